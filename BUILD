@@ -1,0 +1,4 @@
+alias(
+    name = "tickgate",
+    actual = "//cli:tickgate",
+)

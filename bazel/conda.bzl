@@ -1,0 +1,69 @@
+"""Exposes the conda environment's libraries as @conda//:NAME. Its compiler finds the headers."""
+
+# Target name to pkg-config packages.
+_PACKAGES = {
+    "absl": [
+        "absl_" + name
+        for name in [
+            "check",
+            "cord",
+            "flat_hash_map",
+            "log",
+            "log_globals",
+            "log_initialize",
+            "log_sink_registry",
+            "random_random",
+            "statusor",
+            "str_format",
+            "time",
+        ]
+    ],
+    "benchmark": ["benchmark"],
+    "grpc": ["grpc++", "protobuf"],
+    "gtest": ["gmock_main"],
+    "openssl": ["openssl"],
+    "prometheus": ["prometheus-cpp-core"],
+    "protobuf": ["protobuf"],
+    "rdkafka": ["rdkafka"],
+    "simdjson": ["simdjson"],
+    "yaml": ["yaml-cpp"],
+    "zlib": ["zlib"],
+}
+
+# Libraries that pkg-config does not describe, or not as we link them.
+_LINK_FLAGS = {
+    "cli11": [],
+    "grpc_reflection": ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"],
+    "h3": ["-lh3"],
+    "httplib": [],
+    "mimalloc": ["-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state"],
+    "rocksdb": ["-lrocksdb"],
+}
+
+_TOOLS = ["protoc", "grpc_cpp_plugin"]
+
+def _conda_libraries(ctx):
+    prefix = ctx.os.environ.get("TICKGATE_DEV_BUILD_ENV")
+    if not prefix:
+        fail("run Bazel as `./dev bazel ...`, which installs the libraries")
+    flags = dict(_LINK_FLAGS)
+    for name, packages in _PACKAGES.items():
+        result = ctx.execute(
+            [prefix + "/bin/pkg-config", "--libs-only-l"] + packages,
+            environment = {"PKG_CONFIG_PATH": prefix + "/lib/pkgconfig"},
+        )
+        if result.return_code:
+            fail(result.stderr)
+        flags[name] = [flag for flag in result.stdout.strip().split(" ") if flag]
+    common = ["-L%s/lib" % prefix, "-Wl,-rpath,%s/lib" % prefix, "-Wl,--as-needed", "-pthread"]
+    lines = ['package(default_visibility = ["//visibility:public"])', "exports_files(%r)" % _TOOLS]
+    for name, own in flags.items():
+        lines.append("cc_library(name = %r, linkopts = %r)" % (name, common + own))
+    for tool in _TOOLS:
+        ctx.symlink(prefix + "/bin/" + tool, tool)
+    ctx.file("BUILD", "\n".join(lines) + "\n")
+
+conda_libraries = repository_rule(
+    implementation = _conda_libraries,
+    environ = ["TICKGATE_DEV_BUILD_ENV"],
+)

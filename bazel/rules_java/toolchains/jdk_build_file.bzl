@@ -1,0 +1,3 @@
+"""No Java is built."""
+
+JDK_BUILD_TEMPLATE = ""

@@ -1,0 +1,4 @@
+"""No Java is built."""
+
+def local_java_repository(**_kwargs):
+    pass

@@ -1,0 +1,68 @@
+// Everything that can be set on a gateway, with its default.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "kafka/client_config.h"
+#include "market/encoder.h"
+#include "market/topic.h"
+
+namespace tickgate::gateway {
+
+inline constexpr std::string_view kVersion = "0.1.0";
+
+struct Limits {
+  int64_t request_bytes = int64_t{4} << 20;
+  int64_t symbols_per_request = 20'000;  // Symbols, prefixes and contracts together.
+  int64_t streams = 10'000;
+  int64_t replays = 256;  // Streams at once that asked for a start_time and are not yet live.
+  int64_t replay_readers = 4;
+  int64_t outbox_bytes = int64_t{8} << 20;      // Per stream.
+  int64_t buffered_bytes = int64_t{256} << 20;  // All streams together.
+  int64_t ring_bytes = int64_t{64} << 20;       // Recent records, for short holes.
+  int64_t rows = 2'000'000;
+  int64_t row_bytes = int64_t{1} << 30;
+  int64_t partitions = 20'000;
+  market::PayloadLimits payload;
+};
+
+struct AccessOptions {
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string tokens;
+  bool insecure = false;
+  // For calls to other members: the authority of their certificates, and a file with our token.
+  std::string peer_ca;
+  std::string peer_token_file;
+};
+
+struct Options {
+  kafka::ClientConfig kafka{.brokers = "127.0.0.1:9092"};
+  std::string group;  // Empty for a replica, which reads everything in a group of its own.
+  std::vector<std::string> topics = {"market_data.*", "signals.*"};
+  std::string listen = "127.0.0.1:50051";      // Port 0 takes a free one.
+  std::string http_listen = "127.0.0.1:9464";  // Likewise.
+  std::string advertise;                       // Empty: the address that is listened on.
+  int shards = 0;                              // Zero: by the number of cores.
+  int lanes = 0;                               // For topics that are not bulk. Zero: likewise.
+  std::string state_dir;
+  absl::Duration checkpoint_interval = absl::Seconds(30);
+  absl::Duration session_timeout = absl::Seconds(10);
+  // How far past end_time a replay reads, because record times are not monotonic.
+  absl::Duration time_skew = absl::Minutes(1);
+  // How long Kafka may be unreachable at start before the gateway gives up.
+  absl::Duration connect_timeout = absl::Seconds(10);
+  // The broker is the demo's, which cannot look up offsets by time or describe groups.
+  bool embedded_broker = false;
+  AccessOptions access;
+  Limits limits;
+  // By full topic name, complete. Other topics have market::DefaultSettings.
+  std::map<std::string, market::TopicSettings> topic_settings;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "gateway/config/options.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::gateway {
+
+// A running gateway. Thread-safe.
+class Gateway {
+ public:
+  // Returns once it listens and has reached Kafka; it becomes ready later. An error is one line.
+  static absl::StatusOr<std::unique_ptr<Gateway>> Start(const Options& options);
+  // Drops readiness, sends CLOSING, commits, checkpoints and leaves the group. Takes under 10 s.
+  virtual ~Gateway() = default;
+
+  // As bound: "host:port".
+  virtual std::string grpc_address() const = 0;
+  virtual std::string http_address() const = 0;
+  virtual v1::GetStatusResponse Status() const = 0;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "kafka/client_config.h"
+#include "kafka/record.h"
+
+namespace tickgate::kafka {
+
+// Reads committed records of chosen partitions from chosen positions, outside any group. It never
+// moves a position by itself. One thread uses it, but for Interrupt.
+class Reader {
+ public:
+  struct Options {
+    std::string client_id = "tickgate-reader";
+    int64_t prefetch_bytes = int64_t{16} << 20;
+    // The broker's long poll. A newly assigned partition may wait this long for its first fetch.
+    absl::Duration fetch_wait = absl::Milliseconds(100);
+  };
+
+  struct Assignment {
+    TopicPartition partition;
+    Position from;     // With an epoch, it is checked against the log for truncation.
+    uint32_t tag = 0;  // The caller's name for the partition, handed back to the Sink.
+  };
+
+  // Called from Poll. It must not call the Reader.
+  class Sink {
+   public:
+    virtual ~Sink() = default;
+    // The record's bytes live until this returns. Returns false to end this Poll.
+    virtual bool OnRecord(uint32_t tag, const Record& record) = 0;
+    // All below `next_offset` has been delivered, and there is no more for now. Unlike "last record
+    // + 1", it is past transaction markers and aborted records.
+    virtual void OnEnd(uint32_t tag, int64_t next_offset) = 0;
+    // The position is not in the log. The partition is silent until it is assigned again.
+    virtual void OnOutOfRange(uint32_t tag) = 0;
+    // The log diverges from what was read, from `end_offset` on. Silent likewise.
+    virtual void OnTruncated(uint32_t tag, int64_t end_offset) = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Reader>> Create(const ClientConfig& config,
+                                                        const Options& options);
+  // Returns promptly even with the brokers gone.
+  virtual ~Reader() = default;
+
+  // Adds partitions, or moves those already assigned. Nothing fetched before a move is delivered.
+  virtual absl::Status Assign(std::span<const Assignment> assignments) = 0;
+  // Nothing more is delivered for these. Unknown ones are ignored.
+  virtual void Unassign(std::span<const TopicPartition> partitions) = 0;
+  // Waits up to `timeout` for one event, then delivers what else is there without waiting.
+  virtual void Poll(absl::Duration timeout, Sink& sink) = 0;
+  // Makes the current or the next Poll return. Thread-safe.
+  virtual void Interrupt() = 0;
+};
+
+}  // namespace tickgate::kafka
