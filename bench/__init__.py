@@ -1,0 +1,1 @@
+"""The benchmarks: `./dev bench`. docs/performance.md gives the method."""
