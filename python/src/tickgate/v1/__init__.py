@@ -1,0 +1,1 @@
+"""Stubs generated from proto/tickgate/v1 by python/generate_stubs.py."""
