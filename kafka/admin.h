@@ -54,7 +54,7 @@ class Admin {
 
   virtual absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) = 0;
 
-  // These three answer in the order asked, with kUnknown for a partition that could not be asked.
+  // These four answer in the order asked, with kUnknown for a partition that could not be asked.
   // They fail if none could.
   static constexpr int64_t kUnknown = -2;
   virtual absl::StatusOr<std::vector<int64_t>> BeginOffsets(std::span<const TopicPartition> asked,
@@ -62,6 +62,9 @@ class Admin {
   // Where a reader of committed records ends.
   virtual absl::StatusOr<std::vector<int64_t>> EndOffsets(std::span<const TopicPartition> asked,
                                                           absl::Duration timeout) = 0;
+  // The same, but past open transactions too.
+  virtual absl::StatusOr<std::vector<int64_t>> HighWatermarks(std::span<const TopicPartition> asked,
+                                                              absl::Duration timeout) = 0;
   // The first offset whose time is `time` or later, or kNone.
   static constexpr int64_t kNone = -1;
   virtual absl::StatusOr<std::vector<int64_t>> OffsetsAt(std::span<const TopicPartition> asked,
@@ -70,6 +73,7 @@ class Admin {
 
   // AlreadyExists if it does.
   virtual absl::Status CreateTopic(const NewTopic& topic, absl::Duration timeout) = 0;
+  // The state of a group that does not exist is "Dead".
   virtual absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                                   absl::Duration timeout) = 0;
   virtual absl::StatusOr<std::vector<PartitionPosition>> Committed(const std::string& group,

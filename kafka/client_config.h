@@ -8,11 +8,14 @@
 
 namespace tickgate::kafka {
 
+// librdkafka settings by name. A later one beats an earlier one.
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
 // How to reach a cluster.
 struct ClientConfig {
   std::string brokers;
   // librdkafka settings, SASL and TLS among them. They beat our tuning.
-  std::vector<std::pair<std::string, std::string>> settings;
+  Settings settings;
 };
 
 // Fails on a setting that librdkafka refuses or that would break a guarantee, such as

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,7 +34,8 @@ class GroupMember {
     std::vector<std::string> topics;
     absl::Duration session_timeout = absl::Seconds(10);
     // Called on the member's own thread with all that it owns, after every rebalance. Partitions
-    // that are missing from it go to another member only once it has returned.
+    // that are missing from it go to another member only once it has returned. The set is empty
+    // once the session is lost. There is no first call while no topic matches.
     std::function<void(const std::vector<TopicPartition>& owned)> on_assignment;
   };
 

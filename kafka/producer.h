@@ -21,10 +21,15 @@ class Producer {
   struct Options {
     std::string client_id = "tickgate-producer";
     std::string transactional_id;  // Set it to use transactions.
+    // A record that is not acknowledged in this time fails. Send waits no longer, either.
+    absl::Duration delivery_timeout = absl::Seconds(30);
+    // An abandoned transaction holds up readers for this long. It also caps delivery_timeout.
+    absl::Duration transaction_timeout = absl::Seconds(30);
   };
 
   static absl::StatusOr<std::unique_ptr<Producer>> Create(const ClientConfig& config,
                                                           const Options& options);
+  // Drops what is not yet delivered, and tries briefly to abort an open transaction.
   virtual ~Producer() = default;
 
   // Copies and queues a record, waiting while the queue is full. No value makes a tombstone, and a
@@ -36,8 +41,8 @@ class Producer {
   virtual int64_t delivered() const = 0;
 
   virtual absl::Status BeginTransaction(absl::Duration timeout) = 0;
-  // Commits the records sent together with the group's `positions`, or else neither. After a
-  // failure, make a new Producer.
+  // Commits the records sent together with the group's `positions`, or else neither. Aborted if
+  // the generation is over. After a failure, make a new Producer.
   virtual absl::Status CommitTransaction(const GroupGeneration& generation,
                                          std::span<const PartitionPosition> positions,
                                          absl::Duration timeout) = 0;

@@ -27,6 +27,9 @@ class Reader {
     TopicPartition partition;
     Position from;     // With an epoch, it is checked against the log for truncation.
     uint32_t tag = 0;  // The caller's name for the partition, handed back to the Sink.
+    // TopicInfo::id, if known. A client that has read a topic may stall for good on a recreated
+    // one, so a new id makes the Reader reconnect. Other partitions go on from where they are.
+    std::string topic_id;
   };
 
   // Called from Poll. It must not call the Reader.
@@ -36,11 +39,13 @@ class Reader {
     // The record's bytes live until this returns. Returns false to end this Poll.
     virtual bool OnRecord(uint32_t tag, const Record& record) = 0;
     // All below `next_offset` has been delivered, and there is no more for now. Unlike "last record
-    // + 1", it is past transaction markers and aborted records.
+    // + 1", it is past transaction markers and aborted records, whose epoch may be a later one:
+    // a position that this moves has no known epoch. It may trail the last record by fetch_wait.
     virtual void OnEnd(uint32_t tag, int64_t next_offset) = 0;
     // The position is not in the log. The partition is silent until it is assigned again.
     virtual void OnOutOfRange(uint32_t tag) = 0;
-    // The log diverges from what was read, from `end_offset` on. Silent likewise.
+    // The log diverges from what was read, from `end_offset` on. Silent likewise. It is zero if
+    // the log has never had the position's epoch.
     virtual void OnTruncated(uint32_t tag, int64_t end_offset) = 0;
   };
 

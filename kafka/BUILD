@@ -1,0 +1,64 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//cli:__subpackages__",
+    "//examples:__subpackages__",
+    "//gateway:__subpackages__",
+    "//state:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "record",
+    hdrs = ["record.h"],
+    visibility = [
+        "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//dispatch:__subpackages__",
+        "//examples:__subpackages__",
+        "//gateway:__subpackages__",
+        "//state:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+)
+
+cc_library(
+    name = "config",
+    srcs = ["client_config.cc"],
+    hdrs = ["client_config.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:rdkafka",
+    ],
+)
+
+cc_library(
+    name = "kafka",
+    srcs = [
+        "admin.cc",
+        "embedded_broker.cc",
+        "group_member.cc",
+        "handle.cc",
+        "handle.h",
+        "partitioner.cc",
+        "producer.cc",
+        "reader.cc",
+        "tuning.cc",
+    ],
+    hdrs = [
+        "admin.h",
+        "embedded_broker.h",
+        "group_member.h",
+        "partitioner.h",
+        "producer.h",
+        "reader.h",
+        "tuning.h",
+    ],
+    deps = [
+        ":config",
+        ":record",
+        "@conda//:absl",
+        "@conda//:rdkafka",
+    ],
+)

@@ -1,0 +1,77 @@
+// What every librdkafka client here shares: configuration, logging, errors and closing.
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "kafka/client_config.h"
+#include "kafka/record.h"
+
+namespace tickgate::kafka {
+
+template <auto Destroy>
+struct Deleter {
+  template <typename T>
+  void operator()(T* object) const {
+    Destroy(object);
+  }
+};
+template <typename T, auto Destroy>
+using Owned = std::unique_ptr<T, Deleter<Destroy>>;
+
+using Error = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+using Message = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
+using TopicHandle = Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>;
+
+PartitionList ToList(std::span<const PartitionPosition> positions);
+std::span<const rd_kafka_topic_partition_t> Elements(const rd_kafka_topic_partition_list_t* list);
+// Rounded up, and never one of the negative values that mean "for ever".
+int ToMillis(absl::Duration timeout);
+
+// Owns one client. Its messages, queues and topics must be destroyed before it. Thread-safe.
+class Handle {
+ public:
+  // They run only on a thread that polls the client. OwnerOf gives them `owner`.
+  struct Callbacks {
+    void* owner = nullptr;
+    void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*) = nullptr;
+    void (*on_rebalance)(rd_kafka_t*, rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*,
+                         void*) = nullptr;
+  };
+
+  // The settings of `config` beat `tuning`.
+  static absl::StatusOr<std::unique_ptr<Handle>> Open(rd_kafka_type_t type,
+                                                      const ClientConfig& config,
+                                                      const Settings& tuning,
+                                                      const Callbacks& callbacks);
+  // Does not leave a group. Returns within a second, leaving a stuck client to close by itself.
+  ~Handle();
+
+  static void* OwnerOf(const rd_kafka_t* client);
+  rd_kafka_t* get() const { return client_; }
+
+  // One line: what could not be done, at which brokers, and why. For a time-out the reason is the
+  // last failure of a connection, which says more.
+  absl::Status Failure(std::string_view action, rd_kafka_resp_err_t code,
+                       std::string_view detail = {}) const;
+  absl::Status Failure(std::string_view action, const Error& error) const;
+
+ private:
+  class Context;
+
+  Handle(rd_kafka_t* client, std::unique_ptr<Context> context, std::string brokers);
+
+  rd_kafka_t* client_;
+  std::unique_ptr<Context> context_;
+  std::string brokers_;
+};
+
+}  // namespace tickgate::kafka

@@ -1,0 +1,154 @@
+#include "kafka/producer.h"
+
+#include <array>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "kafka/handle.h"
+#include "kafka/tuning.h"
+
+namespace tickgate::kafka {
+namespace {
+
+// To librdkafka a null pointer means no key or no value, which differs from an empty one.
+char* Bytes(std::string_view text) {
+  // It is declared mutable, but only copied.
+  return const_cast<char*>(text.empty() ? "" : text.data());  // NOLINT(*-const-cast)
+}
+
+class RdProducer final : public Producer {
+ public:
+  ~RdProducer() override { Abort(absl::Milliseconds(300)); }
+
+  absl::Status Open(const ClientConfig& config, const Options& options) {
+    auto handle = Handle::Open(RD_KAFKA_PRODUCER, config, ProducerTuning(options),
+                               {.owner = this, .on_delivery = &OnDelivery});
+    if (!handle.ok()) return handle.status();
+    handle_ = *std::move(handle);
+    return absl::OkStatus();
+  }
+
+  absl::Status Send(const std::string& topic, std::string_view key,
+                    std::optional<std::string_view> value, int64_t time_ns) override {
+    TopicHandle& target = topics_[topic];
+    if (target == nullptr) target.reset(rd_kafka_topic_new(handle_->get(), topic.c_str(), nullptr));
+    if (target == nullptr) return SendFailure(topic, rd_kafka_last_error());
+
+    const std::array<rd_kafka_vu_t, 5> fields = {{
+        {RD_KAFKA_VTYPE_RKT, {.rkt = target.get()}},
+        {RD_KAFKA_VTYPE_KEY, {.mem = {Bytes(key), key.size()}}},
+        {RD_KAFKA_VTYPE_VALUE,
+         {.mem = {value ? Bytes(*value) : nullptr, value ? value->size() : 0}}},
+        {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = time_ns / 1'000'000}},
+        {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+    }};
+    // A full queue empties by the delivery time-out at the latest, which fails this loop.
+    for (int wait_ms = 0;; wait_ms = 10) {
+      rd_kafka_poll(handle_->get(), wait_ms);
+      if (!failure_.ok()) return failure_;
+      const Error error(rd_kafka_produceva(handle_->get(), fields.data(), fields.size()));
+      if (!error) return absl::OkStatus();
+      const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
+      if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) return SendFailure(topic, code);
+      if (rd_kafka_outq_len(handle_->get()) == 0) {  // It alone is larger than the queue.
+        return SendFailure(topic, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+      }
+    }
+  }
+
+  absl::Status Flush(absl::Duration timeout) override {
+    const rd_kafka_resp_err_t code = rd_kafka_flush(handle_->get(), ToMillis(timeout));
+    if (!failure_.ok() || code == RD_KAFKA_RESP_ERR_NO_ERROR) return failure_;
+    return handle_->Failure("deliver records", code);
+  }
+
+  int64_t delivered() const override { return delivered_; }
+
+  absl::Status BeginTransaction(absl::Duration timeout) override {
+    Error error;
+    if (!transactions_ready_) {
+      error.reset(rd_kafka_init_transactions(handle_->get(), ToMillis(timeout)));
+      transactions_ready_ = !error;
+    }
+    if (!error) error.reset(rd_kafka_begin_transaction(handle_->get()));
+    if (error) return handle_->Failure("begin a transaction", error);
+    in_transaction_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status CommitTransaction(const GroupGeneration& generation,
+                                 std::span<const PartitionPosition> positions,
+                                 absl::Duration timeout) override {
+    const absl::Time deadline = absl::Now() + timeout;
+    const auto left = [&] { return ToMillis(deadline - absl::Now()); };
+    Error error;
+    if (!positions.empty()) {
+      // Brokers take offsets that come with no generation from anybody.
+      if (generation.id < 0 || generation.member_id.empty()) {
+        Abort(timeout);
+        return absl::AbortedError(absl::StrCat("not a member of group ", generation.group));
+      }
+      const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy>
+          member(rd_kafka_consumer_group_metadata_new_with_genid(
+              generation.group.c_str(), generation.id, generation.member_id.c_str(), nullptr));
+      error.reset(rd_kafka_send_offsets_to_transaction(handle_->get(), ToList(positions).get(),
+                                                       member.get(), left()));
+    }
+    if (!error) error.reset(rd_kafka_commit_transaction(handle_->get(), left()));
+    if (!error) {
+      in_transaction_ = false;
+      return absl::OkStatus();
+    }
+    Abort(deadline - absl::Now());
+    return handle_->Failure("commit a transaction", error);
+  }
+
+ private:
+  // Left open, a transaction holds up the topic's readers until it times out.
+  void Abort(absl::Duration timeout) {
+    if (!std::exchange(in_transaction_, false)) return;
+    Error(rd_kafka_abort_transaction(handle_->get(), ToMillis(timeout))).reset();
+  }
+
+  static void OnDelivery(rd_kafka_t* client, const rd_kafka_message_t* message, void* /*opaque*/) {
+    auto& self = *static_cast<RdProducer*>(Handle::OwnerOf(client));
+    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      ++self.delivered_;
+    } else if (self.failure_.ok()) {
+      self.failure_ = self.SendFailure(rd_kafka_topic_name(message->rkt), message->err);
+    }
+  }
+
+  absl::Status SendFailure(std::string_view topic, rd_kafka_resp_err_t code) const {
+    std::array<char, 512> fatal{};
+    if (code == RD_KAFKA_RESP_ERR__FATAL) {
+      code = rd_kafka_fatal_error(handle_->get(), fatal.data(), fatal.size());
+    }
+    return handle_->Failure(absl::StrCat("write to ", topic), code,
+                            code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
+                                ? "a record is larger than the setting message.max.bytes or the "
+                                  "topic's max.message.bytes"
+                                : fatal.data());
+  }
+
+  std::unique_ptr<Handle> handle_;
+  std::map<std::string, TopicHandle> topics_;
+  int64_t delivered_ = 0;
+  absl::Status failure_;  // Of the first record that was not delivered.
+  bool transactions_ready_ = false;
+  bool in_transaction_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(const ClientConfig& config,
+                                                           const Options& options) {
+  if (absl::Status status = Validate(config); !status.ok()) return status;
+  auto producer = std::make_unique<RdProducer>();
+  if (absl::Status status = producer->Open(config, options); !status.ok()) return status;
+  return producer;
+}
+
+}  // namespace tickgate::kafka

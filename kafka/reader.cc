@@ -1,0 +1,296 @@
+// Built on librdkafka's simple consumer, which needs no group and so no coordinator and no right
+// to one. Each partition is started and stopped by itself, and all feed one queue.
+#include "kafka/reader.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "kafka/handle.h"
+#include "kafka/tuning.h"
+
+namespace tickgate::kafka {
+namespace {
+
+// Messages taken from the queue at once: enough to share the call's clock reads, and few enough to
+// stay in the cache. The callback interface takes the whole queue, which hides it from the
+// fetcher's limit.
+constexpr size_t kChunk = 256;
+constexpr int32_t kMaxPartitions = 1 << 20;
+
+// librdkafka gives the offsets of a truncation only in the text of its error.
+std::optional<int64_t> NumberAfter(std::string_view text, std::string_view label) {
+  const size_t at = text.find(label);
+  if (at == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(at + label.size());
+  int64_t number = 0;
+  if (std::from_chars(text.begin(), text.end(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+std::string_view View(const void* bytes, size_t size) {
+  return bytes == nullptr ? std::string_view()
+                          : std::string_view(static_cast<const char*>(bytes), size);
+}
+
+struct Slot {
+  bool started = false;
+  uint32_t tag = 0;
+  Position next;
+  int64_t refused_at = -1;  // Where the log last refused us, since this assignment.
+};
+
+struct Topic {
+  std::string name;
+  std::string id;
+  TopicHandle handle;       // Its opaque pointer is this Topic.
+  std::vector<Slot> slots;  // By partition.
+};
+
+class RdReader final : public Reader {
+ public:
+  RdReader(ClientConfig config, const Options& options)
+      : config_(std::move(config)), tuning_(ReaderTuning(options)) {
+    // It is meant for producers, and here could only clash with fetch.max.bytes.
+    std::erase_if(config_.settings,
+                  [](const auto& setting) { return setting.first == "message.max.bytes"; });
+  }
+  ~RdReader() override { Disconnect(); }
+
+  // Replaces the client, if there is one, and goes on with the partitions that it was reading.
+  absl::Status Connect() {
+    auto handle = Handle::Open(RD_KAFKA_CONSUMER, config_, tuning_, {});
+    if (!handle.ok()) return handle.status();
+    std::vector<std::pair<Topic*, int32_t>> reading;
+    for (auto& [name, topic] : topics_) {
+      for (int32_t partition = 0; partition < std::ssize(topic.slots); ++partition) {
+        if (topic.slots[partition].started) reading.emplace_back(&topic, partition);
+      }
+    }
+    {
+      const std::scoped_lock lock(queue_mutex_);
+      Disconnect();
+      handle_ = *std::move(handle);
+      queue_.reset(rd_kafka_queue_new(handle_->get()));
+    }
+    absl::Status status;
+    for (const auto& [topic, partition] : reading) status.Update(Start(*topic, partition));
+    return status;
+  }
+
+  absl::Status Assign(std::span<const Assignment> assignments) override {
+    bool recreated = false;
+    for (const Assignment& assignment : assignments) {
+      const auto& [name, partition] = assignment.partition;
+      if (partition < 0 || partition >= kMaxPartitions || assignment.from.next_offset < 0) {
+        return absl::InvalidArgumentError(absl::StrCat("cannot read ", name, "/", partition,
+                                                       " from ", assignment.from.next_offset));
+      }
+      const Topic& topic = topics_[name];
+      recreated |=
+          !topic.id.empty() && !assignment.topic_id.empty() && topic.id != assignment.topic_id;
+    }
+    if (recreated) {
+      if (absl::Status status = Connect(); !status.ok()) return status;
+    }
+    for (const Assignment& assignment : assignments) {
+      const auto& [name, partition] = assignment.partition;
+      Topic& topic = topics_[name];
+      topic.name = name;
+      if (!assignment.topic_id.empty()) topic.id = assignment.topic_id;
+      if (partition >= std::ssize(topic.slots)) topic.slots.resize(partition + 1);
+      Stop(topic, partition);
+      topic.slots[partition] = {.tag = assignment.tag, .next = assignment.from};
+      if (absl::Status status = Start(topic, partition); !status.ok()) return status;
+    }
+    return absl::OkStatus();
+  }
+
+  void Unassign(std::span<const TopicPartition> partitions) override {
+    for (const auto& [name, partition] : partitions) {
+      const auto found = topics_.find(name);
+      if (found == topics_.end()) continue;
+      if (partition >= 0 && partition < std::ssize(found->second.slots)) {
+        Stop(found->second, partition);
+      }
+    }
+    // An idle Reader is not polled, so free now what it had fetched.
+    if (started_ == 0) {
+      DropChunk();
+      while (TakeChunk(kChunk, 0)) DropChunk();
+    }
+  }
+
+  void Poll(absl::Duration timeout, Sink& sink) override {
+    // A batch call waits until it is full, so wait for one message only.
+    if (next_ == size_ && !TakeChunk(kChunk, 0)) {
+      rd_kafka_poll(handle_->get(), 0);  // The client's own errors, which would pile up.
+      if (!interrupted_.load()) TakeChunk(1, ToMillis(timeout));
+    }
+    while (next_ < size_) {
+      const Message message(chunk_[next_++]);
+      if (message != nullptr && !Deliver(*message, sink)) return;
+      if (next_ == size_ && !interrupted_.load(std::memory_order_relaxed)) TakeChunk(kChunk, 0);
+    }
+    interrupted_.exchange(false);
+  }
+
+  void Interrupt() override {
+    if (interrupted_.exchange(true)) return;
+    const std::scoped_lock lock(queue_mutex_);
+    rd_kafka_queue_yield(queue_.get());
+  }
+
+ private:
+  void Disconnect() {
+    DropChunk();
+    for (auto& [name, topic] : topics_) {
+      for (int32_t partition = 0; partition < std::ssize(topic.slots); ++partition) {
+        Stop(topic, partition);
+      }
+      topic.handle.reset();
+    }
+    queue_.reset();
+    handle_.reset();
+  }
+
+  absl::Status Start(Topic& topic, int32_t partition) {
+    if (topic.handle == nullptr) {
+      rd_kafka_topic_conf_t* conf = rd_kafka_default_topic_conf_dup(handle_->get());
+      rd_kafka_topic_conf_set_opaque(conf, &topic);
+      topic.handle.reset(rd_kafka_topic_new(handle_->get(), topic.name.c_str(), conf));
+    }
+    Slot& slot = topic.slots[partition];
+    if (topic.handle == nullptr ||
+        rd_kafka_consume_start_queue(topic.handle.get(), partition, slot.next.next_offset,
+                                     queue_.get()) != 0) {
+      return handle_->Failure(absl::StrCat("read ", topic.name), rd_kafka_last_error());
+    }
+    slot.started = true;
+    ++started_;
+    if (slot.next.epoch < 0) return absl::OkStatus();
+    // Only a seek checks an epoch. It also voids whatever the start may have fetched.
+    const PartitionPosition position{{topic.name, partition}, slot.next};
+    const Error error(rd_kafka_seek_partitions(handle_->get(), ToList({&position, 1}).get(), 0));
+    return error ? handle_->Failure(absl::StrCat("read ", topic.name), error) : absl::OkStatus();
+  }
+
+  // librdkafka voids the partition's records that are still in the queue.
+  void Stop(Topic& topic, int32_t partition) {
+    if (!std::exchange(topic.slots[partition].started, false)) return;
+    --started_;
+    for (size_t i = next_; i < size_; ++i) {
+      rd_kafka_message_t*& message = chunk_[i];
+      if (message != nullptr && message->rkt == topic.handle.get() &&
+          message->partition == partition) {
+        rd_kafka_message_destroy(std::exchange(message, nullptr));
+      }
+    }
+    rd_kafka_consume_stop(topic.handle.get(), partition);
+  }
+
+  bool TakeChunk(size_t most, int timeout_ms) {
+    const ssize_t taken =
+        rd_kafka_consume_batch_queue(queue_.get(), timeout_ms, chunk_.data(), most);
+    next_ = 0;
+    size_ = taken > 0 ? taken : 0;
+    return size_ > 0;
+  }
+
+  void DropChunk() {
+    while (next_ < size_) Message(chunk_[next_++]).reset();
+  }
+
+  // Returns whether the sink wants more.
+  bool Deliver(const rd_kafka_message_t& message, Sink& sink) {
+    Topic* topic =
+        message.rkt == nullptr ? nullptr : static_cast<Topic*>(rd_kafka_topic_opaque(message.rkt));
+    if (topic == nullptr || static_cast<size_t>(message.partition) >= topic->slots.size()) {
+      return true;
+    }
+    Slot& slot = topic->slots[message.partition];
+    if (!slot.started) return true;
+    if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) [[unlikely]] {
+      OnEvent(message, *topic, sink);
+      return true;
+    }
+    constexpr int64_t kNanosPerMilli = 1'000'000;
+    const int64_t millis = rd_kafka_message_timestamp(&message, nullptr);
+    const Record record{
+        .offset = message.offset,
+        .time_ns = std::clamp<int64_t>(millis, 0, INT64_MAX / kNanosPerMilli) * kNanosPerMilli,
+        .epoch = rd_kafka_message_leader_epoch(&message),
+        .tombstone = message.payload == nullptr,
+        .key = View(message.key, message.key_len),
+        .value = View(message.payload, message.len),
+    };
+    slot.next = {record.offset + 1, record.epoch};
+    return sink.OnRecord(slot.tag, record);
+  }
+
+  void OnEvent(const rd_kafka_message_t& message, Topic& topic, Sink& sink) {
+    Slot& slot = topic.slots[message.partition];
+    if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (message.offset > slot.next.next_offset) slot.next = {message.offset, kNoEpoch};
+      sink.OnEnd(slot.tag, message.offset);
+    } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+      OnRefused(message, topic, sink);
+    } else {  // librdkafka goes on trying.
+      LOG_EVERY_N_SEC(WARNING, 10) << "cannot read " << topic.name << "/" << message.partition
+                                   << ": " << rd_kafka_message_errstr(&message);
+    }
+  }
+
+  // Unlike records, a refusal survives a move, so it may be about an earlier assignment. Believe
+  // it only if it names our position, and comes again after a fresh start from there.
+  void OnRefused(const rd_kafka_message_t& message, Topic& topic, Sink& sink) {
+    const std::string_view text = View(message.payload, message.len);
+    const std::optional<int64_t> log_end = NumberAfter(text, "broker end offset is ");
+    const int64_t refused = NumberAfter(text, "detected at offset ").value_or(message.offset);
+    Slot& slot = topic.slots[message.partition];
+    Stop(topic, message.partition);
+    if (std::exchange(slot.refused_at, slot.next.next_offset) != slot.next.next_offset ||
+        refused != slot.next.next_offset) {
+      if (Start(topic, message.partition).ok()) return;
+    }
+    if (log_end.has_value()) {
+      sink.OnTruncated(slot.tag, std::max<int64_t>(*log_end, 0));
+    } else {
+      sink.OnOutOfRange(slot.tag);
+    }
+  }
+
+  ClientConfig config_;
+  const Settings tuning_;
+  std::unique_ptr<Handle> handle_;
+  std::mutex queue_mutex_;  // Keeps Interrupt away while queue_ is replaced.
+  Queue queue_;
+  std::atomic<bool> interrupted_ = false;
+  std::map<std::string, Topic> topics_;
+  int started_ = 0;
+
+  // Messages from next_ to size_ are ours and not yet delivered. Those voided are null.
+  std::array<rd_kafka_message_t*, kChunk> chunk_{};
+  size_t next_ = 0;
+  size_t size_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Reader>> Reader::Create(const ClientConfig& config,
+                                                       const Options& options) {
+  if (absl::Status status = Validate(config); !status.ok()) return status;
+  auto reader = std::make_unique<RdReader>(config, options);
+  if (absl::Status status = reader->Connect(); !status.ok()) return status;
+  return reader;
+}
+
+}  // namespace tickgate::kafka
