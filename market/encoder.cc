@@ -1,0 +1,259 @@
+#include "market/encoder.h"
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "market/body_writer.h"
+#include "market/claims.h"
+#include "market/json_reader.h"
+#include "market/open_fields.h"
+#include "market/problems.h"
+#include "market/spellings.h"
+#include "market/wire.h"
+
+namespace tickgate::market {
+
+struct Schema::Tables {
+  Spellings spellings;
+  std::string topic_field;  // Update.topic, encoded.
+};
+
+struct Encoder::Scratch {
+  JsonReader reader;
+  OpenFieldWriter open_fields;
+  std::vector<char> buffer;
+};
+
+namespace {
+
+constexpr int kUpdatesField = 1;  // Of SubscribeResponse.
+// Of Update.
+constexpr int kTopicField = 1;
+constexpr int kSymbolField = 2;
+constexpr int kPartitionField = 3;
+constexpr int kOffsetField = 4;
+constexpr int kEpochField = 5;
+constexpr int kTimeField = 6;
+constexpr int kContractField = 7;
+constexpr int kDeletedField = 8;
+constexpr int kRawField = 13;
+constexpr int kErrorField = 15;
+
+constexpr size_t kMaxEnvelopeBytes = kMaxKeyBytes + sizeof(Contract) + 10 * Wire::kMaxFieldBytes;
+// Scratch space that a larger record has grown is given back after it.
+constexpr size_t kUsualBufferBytes = size_t{1} << 20;
+
+constexpr std::array<std::string_view, kFaultCount> kFaultNames = {
+    "no_key",   "key_not_utf8", "key_too_long", "key_mismatch", "not_json",
+    "too_deep", "too_large",    "bad_member",   "no_contract"};
+
+std::string EncodeTopic(std::string_view topic) {
+  std::string field(topic.size() + Wire::kMaxFieldBytes, '\0');
+  Wire wire(field.data());
+  wire.Bytes(kTopicField, topic);
+  field.resize(wire.at() - field.data());
+  return field;
+}
+
+// What an update says of its record in every format, but for the topic.
+Wire WriteEnvelope(Wire wire, const Input& input) {
+  if (!input.route.symbol.empty()) wire.Bytes(kSymbolField, input.route.symbol);
+  if (input.partition != 0) wire.Int(kPartitionField, input.partition);
+  if (input.offset != 0) wire.Int(kOffsetField, input.offset);
+  if (input.epoch >= 0) wire.Int(kEpochField, input.epoch);
+  if (input.time_ns != 0) wire.Int(kTimeField, input.time_ns);
+  if (input.contract != nullptr) wire.Bytes(kContractField, input.contract->symbol());
+  if (input.tombstone) wire.Int(kDeletedField, 1);
+  return wire;
+}
+
+void DescribeKey(const Input& input, Problems& problems) {
+  const Faults faults = input.route.faults;
+  if ((faults & Bit(Fault::kNoKey)) != 0) {
+    problems.Add(Fault::kNoKey, "the record has no key; key it by its symbol");
+  } else if ((faults & Bit(Fault::kKeyTooLong)) != 0) {
+    problems.Add(Fault::kKeyTooLong,
+                 absl::StrCat("the key ", Excerpt(input.key), " has ", input.key.size(),
+                              " bytes; key the record by a symbol of at most ", kMaxKeyBytes));
+  } else if ((faults & Bit(Fault::kKeyNotUtf8)) != 0) {
+    problems.Add(Fault::kKeyNotUtf8, absl::StrCat("the key ", Excerpt(input.key),
+                                                  " is not UTF-8; write the symbol as plain text"));
+  }
+}
+
+void DescribePayload(Members::Error error, const PayloadLimits& limits, Problems& problems) {
+  if (error == Members::Error::kTooDeep) {
+    problems.Add(Fault::kTooDeep, absl::StrCat("the payload is nested more than ", limits.max_depth,
+                                               " deep; flatten it"));
+  } else if (error == Members::Error::kNotUtf8) {
+    problems.Add(Fault::kNotJson,
+                 "the payload has invalid UTF-8 or a broken escape; write JSON in UTF-8");
+  } else {
+    problems.Add(Fault::kNotJson, "the payload is not a JSON object; write one object per record");
+  }
+}
+
+Faults PayloadFaults(const Problems& problems, const Input& input) {
+  return problems.faults() & ~input.route.faults;
+}
+
+// An update whose body, if it has one, is the payload's own bytes.
+Decoded AppendUntyped(const Schema& schema, const Input& input, bool with_payload,
+                      const Problems& problems, std::string& out) {
+  std::array<char, kMaxEnvelopeBytes> envelope;  // NOLINT(*-member-init): written before read.
+  Wire wire = WriteEnvelope(Wire(envelope.data()), input);
+  if (with_payload) wire.Header(kRawField, input.payload.size());
+  const std::string_view head(envelope.data(), wire.at());
+  const std::string_view payload = with_payload ? input.payload : std::string_view();
+  const std::string& error = problems.text();
+  const std::string& topic = schema.tables().topic_field;
+
+  const auto append_header = [&out](int field, size_t size) {
+    std::array<char, Wire::kMaxFieldBytes> bytes{};
+    Wire header(bytes.data());
+    header.Header(field, size);
+    out.append(bytes.data(), header.at() - bytes.data());
+  };
+  const size_t error_bytes = error.empty() ? 0 : 1 + Wire::VarintBytes(error.size()) + error.size();
+  append_header(kUpdatesField, topic.size() + head.size() + payload.size() + error_bytes);
+  out.append(topic).append(head).append(payload);
+  if (!error.empty()) {
+    append_header(kErrorField, error.size());
+    out.append(error);
+  }
+  return {.faults = PayloadFaults(problems, input)};
+}
+
+// `typed_bytes` is zero if the payload itself is over the limit.
+Decoded AppendTooLarge(const Schema& schema, const Input& input, size_t typed_bytes,
+                       std::string& out) {
+  Problems problems;
+  DescribeKey(input, problems);
+  problems.Add(Fault::kTooLarge,
+               absl::StrCat("the payload is too large: ", input.payload.size(), " bytes",
+                            typed_bytes != 0 ? absl::StrCat(", and ", typed_bytes, " typed") : "",
+                            ", where the limit is ", schema.limits().max_bytes,
+                            "; split it into smaller records"));
+  return AppendUntyped(schema, input, false, problems, out);
+}
+
+// Finds `chain` without parsing, where it can only be what parsing would find: the payload has no
+// escapes, the name occurs once in any letter case, and no object opens before it.
+std::optional<Contract> FindPlainChain(std::string_view payload) {
+  constexpr std::string_view kName = "\"chain\"";
+  constexpr size_t kNone = std::string_view::npos;
+  if (!payload.starts_with('{') || payload.find('\\') != kNone) return std::nullopt;
+  size_t name = kNone;
+  for (const char rare : {'h', 'H'}) {
+    for (size_t at = payload.find(rare, 2); at != kNone; at = payload.find(rare, at + 1)) {
+      if (payload[at - 2] != '"') continue;
+      const std::string_view word = payload.substr(at - 2, kName.size());
+      if (word != kName && !absl::EqualsIgnoreCase(word, kName)) continue;
+      if (name != kNone) return std::nullopt;
+      name = at - 2;
+    }
+  }
+  if (name == kNone || payload.substr(0, name).find('{', 1) != kNone) return std::nullopt;
+  std::string_view rest = payload.substr(name + kName.size());
+  if (!absl::ConsumePrefix(&rest, ":\"") && !absl::ConsumePrefix(&rest, ": \"")) {
+    return std::nullopt;
+  }
+  return ParseOcc(rest.substr(0, rest.find('"')));
+}
+
+}  // namespace
+
+std::string_view FaultName(Fault fault) { return kFaultNames[static_cast<size_t>(fault)]; }
+
+Route RouteByKey(Kind kind, std::string_view key) {
+  if (key.empty()) return {.faults = Bit(Fault::kNoKey)};
+  if (key.size() > kMaxKeyBytes) return {.faults = Bit(Fault::kKeyTooLong)};
+  if (!IsUtf8(key)) return {.faults = Bit(Fault::kKeyNotUtf8)};
+  if (kind == Kind::kOption) {
+    if (const std::optional<Contract> contract = ParseOcc(key)) {
+      return {.symbol = key.substr(0, contract->root().size())};
+    }
+  }
+  return {.symbol = key};
+}
+
+Schema::Schema(std::string topic, TopicSettings settings, PayloadLimits limits)
+    : topic_(std::move(topic)),
+      settings_(std::move(settings)),
+      limits_(limits),
+      tables_(std::make_unique<Tables>(Tables{Spellings(settings_), EncodeTopic(topic_)})) {}
+
+Schema::~Schema() = default;
+
+Encoder::Encoder() : scratch_(std::make_unique<Scratch>()) {}
+Encoder::~Encoder() = default;
+
+std::optional<Contract> Encoder::FindContract(const Schema& schema, std::string_view key,
+                                              std::string_view payload) {
+  if (schema.settings().kind != Kind::kOption) return std::nullopt;
+  if (std::optional<Contract> contract = ParseOcc(key)) return contract;
+  const Spellings& spellings = schema.tables().spellings;
+  if (spellings.Find({"chain\0\0", 5}).slot == kChainSlot) {
+    if (std::optional<Contract> contract = FindPlainChain(payload)) return contract;
+  }
+  if (payload.size() > schema.limits().max_bytes) return std::nullopt;
+  const Members members = scratch_->reader.Read(payload, spellings, schema.limits().max_depth);
+  return Claims(members.list).FindContract();
+}
+
+Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::string& out) {
+  const PayloadLimits& limits = schema.limits();
+  if (input.tombstone || input.payload.size() > limits.max_bytes) {
+    return AppendRaw(schema, input, out);
+  }
+  const Schema::Tables& tables = schema.tables();
+  Problems problems;
+  if (input.route.faults != 0) DescribeKey(input, problems);
+  const Members members = scratch_->reader.Read(input.payload, tables.spellings, limits.max_depth);
+  if (members.error != Members::Error::kNone) {
+    DescribePayload(members.error, limits, problems);
+    return AppendUntyped(schema, input, true, problems, out);
+  }
+
+  // No name or text is written twice, and none grows by more than a third.
+  const size_t room = 2 * Wire::kMaxFieldBytes + tables.topic_field.size() + kMaxEnvelopeBytes +
+                      BodyWriter::kMaxBytes + Problems::kMaxBytes + 2 * input.payload.size() +
+                      members.list.size() * OpenFieldWriter::kMaxEntryBytes;
+  std::vector<char>& buffer = scratch_->buffer;
+  if (buffer.size() < room) buffer.resize(room);
+
+  // The update's own tag and length go in front, once the length is known.
+  char* const begin = buffer.data() + Wire::kMaxFieldBytes;
+  Wire wire(begin + tables.topic_field.copy(begin, tables.topic_field.size()));
+  BodyWriter body(schema.settings(), tables.spellings, input, members.list, problems);
+  wire = body.Write(WriteEnvelope(wire, input));
+  wire = scratch_->open_fields.Write(wire, members.list, problems);
+  if (!problems.text().empty()) wire.Bytes(kErrorField, problems.text());
+
+  const auto size = static_cast<size_t>(wire.at() - begin);
+  Decoded decoded{.faults = PayloadFaults(problems, input), .ts_event = body.ts_event()};
+  if (size > limits.max_bytes) {
+    decoded = AppendTooLarge(schema, input, size, out);
+  } else {
+    char* const front = begin - 1 - Wire::VarintBytes(size);
+    Wire(front).Header(kUpdatesField, size);
+    out.append(front, wire.at() - front);
+  }
+  if (room > kUsualBufferBytes) scratch_ = std::make_unique<Scratch>();
+  return decoded;
+}
+
+Decoded Encoder::AppendRaw(const Schema& schema, const Input& input, std::string& out) {
+  if (input.payload.size() > schema.limits().max_bytes) {
+    return AppendTooLarge(schema, input, 0, out);
+  }
+  Problems problems;
+  if (input.route.faults != 0) DescribeKey(input, problems);
+  return AppendUntyped(schema, input, !input.tombstone, problems, out);
+}
+
+}  // namespace tickgate::market

@@ -1,0 +1,317 @@
+#include "market/json_reader.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/base/attributes.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "market/encoder.h"
+
+namespace tickgate::market {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+static_assert(kPayloadPadding >= simdjson::SIMDJSON_PADDING);
+
+// Buffers that a larger payload has grown are given back at the next small one.
+constexpr size_t kUsualBytes = size_t{64} << 10;
+
+// A token runs up to the next one.
+std::string_view Trim(std::string_view token) {
+  while (token.back() == ' ' || token.back() == '\n' || token.back() == '\r' ||
+         token.back() == '\t') {
+    token.remove_suffix(1);
+  }
+  return token;
+}
+
+std::string_view Unquote(std::string_view token) {
+  return {token.data() + 1, Trim(token).size() - 2};
+}
+
+bool IsJsonNumber(std::string_view text) {
+  const auto take_digits = [&text] {
+    const size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
+    text.remove_prefix(count);
+    return count > 0;
+  };
+  absl::ConsumePrefix(&text, "-");
+  if (!absl::ConsumePrefix(&text, "0") && !take_digits()) return false;
+  if (absl::ConsumePrefix(&text, ".") && !take_digits()) return false;
+  if (absl::ConsumePrefix(&text, "e") || absl::ConsumePrefix(&text, "E")) {
+    if (!absl::ConsumePrefix(&text, "-")) absl::ConsumePrefix(&text, "+");
+    if (!take_digits()) return false;
+  }
+  return text.empty();
+}
+
+// Whether a token that starts so can be anything but a string, an object or an array.
+bool StartsAtom(char c) { return c == '-' || absl::ascii_isalnum(c); }
+bool IsBool(std::string_view atom) { return atom == "true" || atom == "false"; }
+bool IsNoValue(std::string_view atom) {
+  return atom == "null" || atom == "NaN" || atom == "Infinity" || atom == "-Infinity";
+}
+
+}  // namespace
+
+// On Demand checks only what is visited, so this visits everything. Each step returns false on an
+// error, which is kNotObject unless the step has set another.
+class JsonReader::Parser {
+ public:
+  Parser() : members_(64) {}
+
+  bool oversized() const { return parser_.capacity() > kUsualBytes; }
+
+  Members Read(std::string_view payload, const Spellings& spellings, int max_depth) {
+    error_ = Members::Error::kNotObject;
+    if (payload.empty()) return {.error = error_};
+    spellings_ = &spellings;
+    max_depth_ = max_depth;
+    has_escapes_ = payload.find('\\') != std::string_view::npos;
+    count_ = 0;
+    nested_.clear();
+    nested_limit_ = 2 * payload.size();
+
+    json::document document;
+    const simdjson::error_code error =
+        parser_.iterate(payload.data(), payload.size(), payload.size() + kPayloadPadding)
+            .get(document);
+    if (error == simdjson::UTF8_ERROR) return {.error = Members::Error::kNotUtf8};
+    json::object object;
+    if (error || document.get_object().get(object) || !ReadObject<true>(object, 1) ||
+        !document.at_end()) {
+      return {.error = error_};
+    }
+    return {.list = {members_.data(), count_}};
+  }
+
+ private:
+  bool Fail(Members::Error error) {
+    error_ = error;
+    return false;
+  }
+
+  // Adds the members of an object that lies `depth` deep.
+  template <bool kTopLevel>
+  bool ReadObject(json::object object, int depth) {
+    if (depth > max_depth_) return Fail(Members::Error::kTooDeep);
+    for (auto result : object) {
+      if (result.error()) return false;
+      json::field& field = result.value_unsafe();
+      std::string_view name;
+      if (!ReadName(field, name)) return false;
+      const Meaning meaning = spellings_->Find(name);
+      const bool ok = kTopLevel && meaning.slot >= kHeaderSlot
+                          ? Flatten(field.value(), name, meaning.slot)
+                          : ReadMember(field.value(), name, meaning, depth);
+      if (!ok) return false;
+    }
+    return true;
+  }
+
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadName(json::field& field, std::string_view& name) {
+    if (has_escapes_) return Unescaped(field.unescaped_key(), name);
+    name = Unquote(field.key_raw_json_token());
+    return true;
+  }
+
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadString(json::value& value, std::string_view& text) {
+    if (has_escapes_) return Unescaped(value.get_string(), text);
+    text = Unquote(value.raw_json_token());
+    // Left unconsumed, a string before a colon would be skipped as if it were a name.
+    return !value.get_raw_json_string().error();
+  }
+
+  // Half a surrogate pair is among the escapes that fail.
+  bool Unescaped(simdjson::simdjson_result<std::string_view> result, std::string_view& text) {
+    return !std::move(result).get(text) || Fail(Members::Error::kNotUtf8);
+  }
+
+  // The next member, which counts once count_ is raised.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE Member& Start(std::string_view name, Meaning meaning) {
+    if (count_ == members_.size()) members_.resize(2 * count_);
+    Member& member = members_[count_];
+    member.name = name;
+    member.meaning = meaning;
+    member.taken = false;
+    return member;
+  }
+
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadMember(json::value& value, std::string_view name,
+                                               Meaning meaning, int depth) {
+    Member& member = Start(name, meaning);
+    const std::string_view token = value.raw_json_token();
+    if (token.front() == '"') {
+      member.type = Member::Type::kString;
+      if (!ReadString(value, member.text)) return false;
+      if (!member.text.empty()) ++count_;
+      return true;
+    }
+    json::number number;
+    if (value.get_number().get(number) || number.is_uint64()) {
+      return ReadRareValue(value, member, depth);
+    }
+    member.text = Trim(token);
+    if (number.is_double()) {
+      member.type = Member::Type::kReal;
+      member.real = number.get_double();
+    } else {
+      member.type = Member::Type::kInteger;
+      member.integer = number.get_int64();
+    }
+    ++count_;
+    return true;
+  }
+
+  ABSL_ATTRIBUTE_NOINLINE bool ReadRareValue(json::value value, Member& member, int depth) {
+    const std::string_view token = value.raw_json_token();
+    if (StartsAtom(token.front())) {
+      member.text = Trim(token);
+      if (IsNoValue(member.text)) return true;
+      member.type = IsBool(member.text) ? Member::Type::kBool : Member::Type::kHugeNumber;
+      if (member.type == Member::Type::kHugeNumber && !IsJsonNumber(member.text)) return false;
+    } else {
+      const size_t begin = BeginNested();
+      if (!Copy(value, depth + 1)) return false;
+      EndNested(begin, member);
+    }
+    ++count_;
+    return true;
+  }
+
+  // The first of `levels` is the top of the book. Any others stay together, as "levels[1:]".
+  ABSL_ATTRIBUTE_NOINLINE bool Flatten(json::value value, std::string_view name, Slot slot) {
+    const std::string_view token = value.raw_json_token();
+    json::object object;
+    if (slot == kHeaderSlot && token.front() == '{') {
+      return !value.get_object().get(object) && ReadObject<false>(object, 2);
+    }
+    if (slot != kLevelsSlot || token.front() != '[' || *token.end() != '{') {
+      return ReadMember(value, name, {}, 1);
+    }
+    json::array levels;
+    if (value.get_array().get(levels)) return false;
+    size_t count = 0;
+    size_t begin = 0;
+    for (auto level : levels) {
+      if (level.error()) return false;
+      if (count++ == 0) {
+        if (level.get_object().get(object) || !ReadObject<false>(object, 3)) return false;
+        begin = BeginNested();
+      } else {
+        nested_ += count == 2 ? '[' : ',';
+        if (!Copy(level.value_unsafe(), 3)) return false;
+      }
+    }
+    if (count > 1) {
+      nested_ += ']';
+      EndNested(begin, Start("levels[1:]", {}));
+      ++count_;
+    }
+    return true;
+  }
+
+  size_t BeginNested() {
+    nested_.reserve(nested_limit_);
+    return nested_.size();
+  }
+
+  void EndNested(size_t begin, Member& member) const {
+    member.type = Member::Type::kNested;
+    member.text = std::string_view(nested_).substr(begin);
+  }
+
+  // Appends a value to nested_ as compact, strict JSON. If it is a container it lies `depth` deep.
+  bool Copy(json::value value, int depth) {
+    const std::string_view token = value.raw_json_token();
+    if (token.front() == '{' || token.front() == '[') {
+      if (depth > max_depth_) return Fail(Members::Error::kTooDeep);
+      return token.front() == '{' ? CopyObject(value, depth) : CopyArray(value, depth);
+    }
+    if (token.front() == '"') {
+      std::string_view text;
+      if (!ReadString(value, text)) return false;
+      AppendJsonString(text, nested_);
+      return true;
+    }
+    if (!StartsAtom(token.front())) return false;
+    const std::string_view atom = IsNoValue(Trim(token)) ? "null" : Trim(token);
+    nested_ += atom;
+    return atom == "null" || IsBool(atom) || IsJsonNumber(atom);
+  }
+
+  bool CopyObject(json::value value, int depth) {
+    json::object object;
+    if (value.get_object().get(object)) return false;
+    nested_ += '{';
+    for (auto result : object) {
+      std::string_view name;
+      if (result.error() || !ReadName(result.value_unsafe(), name)) return false;
+      if (nested_.back() != '{') nested_ += ',';
+      AppendJsonString(name, nested_);
+      nested_ += ':';
+      if (!Copy(result.value_unsafe().value(), depth + 1)) return false;
+    }
+    nested_ += '}';
+    return true;
+  }
+
+  bool CopyArray(json::value value, int depth) {
+    json::array array;
+    if (value.get_array().get(array)) return false;
+    nested_ += '[';
+    for (auto element : array) {
+      if (nested_.back() != '[') nested_ += ',';
+      if (element.error() || !Copy(element.value_unsafe(), depth + 1)) return false;
+    }
+    nested_ += ']';
+    return true;
+  }
+
+  json::parser parser_;
+  std::vector<Member> members_;
+  size_t count_ = 0;
+  // Members view it, so it must not move. Only NaN grows when copied, and by a third.
+  std::string nested_;
+  size_t nested_limit_ = 0;
+  const Spellings* spellings_ = nullptr;
+  int max_depth_ = 0;
+  bool has_escapes_ = false;  // If not, strings are used where they lie.
+  Members::Error error_ = Members::Error::kNone;
+};
+
+JsonReader::JsonReader() : parser_(std::make_unique<Parser>()) {}
+JsonReader::~JsonReader() = default;
+
+Members JsonReader::Read(std::string_view payload, const Spellings& spellings, int max_depth) {
+  if (parser_->oversized() && payload.size() <= kUsualBytes) parser_ = std::make_unique<Parser>();
+  return parser_->Read(payload, spellings, max_depth);
+}
+
+bool IsUtf8(std::string_view text) {
+  return std::ranges::all_of(text, absl::ascii_isascii) || simdjson::validate_utf8(text);
+}
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  constexpr std::string_view kSpecial = "\"\\\b\f\n\r\t";
+  constexpr std::string_view kLetters = "\"\\bfnrt";
+  out += '"';
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\') {
+      out += c;
+    } else if (const size_t at = kSpecial.find(c); at != std::string_view::npos) {
+      out += '\\';
+      out += kLetters[at];
+    } else {
+      absl::StrAppendFormat(&out, "\\u%04x", static_cast<int>(c));
+    }
+  }
+  out += '"';
+}
+
+}  // namespace tickgate::market

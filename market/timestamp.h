@@ -1,0 +1,23 @@
+// Times as producers write them, to nanoseconds since the epoch. Nothing passes through a double.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/time/time.h"
+#include "market/parsed.h"
+
+namespace tickgate::market {
+
+// An epoch time of at least this size counts nanoseconds. Each smaller unit's bound is a thousandth
+// of the one before, so all of them fall in 1973.
+inline constexpr int64_t kMinEpochNanos = 100'000'000'000'000'000;
+
+// Takes an epoch time in s, ms, us or ns, or ISO 8601. `zone` is for a time that names none.
+Parsed<int64_t> ParseTimestamp(std::string_view text, const std::optional<absl::TimeZone>& zone);
+
+// Whether a number such as 20251028 is a day of the calendar.
+bool IsDate(int32_t yyyymmdd);
+
+}  // namespace tickgate::market
