@@ -2,13 +2,22 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from tests.support.wait import DEADLINE, wait_until
+from tools.kafka import run_tool
 
 Key = str | bytes | None
 Payload = Mapping[str, object] | str | bytes | None
@@ -64,7 +73,7 @@ class Feed:
         new = NewTopic(topic, partitions, config={"retention.ms": "-1", **(config or {})})
         self.admin.create_topics([new])[topic].result(DEADLINE)
         self._topics.add(topic)
-        wait_until(lambda: self._is_led(topic, partitions), f"leaders of {topic}")
+        wait_until(lambda: self.is_led(topic, partitions), f"leaders of {topic}")
         return topic
 
     def delete(self, topic: str) -> None:
@@ -83,6 +92,14 @@ class Feed:
         asked = {TopicPartition(topic, p): OffsetSpec.latest() for p in range(partitions)}
         answers = self.admin.list_offsets(asked)
         return [answers[partition].result(DEADLINE).offset for partition in asked]
+
+    def describe_group(self, group: str) -> list[dict[str, str]]:
+        """A row per partition from Kafka's own ConsumerGroupCommand, by column heading."""
+        tool = "consumer.group.ConsumerGroupCommand"
+        table = run_tool(tool, self.brokers, "--describe", "--group", group).splitlines()
+        headings = next((line.split() for line in table if line.startswith("GROUP")), [])
+        rows = (line.split() for line in table if line.startswith(group))
+        return [dict(zip(headings, row, strict=False)) for row in rows]
 
     def producer(self, settings: Mapping[str, object] | None = None) -> Producer:
         """A new producer that keeps the rules of the feed, unless `settings` break them."""
@@ -139,6 +156,21 @@ class Feed:
         records = ((name, trade(name, n + 1, **more)) for n in range(each) for name in names)
         return self.send_all(topic, records, **how)
 
+    def read(self, topic: str, partitions: int) -> Iterator[Any]:
+        """Every committed record that Kafka holds, as librdkafka's messages."""
+        settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        consumer = Consumer({**self._settings, **settings, "enable.partition.eof": True})
+        with closing(consumer):
+            consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in range(partitions)])
+            unfinished = set(range(partitions))
+            while unfinished:
+                message = consumer.poll(DEADLINE)
+                assert message is not None, f"{topic} could not be read to its end"
+                if (error := message.error()) is None:
+                    yield message
+                elif error.code() == KafkaError._PARTITION_EOF:
+                    unfinished.discard(message.partition())
+
     def close(self) -> None:
         """Deletes the feed's topics, and any that a gateway named after it."""
         known = self.admin.list_topics(timeout=DEADLINE).topics
@@ -146,7 +178,7 @@ class Feed:
             for done in self.admin.delete_topics(ours).values():
                 done.exception(DEADLINE)
 
-    def _is_led(self, topic: str, partitions: int) -> bool:
+    def is_led(self, topic: str, partitions: int) -> bool:
         try:
             self.end_offsets(topic, partitions)
         except KafkaException:

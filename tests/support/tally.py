@@ -62,3 +62,8 @@ def assert_exactly(updates: Iterable[Placed], records: Iterable[Placed]) -> None
     """Every record came once, in its partition's order, and nothing else came."""
     if faults := tally(updates, records):
         raise AssertionError(str(faults))
+
+
+def assert_rows(rows: Iterable[Placed], records: Iterable[Placed]) -> None:
+    """As `assert_exactly`, for a snapshot, which has no order."""
+    assert_exactly(sorted(rows, key=place), records)

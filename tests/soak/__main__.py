@@ -1,0 +1,43 @@
+"""Runs gateways on a real Kafka under load and faults, and checks what their clients get."""
+
+import argparse
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.soak import faults, memory
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--minutes", type=float, default=20, help="default: %(default)s")
+    length.add_argument("--short", action="store_true", help="each kind of fault once")
+    length.add_argument("--memory", action="store_true", help="check the memory limits instead")
+    parser.add_argument("--rate", type=int, default=1000, help="records/s; default: %(default)s")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="of the faults")
+    args = parser.parse_args()
+    if args.rate < 100 or args.minutes <= 0:
+        parser.error("--rate must be at least 100, and --minutes above 0")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that children are stopped.
+    directory = Path(tempfile.mkdtemp(prefix="tickgate-soak-"))
+    passed = False
+    try:
+        if args.memory:
+            passed = memory.run(directory)
+        else:
+            passed = faults.run(directory, 0 if args.short else args.minutes, args.rate, args.seed)
+    finally:
+        for data in directory.glob("broker-*/data"):
+            shutil.rmtree(data)
+        if passed:
+            shutil.rmtree(directory)
+        print("Passed." if passed else f"FAILED. The logs are in {directory}")
+    return 0 if passed else 1
+
+
+sys.exit(main())

@@ -1,0 +1,77 @@
+"""What the soak writes to Kafka: numbered trades, and an option chain."""
+
+import gzip
+import json
+import random
+import threading
+import time
+
+from tests.support import DEADLINE, Feed, Record, option, trade
+from tests.support.data import DATA
+
+SYMBOLS = [f"S{n:03}" for n in range(200)]
+TRADE_PARTITIONS = 10
+CHAIN_PARTITIONS = 2
+_SURE = {
+    "enable.idempotence": True,
+    "topic.metadata.refresh.interval.ms": 2000,
+    "request.timeout.ms": 3000,
+    "socket.timeout.ms": 4000,
+    "reconnect.backoff.max.ms": 1000,
+}
+
+
+class Trades(threading.Thread):
+    """Writes trades at a steady rate until stopped. A trade's size is its serial number."""
+
+    def __init__(self, feed: Feed, rate: int) -> None:
+        super().__init__(daemon=True)
+        self.topic = feed.create("equity.tbbo", TRADE_PARTITIONS)
+        self.written = 0
+        self._producer = feed.producer({**_SURE, "linger.ms": 20})
+        self._rate = rate
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        started = time.monotonic()
+        while not self._stopping.wait(0.05):
+            due = int((time.monotonic() - started) * self._rate)
+            while self.written < due and len(self._producer) < 90_000:
+                symbol = SYMBOLS[self.written % len(SYMBOLS)]
+                payload = json.dumps(trade(symbol, size=self.written))
+                self._producer.produce(self.topic, payload, symbol)
+                self.written += 1
+            self._producer.poll(0)
+
+    def stop(self) -> None:
+        if not self._stopping.is_set():
+            self._stopping.set()
+            self.join()
+            self._producer.flush(DEADLINE)
+
+
+class Chain:
+    """The real SPXW chain if it is at hand, or else an invented one, and each latest record."""
+
+    def __init__(self, feed: Feed) -> None:
+        self.topic = feed.create("options.snaps_1s", CHAIN_PARTITIONS)
+        self.latest: dict[object, Record] = {}
+        self._feed = feed
+        self._producer = feed.producer(_SURE)
+        file = DATA / "options/spx_chain.jsonl.gz"
+        self.real = file.exists()
+        if self.real:
+            with gzip.open(file) as lines:
+                self._quotes = [q for q in map(json.loads, lines) if q["symbol"] == "SPXW"]
+        else:
+            strikes = range(1000, 7000)
+            self._quotes = [option("SPXW", "2035-01-19", s, k) for k in strikes for s in "CP"]
+        self._write(self._quotes)
+
+    def requote(self, chance: random.Random) -> None:
+        self._write(chance.sample(self._quotes, 200))
+
+    def _write(self, quotes: list[dict[str, object]]) -> None:
+        records = [("SPXW", quote) for quote in quotes]
+        sent = self._feed.send_all(self.topic, records, producer=self._producer)
+        self.latest.update(zip((quote["chain"] for quote in quotes), sent, strict=True))
