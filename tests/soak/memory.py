@@ -14,7 +14,10 @@ from tools.kafka import Cluster
 _SYMBOLS = [f"S{n:03}" for n in range(100)]
 _BUDGET = re.compile(r"memory budget: (?:about )?([\d.]+) ?(MiB|GiB)", re.IGNORECASE)
 
-Check = Callable[[Feed, str, Gateway], tuple[bool, str]]
+# Whether the limit held, and the figures.
+Verdict = tuple[bool, str]
+Subject = tuple[Feed, str, Gateway]
+Check = Callable[[Feed, str, Gateway], Verdict]
 
 
 def _write_megabytes(feed: Feed, topic: str, megabytes: int) -> list[Record]:
@@ -38,7 +41,7 @@ def _stalled_call(gateway: Gateway) -> Iterator[pb.SubscribeResponse]:
     return call
 
 
-def _within_budget(gateway: Gateway) -> tuple[bool, str]:
+def _within_budget(gateway: Gateway) -> Verdict:
     logged = _BUDGET.search(gateway.log)
     assert logged, "the gateway logged no memory budget"
     budget = float(logged[1]) * (1024 if logged[2] == "GiB" else 1)
@@ -46,9 +49,7 @@ def _within_budget(gateway: Gateway) -> tuple[bool, str]:
     return peak < budget, f"peak {peak} MiB, of a logged budget of {budget:.0f} MiB"
 
 
-def a_gigabyte_passes_a_stalled_client(
-    feed: Feed, topic: str, gateway: Gateway
-) -> tuple[bool, str]:
+def a_gigabyte_passes_a_stalled_client(feed: Feed, topic: str, gateway: Gateway) -> Verdict:
     gateway.wait_for(_write_megabytes(feed, topic, 200))  # Fills what no client is the cause of.
     before = gateway.rss(peak=True)
     call = _stalled_call(gateway)
@@ -63,7 +64,7 @@ def a_gigabyte_passes_a_stalled_client(
     )
 
 
-def a_producer_invents_a_million_keys(feed: Feed, topic: str, gateway: Gateway) -> tuple[bool, str]:
+def a_producer_invents_a_million_keys(feed: Feed, topic: str, gateway: Gateway) -> Verdict:
     keys = (f"INVENTED-{n}" for n in range(1_000_000))
     gateway.wait_for(feed.send_all(topic, ((key, trade(key)) for key in keys)))
     totals = gateway.status().totals
@@ -71,7 +72,7 @@ def a_producer_invents_a_million_keys(feed: Feed, topic: str, gateway: Gateway) 
     return held, f"{figures}; {totals.rows:,} rows kept, {totals.rows_evicted:,} evicted"
 
 
-def a_thousand_clients_never_read(feed: Feed, topic: str, gateway: Gateway) -> tuple[bool, str]:
+def a_thousand_clients_never_read(feed: Feed, topic: str, gateway: Gateway) -> Verdict:
     stalled = [_stalled_call(gateway) for _ in range(1000)]
     reading = _stalled_call(gateway)
     sent = _write_megabytes(feed, topic, 200)
@@ -90,9 +91,7 @@ _CHECKS: list[tuple[Check, tuple[str, ...]]] = [
 
 
 @contextmanager
-def _serving(
-    brokers: str, flags: tuple[str, ...], logs: Path
-) -> Iterator[tuple[Feed, str, Gateway]]:
+def _serving(brokers: str, flags: tuple[str, ...], logs: Path) -> Iterator[Subject]:
     with closing(Feed(brokers)) as feed:
         topic = feed.create(partitions=10)
         args = "serve", "--brokers", brokers, "--topics", topic, *flags
