@@ -1,0 +1,46 @@
+#include "gateway/ops/status_view.h"
+
+#include <arpa/inet.h>
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/strip.h"
+
+namespace tickgate::gateway {
+namespace {
+
+bool IsLoopbackIp(std::string_view ip) {
+  in_addr v4;
+  return ip == "::1" ||
+         (inet_pton(AF_INET, std::string(absl::StripPrefix(ip, "::ffff:")).c_str(), &v4) == 1 &&
+          ntohl(v4.s_addr) >> 24 == 127);
+}
+
+// The Host header matters because any web site can point a name of its own at 127.0.0.1.
+bool IsLocal(const HttpRequest& request) {
+  std::string_view host = request.host;
+  const char end = absl::ConsumePrefix(&host, "[") ? ']' : ':';
+  host = host.substr(0, host.find(end));
+  return !request.forwarded && IsLoopbackIp(request.peer_ip) &&
+         (host == "localhost" || IsLoopbackIp(host));
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Principal>> IdentifyViewer(const AccessOptions& access,
+                                                                const Authenticator& authenticator,
+                                                                const HttpRequest& request) {
+  const bool controlled = !access.tokens.empty() || !access.tls_client_ca.empty();
+  const bool anonymous =
+      controlled ? request.authorization.empty() : !access.insecure && !IsLocal(request);
+  if (anonymous) return std::shared_ptr<const Principal>();
+  return authenticator.Authenticate({.authorization = request.authorization});
+}
+
+void RedactForAnonymous(v1::GetStatusResponse& status) {
+  status.clear_streams();
+  status.clear_group();
+}
+
+}  // namespace tickgate::gateway
