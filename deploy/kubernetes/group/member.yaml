@@ -1,0 +1,26 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: tickgate
+spec:
+  replicas: 3
+  template:
+    spec:
+      containers:
+        - name: tickgate
+          args:
+            - serve
+            - --config=/etc/tickgate/config/tickgate.yaml
+            - --state-dir=/var/lib/tickgate/state
+            - --group=tickgate-$(POD_NAMESPACE)
+            # The certificate must cover this name.
+            - --advertise=$(POD_NAME).tickgate-pods.$(POD_NAMESPACE).svc:50051
+            - --peer-ca=/etc/tickgate/tls/ca.crt
+            - --peer-token-file=/etc/tickgate/access/peer-token
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}

@@ -1,0 +1,11 @@
+brokers: kafka:9092
+
+listen: 0.0.0.0:50051
+http_listen: 0.0.0.0:9464
+tls_cert: /etc/tickgate/tls/tls.crt
+tls_key: /etc/tickgate/tls/tls.key
+tokens: /etc/tickgate/access/tokens
+
+# The default goes by the node's cores, not by the pod's share of them.
+shards: 2
+log_format: json
