@@ -26,14 +26,15 @@ class Checkpoints {
                                                            kafka::Admin& admin);
   virtual ~Checkpoints() = default;
 
-  // Waits until Load sees what any member had saved before this call.
+  // Waits until Load sees what any member had saved before this call. DeadlineExceeded means that
+  // it is worth calling again; after any other error, Load gives what it can.
   virtual absl::Status Sync(absl::Duration timeout) = 0;
   // A whole image, or nothing if there is none that is complete and of this topic id.
   virtual std::optional<dispatch::PartitionImage> Load(const kafka::TopicPartition& partition,
                                                        const std::string& topic_id) = 0;
   // Each image is saved entirely or not at all. In a group it fails if `generation`, read before
   // the images were taken, is over. After a failure, and for a partition that was not loaded, the
-  // caller passes whole images.
+  // caller passes whole images. The first of a run of failures is logged.
   virtual absl::Status Save(std::span<const dispatch::PartitionImage> images,
                             const kafka::GroupGeneration& generation, absl::Duration timeout) = 0;
 };
