@@ -1,0 +1,83 @@
+"""What follows on paper from the measured costs."""
+
+import math
+from collections.abc import Mapping
+
+from bench.harness import SYMBOLS
+from bench.results import Result
+from bench.table import markdown, number
+
+CORES = 16
+GOAL = 2_000_000
+_STAGES = {
+    "fetch": ("Fetch and decompress", "a thread per lane and broker"),
+    "read": ("Copy into batches", "a thread per lane"),
+    "shard_busy": ("Decode and encode", "a thread per shard"),
+    "release": ("Update rows, match, release", "one batch at a time per lane"),
+    "write": ("Assemble and write responses", "one thread at a time per stream"),
+    "other": ("gRPC's threads and the rest", "many threads"),
+}
+_SERIAL = ("fetch", "read", "release")
+
+
+def _millions(cost_us: float, threads: float = 1) -> str:
+    return f"{number(threads / cost_us)} million/s" if cost_us > 0 else ""
+
+
+def saturation(results: Mapping[str, Result]) -> str:
+    cost = {stage: results["shards"].median(f"{stage}_us") for stage in (*_STAGES, "total")}
+    rows = [
+        (name, threads, f"{number(cost[stage])} µs", _millions(cost[stage]))
+        for stage, (name, threads) in _STAGES.items()
+    ]
+    slowest = max(_SERIAL, key=cost.__getitem__)
+    lanes = math.ceil(GOAL * cost[slowest] / 1e6)
+    top_share = 1 / sum(1 / rank for rank in range(1, SYMBOLS + 1))
+    limits = [
+        (f"All {CORES} cores, at {number(cost['total'])} µs", _millions(cost["total"], CORES)),
+        (f"One lane: {_STAGES[slowest][0].lower()}", _millions(cost[slowest])),
+        (
+            f"The busiest symbol's shard, with {top_share:.0%} of the feed",
+            _millions(cost["shard_busy"] * top_share),
+        ),
+        ("One all-symbols stream's writes", _millions(cost["write"])),
+    ]
+    return "\n\n".join(
+        (
+            markdown(("Stage", "Runs on", "Per record", "One thread carries"), rows),
+            markdown(("Limit", "Records"), limits),
+            f"Lanes needed for {GOAL:,} records a second: {lanes}.",
+        )
+    )
+
+
+def sizing(results: Mapping[str, Result]) -> str:
+    def median(name: str, key: str) -> float:
+        return results[name].median(key)
+
+    record_us = median("typed", "gateway_us")
+    delivery_us = 1 / median("fanout", "typed_millions")
+    response_us = median("many", "response_us")
+    costs = [
+        ("A record that no stream wants", f"{number(median('ingest', 'gateway_us'))} µs", "ingest"),
+        ("A record that is wanted typed", f"{number(record_us)} µs", "typed"),
+        ("A typed delivery, in large responses", f"{number(delivery_us)} µs", "fanout"),
+        (
+            "A raw delivery, likewise",
+            f"{number(1 / median('fanout', 'raw_millions'))} µs",
+            "fanout",
+        ),
+        ("A small response", f"{number(response_us)} µs", "many"),
+        ("A row", f"{number(median('restart', 'row_bytes'))} bytes", "restart"),
+        ("A stream and its connection", f"{number(median('many', 'stream_kib'))} KiB", "many"),
+        ("A busy gateway with 10,000 rows", f"{number(median('typed', 'peak_mib'))} MiB", "typed"),
+    ]
+    records, deliveries, responses = 500_000, 5_000_000, 20_000
+    cores = (records * record_us + deliveries * delivery_us + responses * response_us) / 1e6
+    return "\n\n".join(
+        (
+            markdown(("What", "Costs", "From"), [(*row, f"`{name}`") for *row, name in costs]),
+            f"For example, {records:,} typed records, {deliveries:,} deliveries and {responses:,} "
+            f"responses a second come to {number(cores)} cores.",
+        )
+    )

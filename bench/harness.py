@@ -1,0 +1,122 @@
+"""What a benchmark is handed: a broker, and ways to start things that are stopped for it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from bench import nats
+from bench.cpu import Process
+from bench.processes import Gateway, Load, Receivers, Report
+from tests.support import Feed
+from tools.kafka import free_port
+
+SYMBOLS = 10_000
+CONTRACTS = 12_762
+PARTITIONS = 10
+LINGER_MS = 5
+COMPRESSION = "lz4"
+WARM_UP_SECONDS = 1
+_TOPICS = {"tbbo": "equity.tbbo", "snaps_1s": "options.snaps_1s"}
+_QUICK_SHARE = 25
+
+
+class Bench:
+    """All that it starts or creates belongs to the innermost `scope`."""
+
+    def __init__(
+        self, brokers: str, folder: Path, runs: int, quick: bool, gateway_flags: Sequence[str] = ()
+    ) -> None:
+        self.brokers = brokers
+        self.runs = runs
+        self.quick = quick
+        self._folder = folder
+        self._gateway_flags = gateway_flags
+        self._scopes: list[tuple[ExitStack, Feed]] = []
+        self._numbers = itertools.count()
+
+    def scaled(self, amount: int) -> int:
+        """A rate or a count, made small for --quick."""
+        return max(amount // _QUICK_SHARE, 1) if self.quick else amount
+
+    def seconds(self, seconds: int) -> int:
+        return 1 if self.quick else seconds
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            feed = Feed(self.brokers)
+            stack.callback(feed.close)
+            self._scopes.append((stack, feed))
+            stack.callback(self._scopes.pop)
+            yield
+
+    @property
+    def feed(self) -> Feed:
+        """The scope's topics. It deletes those that have its name in theirs."""
+        return self._scopes[-1][1]
+
+    def path(self, name: str) -> Path:
+        """A new path in a folder that lasts as long as the runner."""
+        return self._folder / f"{next(self._numbers)}-{name}"
+
+    def topic(self, name: str = "tbbo", partitions: int = PARTITIONS) -> str:
+        return self.feed.create(_TOPICS.get(name, name), partitions)
+
+    def gateway(self, topics: Sequence[str], *flags: object, ready: bool = True) -> Gateway:
+        command = ["serve", "--brokers", self.brokers, "--topics", ",".join(topics)]
+        gateway = Gateway([*command, *flags, *self._gateway_flags], self.path("gateway.log"))
+        self._scopes[-1][0].callback(gateway.close)
+        gateway.start(ready)
+        return gateway
+
+    def load(
+        self, topic: str, *, chain: bool = False, symbols: int = SYMBOLS, linger_ms: int = LINGER_MS
+    ) -> Load:
+        """The topic's only producer."""
+        to = {"brokers": self.brokers, "topic": topic, "compression": COMPRESSION}
+        return self._load({"chain": chain, "symbols": symbols}, {**to, "linger_ms": linger_ms})
+
+    def clients(self, load: Load, *gateways: Gateway, **arguments: object) -> Receivers:
+        """Clients of the load's next records, connected to the gateways if any are given.
+
+        bench/tools/grpc_clients.cc and selection.h list the arguments.
+        """
+        clients = self._receivers("grpc_clients", load, arguments)
+        if gateways:
+            clients.ask("connect", ",".join(gateway.address for gateway in gateways))
+        return clients
+
+    def bare_consumer(self, load: Load, started: bool = True) -> Receivers:
+        """It reads the load's topic from the beginning, once it is told `start`."""
+        consumer = self._receivers("bare_consumer", load, {"brokers": self.brokers, "first": 0})
+        if started:
+            consumer.ask("start")
+        return consumer
+
+    def nats(self, clients: int) -> tuple[Process, Load, Receivers]:
+        """A server, its publisher, and subscribers to everything."""
+        port = free_port()
+        server = self._scopes[-1][0].enter_context(nats.server(port, self.path("nats.log")))
+        load = self._load({"symbols": SYMBOLS}, {"nats_port": port, "linger_ms": LINGER_MS})
+        subscribers = self._receivers("nats_clients", load, {"port": port, "clients": clients})
+        return server, load, subscribers
+
+    def drive(self, load: Load, rate: int, seconds: int, *receivers: Receivers) -> list[Report]:
+        """Sends at `rate`, and waits until all of it has been received and checked."""
+        load.send(self.scaled(rate), self.scaled(rate) * self.seconds(seconds))
+        return [each.report(load.sent) for each in receivers]
+
+    def warm_up(self, load: Load, rate: int, *receivers: Receivers) -> None:
+        load.fill(1)  # A new producer's first record waits for its producer id.
+        self.drive(load, rate, WARM_UP_SECONDS, *receivers)
+
+    def _load(self, feed: dict[str, object], to: dict[str, object]) -> Load:
+        load = Load(feed, to, self.path("load.log"))
+        self._scopes[-1][0].callback(load.close)
+        return load
+
+    def _receivers(self, name: str, load: Load, arguments: dict[str, object]) -> Receivers:
+        tool = Receivers(name, {**load.feed, "first": load.sent, **arguments}, self.path(name))
+        self._scopes[-1][0].callback(tool.close)
+        return tool

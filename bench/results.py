@@ -1,0 +1,64 @@
+"""Saved results: a JSON file per benchmark, so that a run replaces only what it measured."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from bench.registry import BenchError, Sample
+from tests.support.data import ROOT
+
+VERSION = 1
+
+
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    kernel = platform.release().partition("-")[0]
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {next(models, platform.machine())}, {gib:.0f} GiB, Linux {kernel}"
+
+
+def _revision() -> str:
+    command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+@dataclass
+class Result:
+    name: str
+    samples: list[Sample] = field(default_factory=list)
+    error: str = ""  # Why it stopped early. Its samples are then not to be published.
+    machine: str = field(default_factory=describe_machine)
+    revision: str = field(default_factory=_revision)
+
+    def values(self, key: str) -> list[float]:
+        return [sample[key] for sample in self.samples if key in sample]
+
+    def median(self, key: str) -> float:
+        return statistics.median(self.values(key))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        saved = {"version": VERSION, **asdict(self)}
+        saved["samples"] = [{key: round(s[key], 4) for key in s} for s in self.samples]
+        draft = folder / f"{self.name}.tmp"
+        draft.write_text(json.dumps(saved, indent=1) + "\n")
+        draft.replace(draft.with_suffix(".json"))
+
+
+def load(folder: Path) -> dict[str, Result]:
+    results = {}
+    for path in sorted(folder.glob("*.json")):
+        try:
+            saved = json.loads(path.read_text())
+            if saved.pop("version") != VERSION:
+                raise ValueError("it has another version")
+            results[path.stem] = Result(**saved)
+        except (ValueError, KeyError, TypeError) as error:
+            raise BenchError(f"cannot read {path}: {error}") from None
+    return results

@@ -1,0 +1,20 @@
+"""The benchmarks, by subject."""
+
+import importlib
+
+from bench.registry import BENCHMARKS, Benchmark
+
+_MODULES = (
+    "suite.ingest",
+    "suite.fanout",
+    "suite.latency",
+    "suite.recovery",
+    "suite.scaling",
+    "suite.decode",
+)
+
+
+def in_order() -> list[Benchmark]:
+    """Every benchmark, in the order in which they run and are listed."""
+    modules = [importlib.import_module(f"bench.{name}").__name__ for name in _MODULES]
+    return sorted(BENCHMARKS.values(), key=lambda each: modules.index(each.body.__module__))

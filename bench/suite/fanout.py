@@ -1,0 +1,133 @@
+"""Many clients at once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bench.cpu import Meter, Process
+from bench.harness import SYMBOLS, Bench
+from bench.processes import MAX_P99_MS, Load, Receivers
+from bench.registry import BenchError, Figure, Sample, benchmark
+
+# Records a second, each a quarter above the last.
+LADDER = [int(round(1000 * 1.25**step, -2)) for step in range(32)]
+_FIRST_RUNG = 11
+_STEP_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Step:
+    rate: int
+    per_cpu_second: float
+
+
+def highest(attempt: Callable[[int], Step | None], rung: int) -> Step:
+    """The highest rate on the ladder that counts, searched for from `rung`.
+
+    The climb ends at two failures in a row, so that one hiccup of the machine does not end it.
+    """
+    best, failures = None, 0
+    for rate in LADDER[rung:]:
+        step = attempt(rate)
+        best, failures = step or best, 0 if step else failures + 1
+        if failures == 2:
+            break
+    best = best or next(filter(None, map(attempt, reversed(LADDER[:rung]))), None)
+    if best is None:
+        raise BenchError(f"not even {LADDER[0]} records a second were carried in time")
+    return best
+
+
+def _start(bench: Bench, system: str) -> tuple[Process, Load, Receivers]:
+    clients = bench.scaled(100)
+    if system == "nats":
+        return bench.nats(clients)
+    topic = bench.topic()
+    gateway = bench.gateway([topic])
+    load = bench.load(topic)
+    return gateway, load, bench.clients(load, gateway, clients=clients, raw=system == "raw")
+
+
+def _best_step(bench: Bench, system: str, rung: int) -> Step:
+    with bench.scope():
+        server, load, clients = _start(bench, system)
+
+        def attempt(rate: int) -> Step | None:
+            meter = Meter(server)
+            (report,) = bench.drive(load, rate, _STEP_SECONDS, clients)
+            step = Step(rate, report.deliveries / meter.seconds(server))
+            counts = rate <= LADDER[_FIRST_RUNG] if bench.quick else report.counts
+            print(f"  {system} at {rate:,}/s: p99 {report.p99_ms:.1f} ms, {report.behind} BEHIND")
+            return step if counts else None
+
+        bench.warm_up(load, LADDER[rung], clients)
+        return highest(attempt, rung)
+
+
+@benchmark(
+    "fanout",
+    Figure(
+        "typed_ratio",
+        "Every record to 100 typed clients: deliveries per CPU-second, against NATS",
+        "times",
+        at_least=3,
+    ),
+    Figure("raw_ratio", "Likewise, raw", "times", at_least=1.5),
+    Figure("typed_millions", "Typed deliveries per CPU-second", "million"),
+    Figure("raw_millions", "Raw deliveries per CPU-second", "million"),
+    Figure("nats_millions", "NATS deliveries per CPU-second", "million"),
+    Figure("typed_rate", "Highest rate that counts, typed", "/s"),
+    Figure("raw_rate", "Highest rate that counts, raw", "/s"),
+    Figure("nats_rate", "Highest rate that counts, NATS", "/s"),
+)
+def fanout(bench: Bench) -> Iterator[Sample]:
+    rungs = dict.fromkeys(("typed", "raw", "nats"), _FIRST_RUNG)
+    for _ in range(bench.runs):
+        sample: Sample = {}
+        for system, rung in rungs.items():
+            step = _best_step(bench, system, rung)
+            rungs[system] = LADDER.index(step.rate)
+            sample[f"{system}_rate"] = step.rate
+            sample[f"{system}_millions"] = step.per_cpu_second / 1e6
+        for system in "typed", "raw":
+            sample[f"{system}_ratio"] = sample[f"{system}_millions"] / sample["nats_millions"]
+        yield sample
+
+
+@benchmark(
+    "many",
+    Figure("p99_ms", "1,000 clients of 20 symbols at 20,000/s: p99", "ms", at_most=MAX_P99_MS),
+    Figure("behind", "`BEHIND` notices", "", at_most=0),
+    Figure("peak_mib", "Peak memory", "MiB", at_most=512),
+    Figure("percent", "Gateway's CPU", "% of a core"),
+    Figure("response_us", "Gateway's CPU per response, ingest included", "µs"),
+    Figure("stream_kib", "Memory per stream and its connection", "KiB"),
+)
+def many(bench: Bench) -> Iterator[Sample]:
+    rate, streams = 20_000, bench.scaled(1000)
+    for _ in range(bench.runs):
+        with bench.scope():
+            topic = bench.topic()
+            gateway = bench.gateway([topic])
+            load = bench.load(topic)
+            load.fill(SYMBOLS)
+            gateway.wait_consumed(load.sent)
+            without_streams = gateway.rss()
+            clients = bench.clients(load, gateway, clients=streams, pick=20)
+            stream_kib = (gateway.rss() - without_streams) / streams / 1024
+            bench.warm_up(load, rate, clients)
+
+            responses = gateway.status().totals.responses_sent
+            meter = Meter(gateway)
+            (report,) = bench.drive(load, rate, 6, clients)
+            percent, seconds = meter.percent_of_core(gateway), meter.seconds(gateway)
+            responses = gateway.status().totals.responses_sent - responses
+            yield {
+                "p99_ms": report.p99_ms,
+                "behind": report.behind,
+                "peak_mib": gateway.peak_mib(),
+                "percent": percent,
+                "response_us": seconds * 1e6 / responses,
+                "stream_kib": stream_kib,
+                "deliveries": report.deliveries,
+                "responses": responses,
+            }

@@ -1,0 +1,119 @@
+"""More shards, and more gateways."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from bench.cpu import Meter, thread_seconds
+from bench.harness import CONTRACTS, Bench
+from bench.processes import Gateway, Load, Receivers
+from bench.registry import BenchError, Figure, Sample, benchmark
+from tests.support import wait_until
+
+SHARDS = (1, 2, 4)
+# The stages' costs are those of this number of shards.
+STAGE_SHARDS = 2
+_THREADS = {"fetch": "rdk:", "read": "tg-read-", "shard": "tg-shard-", "write": "tg-write-"}
+_CHECKPOINT_SECONDS = 30
+
+
+def _stage_seconds(gateway: Gateway) -> dict[str, float]:
+    threads = thread_seconds(gateway.pid)
+    status = gateway.status()
+    seconds = {
+        stage: sum(value for name, value in threads.items() if name.startswith(prefix))
+        for stage, prefix in _THREADS.items()
+    }
+    return seconds | {
+        "other": gateway.cpu() - sum(seconds.values()),
+        "total": gateway.cpu(),
+        "release": sum(lane.release_seconds for lane in status.lanes),
+        "shard_busy": sum(shard.busy_seconds for shard in status.shards),
+    }
+
+
+def _drain(bench: Bench, gateway: Gateway, load: Load, client: Receivers) -> tuple[float, Sample]:
+    """Records a second through a backlog, and what each stage spent on a record."""
+    records = bench.scaled(1_000_000)
+    before = _stage_seconds(gateway)
+    gateway.pause()
+    load.fill(records)
+    start_ns = time.time_ns()
+    gateway.resume()
+    report = client.report(load.sent)
+    after = _stage_seconds(gateway)
+    stages = {f"{stage}_us": (after[stage] - before[stage]) * 1e6 / records for stage in after}
+    return records * 1e9 / (report.last_ns - start_ns), stages | {"behind": report.behind}
+
+
+@benchmark(
+    "shards",
+    *(Figure(f"rate_{n}", f"A backlog to one typed client, `--shards {n}`", "/s") for n in SHARDS),
+)
+def shards(bench: Bench) -> Iterator[Sample]:
+    for _ in range(bench.runs):
+        sample: Sample = {}
+        for count in SHARDS:
+            with bench.scope():
+                topic = bench.topic()
+                gateway = bench.gateway([topic], "--shards", count)
+                load = bench.load(topic)
+                client = bench.clients(load, gateway)
+                bench.warm_up(load, 100_000, client)
+                sample[f"rate_{count}"], stages = _drain(bench, gateway, load, client)
+                if count == STAGE_SHARDS:
+                    sample |= stages
+        yield sample
+
+
+def _divided(members: Sequence[Gateway], partitions: int) -> bool:
+    owned = [sum(len(topic.partitions) for topic in each.status().topics) for each in members]
+    even = sum(owned) == partitions and max(owned) - min(owned) <= 2
+    return even and all(member.ready for member in members)
+
+
+@benchmark(
+    "group",
+    Figure("ratio", "Busiest of three members: CPU against a lone gateway", "times", at_most=0.5),
+    Figure("member_percent", "Busiest member's CPU", "% of a core"),
+    Figure("lone_percent", "Lone gateway's CPU", "% of a core"),
+    Figure("checkpoint_ratio", "A lone gateway's CPU with `--state-dir`", "times", at_most=1.1),
+)
+def group(bench: Bench) -> Iterator[Sample]:
+    """Five gateways read one feed for one checkpoint interval, so that each writes a checkpoint."""
+    rate, partitions = 100_000, 12
+    flags = ("--checkpoint-interval", "1s") if bench.quick else ()
+    for _ in range(bench.runs):
+        with bench.scope():
+            topics = [bench.topic("tbbo", partitions), bench.topic("snaps_1s", partitions)]
+            lone = bench.gateway(topics, ready=False)
+            saving = bench.gateway(topics, "--state-dir", bench.path("state"), *flags, ready=False)
+            members = [
+                bench.gateway(topics, "--group", bench.feed.name, *flags, ready=False)
+                for _ in range(3)
+            ]
+            wait_until(partial(_divided, members, 2 * partitions), "the members' shares")
+            lone.wait_until_ready()
+            saving.wait_until_ready()
+
+            ticks = bench.load(topics[0], linger_ms=10)
+            chain = bench.load(topics[1], chain=True)
+            clients = [
+                bench.clients(ticks, *gateways, clients=3, pick=100)
+                for gateways in ([lone], [saving], members)
+            ]
+            with chain.sending(bench.scaled(CONTRACTS)):
+                bench.warm_up(ticks, rate, *clients)
+                meter = Meter(lone, saving, *members)
+                bench.drive(ticks, rate, _CHECKPOINT_SECONDS, *clients)
+                percents = [meter.percent_of_core(each) for each in (lone, saving, *members)]
+            if not all(each.status().totals.checkpoints for each in (saving, *members)):
+                raise BenchError("a gateway wrote no checkpoint")
+            lone_percent, saving_percent, *member_percents = percents
+            yield {
+                "ratio": max(member_percents) / lone_percent,
+                "member_percent": max(member_percents),
+                "members_percent": sum(member_percents),
+                "lone_percent": lone_percent,
+                "checkpoint_ratio": saving_percent / lone_percent,
+            }

@@ -1,0 +1,71 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+cc_library(
+    name = "common",
+    srcs = [
+        "audience.cc",
+        "control.cc",
+        "feed.cc",
+        "ledger.cc",
+        "nats_connection.cc",
+    ],
+    hdrs = [
+        "audience.h",
+        "control.h",
+        "feed.h",
+        "histogram.h",
+        "ledger.h",
+        "nats_connection.h",
+        "rdkafka.h",
+    ],
+    visibility = ["//tests/bench:__pkg__"],
+    deps = ["@conda//:absl"],
+)
+
+cc_binary(
+    name = "load",
+    srcs = [
+        "load.cc",
+        "sinks.cc",
+        "sinks.h",
+    ],
+    deps = [
+        ":common",
+        "@conda//:mimalloc",
+        "@conda//:rdkafka",
+    ],
+)
+
+cc_binary(
+    name = "bare_consumer",
+    srcs = ["bare_consumer.cc"],
+    deps = [
+        ":common",
+        "//kafka",
+        "@conda//:mimalloc",
+        "@conda//:rdkafka",
+    ],
+)
+
+cc_binary(
+    name = "grpc_clients",
+    srcs = [
+        "grpc_clients.cc",
+        "selection.cc",
+        "selection.h",
+        "wire.cc",
+        "wire.h",
+    ],
+    deps = [
+        ":common",
+        "//proto:messages",
+        "@conda//:grpc",
+        "@conda//:mimalloc",
+    ],
+)
+
+cc_binary(
+    name = "nats_clients",
+    srcs = ["nats_clients.cc"],
+    deps = [":common"],
+)

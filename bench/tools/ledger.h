@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "bench/tools/feed.h"
+
+namespace tickgate::bench {
+
+// Checks that one client gets each of its records once and in order. Sequence numbers must rise
+// within a partition, which rules out repeats, so the right count means that none is missing.
+class Ledger {
+ public:
+  // The client is owed the records of `rows`, or of all rows if that is empty, from sequence number
+  // `first` on. `feed` outlives the ledger.
+  Ledger(const Feed& feed, std::vector<int32_t> rows, int64_t first);
+
+  // False for a record that is repeated, out of order or not owed.
+  [[nodiscard]] bool Add(int32_t partition, int64_t sequence);
+
+  // How many of all the feed's records the client is owed, given their number in each row.
+  int64_t Owed(std::span<const int64_t> records_by_row) const;
+  int64_t received() const { return received_; }
+  void Clear();
+
+ private:
+  const Feed* feed_;
+  std::vector<int32_t> rows_;  // Sorted.
+  int64_t first_;
+  std::vector<int64_t> lowest_allowed_;  // By partition.
+  int64_t received_ = 0;
+};
+
+}  // namespace tickgate::bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "bench/tools/control.h"
+#include "bench/tools/feed.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::bench {
+
+// What one client asks for, and the rows of the feed that this should give it.
+struct Selection {
+  v1::SubscribeRequest request;
+  std::vector<int32_t> rows;  // Empty for all.
+};
+
+// On `topic=` (empty for every topic), and raw with `raw=1`:
+//   by default      all symbols
+//   pick=N          N symbols picked uniformly; of the chain, N adjacent strikes of one expiry
+//   pick=N quiet=1  N symbols that never trade
+//   row=N           the symbol of that rank
+Selection Select(const Arguments& arguments, const Feed& feed, int client);
+
+}  // namespace tickgate::bench
