@@ -1,0 +1,29 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+
+cc_test(
+    name = "state_test",
+    size = "small",
+    srcs = ["checkpoints_test.cc"],
+    deps = [
+        "//gateway/state",
+        "//kafka",
+        "//market",
+        "//state",
+        "//tests/state:fake_topic",
+        "//tests/state:support",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
+
+cc_binary(
+    name = "measure_cost",
+    testonly = True,
+    srcs = ["measure_cost.cc"],
+    deps = [
+        "//gateway/state",
+        "//market",
+        "//tests/state:fake_topic",
+        "@conda//:absl",
+    ],
+)
