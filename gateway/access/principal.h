@@ -10,7 +10,8 @@
 
 namespace tickgate::gateway {
 
-// Who is calling, and what they may have. The default is anyone on a gateway with no access control.
+// Who is calling, and what they may have. The default is anyone on a gateway with no access
+// control.
 struct Principal {
   std::string name;
   std::vector<std::string> topics = {"*"};  // Patterns of full names.

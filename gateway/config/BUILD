@@ -40,3 +40,48 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "yaml",
+    srcs = ["yaml.cc"],
+    hdrs = ["yaml.h"],
+    deps = [
+        ":values",
+        "@conda//:absl",
+        "@conda//:yaml",
+    ],
+)
+
+cc_library(
+    name = "topic_patterns",
+    srcs = ["topic_patterns.cc"],
+    hdrs = ["topic_patterns.h"],
+    deps = [
+        "//kafka",
+        "//market",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "config",
+    srcs = [
+        "config_file.cc",
+        "logging.cc",
+        "settings.cc",
+    ],
+    hdrs = [
+        "config_file.h",
+        "logging.h",
+        "settings.h",
+    ],
+    deps = [
+        ":kafka_settings",
+        ":options",
+        ":topic_patterns",
+        ":values",
+        ":yaml",
+        "//market",
+        "@conda//:absl",
+    ],
+)

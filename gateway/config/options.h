@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -26,7 +27,7 @@ struct Limits {
   int64_t ring_bytes = int64_t{64} << 20;       // Recent records, for short holes.
   int64_t rows = 2'000'000;
   int64_t row_bytes = int64_t{1} << 30;
-  int64_t partitions = 20'000;
+  int64_t partitions = 10'000;
   market::PayloadLimits payload;
 };
 
@@ -39,6 +40,11 @@ struct AccessOptions {
   // For calls to other members: the authority of their certificates, and a file with our token.
   std::string peer_ca;
   std::string peer_token_file;
+};
+
+struct LogOptions {
+  std::string format = "text";  // Or "json".
+  std::string level = "info";   // Or "debug", "warning" or "error".
 };
 
 struct Options {
@@ -61,6 +67,7 @@ struct Options {
   bool embedded_broker = false;
   AccessOptions access;
   Limits limits;
+  LogOptions log;
   // By full topic name, complete. Other topics have market::DefaultSettings.
   std::map<std::string, market::TopicSettings> topic_settings;
 };

@@ -119,6 +119,14 @@ std::string JsonString(std::string_view text) {
   return out += '"';
 }
 
+bool IsUtf8(std::string_view text) {
+  for (size_t size = 0; !text.empty(); text.remove_prefix(size)) {
+    size = FirstCharacter(text).size;
+    if (size == 0) return false;
+  }
+  return true;
+}
+
 std::string Nearest(std::string_view word, std::span<const std::string> candidates) {
   const std::string lower = absl::AsciiStrToLower(word);
   std::string nearest;

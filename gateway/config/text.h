@@ -17,6 +17,8 @@ std::string Printable(std::string_view text);
 // A JSON string with its quotes, and as safe as Printable. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonString(std::string_view text);
 
+bool IsUtf8(std::string_view text);
+
 // The candidate that `word` is a misspelling of, or nothing.
 std::string Nearest(std::string_view word, std::span<const std::string> candidates);
 // "; did you mean X?", or nothing.

@@ -1,5 +1,6 @@
 #include "gateway/config/values.h"
 
+#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,11 +24,14 @@ absl::Status Expected(std::string_view what, std::string_view text) {
 
 // Separators count only between groups of three, so that "1,5" is not read as 15.
 std::string Ungrouped(std::string_view text) {
-  const std::vector<std::string_view> groups = absl::StrSplit(text, absl::ByAnyChar(",_"));
-  const bool grouped = !groups[0].empty() && groups[0].size() <= 3 &&
+  const std::string_view whole = text.substr(0, text.find('.'));
+  const std::vector<std::string_view> groups = absl::StrSplit(whole, absl::ByAnyChar(",_"));
+  const bool grouped = !groups[0].empty() && groups[0][0] != '0' && groups[0].size() <= 3 &&
                        std::all_of(groups.begin() + 1, groups.end(),
                                    [](std::string_view group) { return group.size() == 3; });
-  return grouped ? absl::StrReplaceAll(text, {{",", ""}, {"_", ""}}) : std::string(text);
+  if (!grouped) return std::string(text);
+  return absl::StrCat(absl::StrReplaceAll(whole, {{",", ""}, {"_", ""}}),
+                      text.substr(whole.size()));
 }
 
 bool IsForeign(std::string_view name, std::string_view value) {
@@ -90,8 +94,8 @@ absl::Status Parse(std::string_view text, absl::Duration& value) {
 
 absl::Status ParseBytes(std::string_view text, int64_t& value) {
   static const std::map<std::string, double> kUnits = {
-      {"", 1},        {"b", 1},        {"kb", 1e3},     {"mb", 1e6},
-      {"gb", 1e9},    {"ki", 0x1p10},  {"mi", 0x1p20},  {"gi", 0x1p30},
+      {"", 1},         {"b", 1},        {"kb", 1e3},    {"mb", 1e6},
+      {"gb", 1e9},     {"ki", 0x1p10},  {"mi", 0x1p20}, {"gi", 0x1p30},
       {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
   const size_t digits = std::min(text.find_first_not_of("0123456789.,_"), text.size());
   const auto unit =
@@ -124,6 +128,14 @@ std::vector<std::string> SplitList(std::string_view text) {
     items.emplace_back(absl::StripAsciiWhitespace(item));
   }
   return items;
+}
+
+bool Address::IsLoopback() const {
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+  return absl::EqualsIgnoreCase(host, "localhost");
 }
 
 absl::StatusOr<Address> ParseAddress(std::string_view text) {

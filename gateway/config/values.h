@@ -57,6 +57,9 @@ std::string FormatBytes(int64_t value);
 std::vector<std::string> SplitList(std::string_view text);
 
 struct Address {
+  // Any name but "localhost" counts as beyond loopback, whatever it resolves to today.
+  bool IsLoopback() const;
+
   std::string host;  // Without the brackets of an IPv6 address.
   int port = 0;
 };

@@ -1,0 +1,127 @@
+#include "gateway/access/authenticator.h"
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "gateway/access/tokens_file.h"
+#include "gateway/config/text.h"
+
+namespace tickgate::gateway {
+namespace {
+
+using Found = absl::StatusOr<std::shared_ptr<const Principal>>;
+
+// With no tokens file: anyone, or anyone with a verified certificate, has everything.
+class OpenAuthenticator : public Authenticator {
+ public:
+  explicit OpenAuthenticator(bool needs_certificate) : needs_certificate_(needs_certificate) {}
+
+  Found Authenticate(const Credentials& credentials) const override {
+    if (needs_certificate_ && credentials.certificate_name.empty()) {
+      return absl::UnauthenticatedError(
+          "this gateway needs a client certificate that has a name; connect with one");
+    }
+    return std::make_shared<const Principal>(Principal{.name = credentials.certificate_name});
+  }
+
+  bool Reload() override { return false; }
+
+ private:
+  const bool needs_certificate_;
+};
+
+class FileAuthenticator : public Authenticator {
+ public:
+  explicit FileAuthenticator(std::string path) : path_(std::move(path)) {}
+
+  // A token, where one is shown, decides. Tokens are looked up by their hash, so the time that the
+  // look-up takes says nothing of a real one.
+  Found Authenticate(const Credentials& credentials) const override {
+    constexpr std::string_view kScheme = "Bearer ";
+    const std::string_view header = credentials.authorization;
+    if (!header.empty()) {
+      if (!absl::StartsWithIgnoreCase(header, kScheme)) {
+        return absl::UnauthenticatedError("send the token as \"authorization: Bearer TOKEN\"");
+      }
+      const std::string hash = HashToken(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
+      if (auto principal = Find(by_hash_, hash)) return principal;
+      return absl::UnauthenticatedError(
+          "the token is not known, or was revoked; ask the gateway's operator for one");
+    }
+    if (credentials.certificate_name.empty()) {
+      return absl::UnauthenticatedError(
+          "this gateway needs a token; send it as \"authorization: Bearer TOKEN\"");
+    }
+    if (auto principal = Find(by_certificate_, credentials.certificate_name)) return principal;
+    return absl::UnauthenticatedError(
+        absl::StrCat("the certificate \"", credentials.certificate_name,
+                     "\" has no entitlements; send a token, or ask the operator to add it"));
+  }
+
+  bool Reload() override {
+    const std::scoped_lock lock(reload_mutex_);
+    absl::StatusOr<std::string> text = ReadTextFile(path_);
+    if (text == last_read_) return false;
+    const absl::Status status = Load(std::move(text));
+    if (status.ok()) {
+      LOG(INFO) << "reloaded " << path_;
+    } else {
+      LOG(ERROR) << status.message() << "; the tokens read before stay in force";
+    }
+    return status.ok();
+  }
+
+  // Called before the object is shared, or under reload_mutex_.
+  absl::Status Load(absl::StatusOr<std::string> text) {
+    last_read_ = std::move(text);
+    if (!last_read_.ok()) return last_read_.status();
+    absl::StatusOr<std::vector<Grant>> grants = ParseGrants(*last_read_, path_);
+    if (!grants.ok()) return grants.status();
+    Index by_hash;
+    Index by_certificate;
+    for (Grant& grant : *grants) {
+      (grant.sha256.empty() ? by_certificate[grant.certificate] : by_hash[grant.sha256]) =
+          std::make_shared<const Principal>(std::move(grant.principal));
+    }
+    const std::scoped_lock lock(index_mutex_);
+    by_hash_.swap(by_hash);
+    by_certificate_.swap(by_certificate);
+    return absl::OkStatus();
+  }
+
+ private:
+  using Index = std::map<std::string, std::shared_ptr<const Principal>>;
+
+  std::shared_ptr<const Principal> Find(const Index& index, const std::string& key) const {
+    const std::scoped_lock lock(index_mutex_);
+    const auto found = index.find(key);
+    return found == index.end() ? nullptr : found->second;
+  }
+
+  const std::string path_;
+  std::mutex reload_mutex_;
+  absl::StatusOr<std::string> last_read_;  // Under reload_mutex_.
+  mutable std::mutex index_mutex_;
+  Index by_hash_;         // Under index_mutex_.
+  Index by_certificate_;  // Likewise.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(const AccessOptions& options) {
+  if (options.tokens.empty()) {
+    return std::make_unique<OpenAuthenticator>(!options.tls_client_ca.empty());
+  }
+  auto authenticator = std::make_unique<FileAuthenticator>(options.tokens);
+  if (absl::Status status = authenticator->Load(ReadTextFile(options.tokens)); !status.ok()) {
+    return status;
+  }
+  return authenticator;
+}
+
+}  // namespace tickgate::gateway

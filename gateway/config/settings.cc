@@ -1,0 +1,244 @@
+#include "gateway/config/settings.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "gateway/config/values.h"
+
+namespace tickgate::gateway {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+constexpr int64_t kGiB = int64_t{1} << 30;
+constexpr int64_t kBillion = 1'000'000'000;
+
+template <typename T>
+using Field = T* (*)(Options&);
+
+absl::Status OutOfRange(std::string_view text, std::string_view least, std::string_view most) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("expected ", least, " to ", most, ", not \"", text, "\""));
+}
+
+// Builds the table. Each method adds a setting of one type.
+class Builder {
+ public:
+  void Section(std::string section) { section_ = std::move(section); }
+
+  void Text(const char* name, const char* placeholder, Field<std::string> field, const char* help,
+            std::function<absl::Status(std::string_view)> check = nullptr) {
+    Setting& setting = Add(name, placeholder, help);
+    setting.parse = [field, check = std::move(check)](std::string_view text, Options& options) {
+      *field(options) = text;
+      return check ? check(text) : absl::OkStatus();
+    };
+    setting.format = [field](Options options) { return *field(options); };
+  }
+
+  void Address(const char* name, Field<std::string> field, const char* help) {
+    Text(name, "HOST:PORT", field, help,
+         [](std::string_view text) { return ParseAddress(text).status(); });
+  }
+
+  void Choice(const char* name, const char* choices, Field<std::string> field, const char* help) {
+    Text(name, choices, field, help, [choices](std::string_view text) {
+      const std::vector<std::string_view> known = absl::StrSplit(choices, '|');
+      if (std::ranges::find(known, text) != known.end()) return absl::OkStatus();
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected ", absl::StrJoin(known, " or "), ", not \"", text, "\""));
+    });
+  }
+
+  void Switch(const char* name, Field<bool> field, const char* help) {
+    Setting& setting = Add(name, "", help);
+    setting.parse = [field](std::string_view text, Options& o) { return Parse(text, *field(o)); };
+    setting.format = [field](Options options) { return *field(options) ? "true" : ""; };
+  }
+
+  template <typename GetField>
+  void Count(const char* name, GetField field, int64_t least, int64_t most, const char* help) {
+    Ranged<int64_t>(Add(name, "N", help), +field, least, most, Parse, Format);
+  }
+
+  template <typename GetField>
+  void Bytes(const char* name, GetField field, int64_t least, int64_t most, const char* help) {
+    Ranged<int64_t>(Add(name, "SIZE", help), +field, least, most, ParseBytes, FormatBytes);
+  }
+
+  void Duration(const char* name, Field<absl::Duration> field, absl::Duration least,
+                const char* help) {
+    Ranged<absl::Duration>(Add(name, "DURATION", help), field, least, absl::Hours(1), Parse,
+                           Format);
+  }
+
+  Setting& Add(const char* name, const char* placeholder, const char* help) {
+    return settings_.emplace_back(
+        Setting{.name = name, .placeholder = placeholder, .help = help, .section = section_});
+  }
+
+  Setting& Last() { return settings_.back(); }
+  std::vector<Setting> Take() { return std::move(settings_); }
+
+ private:
+  template <typename Value, typename Stored>
+  static void Ranged(Setting& setting, Field<Stored> field, Value least, Value most,
+                     absl::Status (*parse)(std::string_view, Value&),
+                     std::string (*format)(Value)) {
+    setting.parse = [=](std::string_view text, Options& options) {
+      Value value{};
+      if (absl::Status status = parse(text, value); !status.ok()) return status;
+      if (value < least || value > most) return OutOfRange(text, format(least), format(most));
+      *field(options) = static_cast<Stored>(value);
+      return absl::OkStatus();
+    };
+    setting.format = [=](Options options) { return format(static_cast<Value>(*field(options))); };
+  }
+
+  std::string section_;
+  std::vector<Setting> settings_;
+};
+
+absl::Status ParseTopics(std::string_view text, Options& options) {
+  options.topics = SplitList(text);
+  const bool valid = !options.topics.empty() && std::ranges::all_of(text, [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("._-*, ").find(letter) != std::string::npos;
+  });
+  if (valid) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("expected topic names, with * for any text, not \"", text, "\""));
+}
+
+#define FIELD(member) [](Options& options) { return &options.member; }
+
+void AddKafka(Builder& table) {
+  table.Section("Kafka");
+  table.Text("brokers", "HOST:PORT,...", FIELD(kafka.brokers), "Kafka's bootstrap servers");
+  table.Last().list = true;
+  Setting& topics = table.Add("topics", "PATTERN,...", "Topics to serve, later ones too");
+  topics.list = true;
+  topics.parse = ParseTopics;
+  topics.format = [](const Options& options) { return absl::StrJoin(options.topics, ","); };
+  table.Duration("connect-timeout", FIELD(connect_timeout), absl::Milliseconds(100),
+                 "How long to try Kafka at start before giving up");
+  table.Duration("time-skew", FIELD(time_skew), absl::ZeroDuration(),
+                 "How far past end_time a replay reads; raise it if producers' clocks differ more");
+}
+
+void AddServing(Builder& table) {
+  table.Section("Serving");
+  table.Address("listen", FIELD(listen), "Where gRPC listens; port 0 takes a free one");
+  table.Address("http-listen", FIELD(http_listen), "Where metrics, probes and the status page are");
+  table.Count("shards", FIELD(shards), 0, 256,
+              "Threads that decode and match; 0 goes by the cores");
+  table.Count("lanes", FIELD(lanes), 0, 64,
+              "Independent paths for topics that are not bulk; 0 goes by the cores");
+  table.Choice("log-format", "text|json", FIELD(log.format), "Of the lines on standard error");
+  table.Choice("log-level", "debug|info|warning|error", FIELD(log.level),
+               "The least that is logged; debug adds all that gRPC logs");
+}
+
+void AddGroup(Builder& table) {
+  table.Section("Group");
+  table.Text("group", "NAME", FIELD(group),
+             "Divide the partitions with this group's other members; unset, read them all");
+  table.Address("advertise", FIELD(advertise),
+                "Where other members reach this one; unset, the address listened on");
+  table.Text("state-dir", "DIR", FIELD(state_dir), "The folder of the local copy of checkpoints");
+  table.Duration("checkpoint-interval", FIELD(checkpoint_interval), absl::Milliseconds(100),
+                 "How often changed rows are written; less makes a takeover's replay shorter");
+  table.Duration("session-timeout", FIELD(session_timeout), absl::Seconds(1),
+                 "How long a silent member keeps its partitions; brokers set a minimum");
+}
+
+void AddAccess(Builder& table) {
+  table.Section("Access");
+  table.Text("tls-cert", "FILE", FIELD(access.tls_cert), "The PEM certificate chain; turns TLS on");
+  table.Text("tls-key", "FILE", FIELD(access.tls_key), "Its private key");
+  table.Text("tls-client-ca", "FILE", FIELD(access.tls_client_ca),
+             "Require client certificates that this authority signed");
+  table.Text("tokens", "FILE", FIELD(access.tokens),
+             "Admit only the tokens and certificates in this file");
+  table.Switch("insecure", FIELD(access.insecure),
+               "Allow listening beyond loopback without TLS and authentication");
+  table.Text("peer-ca", "FILE", FIELD(access.peer_ca),
+             "The authority of other members' certificates; unset, the clients' or the system's");
+  table.Text("peer-token-file", "FILE", FIELD(access.peer_token_file),
+             "Holds the token that this member shows to the others");
+}
+
+void AddLimits(Builder& table) {
+  table.Section("Limits");
+  table.Bytes("max-request-bytes", FIELD(limits.request_bytes), kKiB, kGiB,
+              "A larger request is refused");
+  table.Count("max-symbols-per-request", FIELD(limits.symbols_per_request), 1, kBillion,
+              "Symbols, prefixes and contracts in one request");
+  table.Count("max-streams", FIELD(limits.streams), 1, kBillion, "Streams open at once");
+  table.Count("max-replays", FIELD(limits.replays), 1, kBillion,
+              "Streams at once that asked for a start_time and are not yet live");
+  table.Count("replay-readers", FIELD(limits.replay_readers), 1, 256,
+              "Kafka readers that streams share to catch up; raise it if replays wait");
+  table.Bytes("max-outbox-bytes", FIELD(limits.outbox_bytes), kKiB, kGiB,
+              "What may wait for one stream before it counts as slow");
+  table.Bytes("max-buffered-bytes", FIELD(limits.buffered_bytes), kKiB, 1024 * kGiB,
+              "What may wait for all streams together");
+  table.Bytes("max-ring-bytes", FIELD(limits.ring_bytes), 0, 1024 * kGiB,
+              "Recent records, kept to fill short holes without asking Kafka");
+  table.Count("max-rows", FIELD(limits.rows), 1, kBillion,
+              "Latest rows; past it, rows are evicted");
+  table.Bytes("max-row-bytes", FIELD(limits.row_bytes), kKiB, 1024 * kGiB,
+              "Memory for latest rows; past it, rows are evicted");
+  table.Count("max-partitions", FIELD(limits.partitions), 1, kBillion,
+              "Partitions of all served topics");
+  table.Bytes("max-payload-bytes", FIELD(limits.payload.max_bytes), 64, kGiB,
+              "A larger update travels without its body; stock clients take 4MiB");
+  table.Count("max-payload-depth", FIELD(limits.payload.max_depth), 1, 1000,
+              "Levels of nesting in a payload");
+}
+
+#undef FIELD
+
+}  // namespace
+
+const std::vector<Setting>& Settings() {
+  static const std::vector<Setting>* const settings = [] {
+    Builder table;
+    for (const auto add : {AddKafka, AddServing, AddGroup, AddAccess, AddLimits}) add(table);
+    return new std::vector<Setting>(table.Take());
+  }();
+  return *settings;
+}
+
+std::string SettingsTable() {
+  std::string table = "| Setting | Default | Meaning |\n|---|---|---|\n";
+  for (const Setting& setting : Settings()) {
+    const std::string value = setting.format(Options());
+    absl::StrAppend(&table, "| `--", setting.name, setting.placeholder.empty() ? "" : " ",
+                    absl::StrReplaceAll(setting.placeholder, {{"|", "\\|"}}), "` | ",
+                    value.empty() ? "" : absl::StrCat("`", value, "`"), " | ", setting.help,
+                    " |\n");
+  }
+  return table;
+}
+
+absl::Status CheckConsistency(const Options& options) {
+  const AccessOptions& access = options.access;
+  const char* problem = nullptr;
+  if (access.tls_cert.empty() != access.tls_key.empty()) {
+    problem = "--tls-cert and --tls-key go together";
+  } else if (access.tls_cert.empty() && !access.tls_client_ca.empty()) {
+    problem = "--tls-client-ca needs --tls-cert and --tls-key";
+  } else if (access.tls_cert.empty() && !access.peer_ca.empty()) {
+    problem = "--peer-ca needs --tls-cert and --tls-key, as members use TLS all or none";
+  } else if (options.kafka.brokers.empty()) {
+    problem = "--brokers is empty";
+  }
+  return problem == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+}
+
+}  // namespace tickgate::gateway
