@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
 package(default_visibility = [
     "//cli:__subpackages__",
@@ -24,5 +24,115 @@ cc_library(
     deps = [
         "//gateway/config:values",
         "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    deps = [
+        ":command",
+        ":terminal",
+        "//gateway/config:options",
+        "@conda//:absl",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = ["client.cc"],
+    hdrs = ["client.h"],
+    deps = [
+        ":command",
+        ":terminal",
+        "//gateway/access:transport",
+        "//proto:messages",
+        "//proto:services",
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+cc_library(
+    name = "selection",
+    srcs = ["selection.cc"],
+    hdrs = ["selection.h"],
+    deps = [
+        ":command",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "output",
+    srcs = [
+        "json.cc",
+        "status_report.cc",
+        "update_table.cc",
+    ],
+    hdrs = [
+        "json.h",
+        "status_report.h",
+        "update_table.h",
+    ],
+    deps = [
+        ":terminal",
+        "//proto:messages",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "client_commands",
+    srcs = [
+        "snapshot.cc",
+        "status.cc",
+        "symbols.cc",
+        "tail.cc",
+        "token.cc",
+    ],
+    hdrs = ["commands.h"],
+    deps = [
+        ":client",
+        ":command",
+        ":output",
+        ":selection",
+        ":terminal",
+        "//gateway/access",
+        "@conda//:absl",
+    ],
+)
+
+cc_binary(
+    name = "tickgate",
+    srcs = [
+        "demo.cc",
+        "demo_feed.cc",
+        "demo_feed.h",
+        "main.cc",
+        "serve.cc",
+        "serve.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":client",
+        ":client_commands",
+        ":command",
+        ":command_line",
+        ":output",
+        ":terminal",
+        "//cli/feed",
+        "//gateway",
+        "//gateway/access:transport",
+        "//gateway/config",
+        "//kafka",
+        "//market",
+        "//market:simulator",
+        "@conda//:absl",
+        "@conda//:mimalloc",
     ],
 )

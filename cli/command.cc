@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "gateway/config/kafka_settings.h"
 
 namespace tickgate::cli {
 namespace {
@@ -59,12 +58,7 @@ Parameter& Command::Add(Parameter parameter) {
   return parameters_.emplace_back(std::move(parameter));
 }
 
-void AddKafkaFlags(Command& command, kafka::ClientConfig* config) {
-  if (config->brokers.empty()) config->brokers = "127.0.0.1:9092";
-  auto sources = std::make_shared<gateway::KafkaSources>();
-  command.Flag("--brokers", &config->brokers, "Kafka's bootstrap servers")
-      .Placeholder("HOST:PORT,...")
-      .Section("Kafka");
+void AddKafkaSettingFlags(Command& command, gateway::KafkaSources* sources) {
   command.Flag("-X", &sources->flags, "A librdkafka setting; also TICKGATE_KAFKA_<NAME>")
       .Placeholder("NAME=VALUE")
       .Variable("")
@@ -72,6 +66,15 @@ void AddKafkaFlags(Command& command, kafka::ClientConfig* config) {
   command.Flag("--kafka-config", &sources->file, "A file of librdkafka name=value lines")
       .Placeholder("FILE")
       .Section("Kafka");
+}
+
+void AddKafkaFlags(Command& command, kafka::ClientConfig* config) {
+  if (config->brokers.empty()) config->brokers = "127.0.0.1:9092";
+  auto sources = std::make_shared<gateway::KafkaSources>();
+  command.Flag("--brokers", &config->brokers, "Kafka's bootstrap servers")
+      .Placeholder("HOST:PORT,...")
+      .Section("Kafka");
+  AddKafkaSettingFlags(command, sources.get());
   command.Check([sources, config] {
     return gateway::AddKafkaSettings(*sources, gateway::ProcessEnvironment(), *config);
   });

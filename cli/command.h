@@ -17,6 +17,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "gateway/config/kafka_settings.h"
 #include "gateway/config/values.h"
 #include "kafka/client_config.h"
 
@@ -26,7 +27,8 @@ namespace tickgate::cli {
 absl::Status UsageError(std::string_view message);
 bool IsUsageError(const absl::Status& status);
 
-// A flag or a positional argument. The flag --a-b also has the variable TICKGATE_A_B, which it beats.
+// A flag or a positional argument. The flag --a-b also has the variable TICKGATE_A_B, which it
+// beats.
 struct Parameter {
   enum class Arity : uint8_t { kSwitch, kOne, kMany };
 
@@ -39,7 +41,7 @@ struct Parameter {
   // The heading under which the help lists it.
   Parameter& Section(std::string text);
 
-  std::string name;  // "--rate", "-X", or "TOPIC" for a positional.
+  std::string name;  // "--rate", "-X", or "TOPIC" for a positional. Empty for a variable alone.
   std::string help;
   Arity arity = Arity::kOne;
   // Called for each value given. A switch gives "true".
@@ -113,5 +115,7 @@ class Command {
 // Adds --brokers, -X and --kafka-config, and reads the TICKGATE_KAFKA_* variables. `config` is
 // complete and valid by the time that the action runs.
 void AddKafkaFlags(Command& command, kafka::ClientConfig* config);
+// Adds only -X and --kafka-config, and leaves it to the caller to apply them.
+void AddKafkaSettingFlags(Command& command, gateway::KafkaSources* sources);
 
 }  // namespace tickgate::cli

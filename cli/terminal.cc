@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -66,6 +67,11 @@ bool Print(std::string_view text) {
   const int error = WriteAll(STDOUT_FILENO, text);
   if (error != 0 && error != EPIPE) print_error = error;
   return error == 0;
+}
+
+bool StdoutIsClosed() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return poll(&output, 1, 0) > 0;
 }
 
 int PrintError() { return print_error; }
@@ -152,6 +158,15 @@ bool WaitForStop(absl::Duration timeout) {
     ppoll(&event, 1, &wait, nullptr);
   }
   return stop_requested;
+}
+
+void ExitAfterStop(absl::Duration grace, void (*overdue)()) {
+  std::thread([grace, overdue] {
+    WaitForStop();
+    absl::SleepFor(grace);
+    if (overdue != nullptr) overdue();
+    _exit(0);
+  }).detach();
 }
 
 }  // namespace tickgate::cli

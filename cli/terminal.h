@@ -22,6 +22,8 @@ bool StderrIsTerminal();
 bool Print(std::string_view text);
 // The errno of such a failure, or zero.
 int PrintError();
+// Whether standard output is a pipe whose reader has gone.
+bool StdoutIsClosed();
 
 // Writes one line to standard error, made printable.
 void Note(std::string_view line);
@@ -61,5 +63,7 @@ void RequestStop();
 bool StopRequested();
 // Returns StopRequested(), as soon as it is true or else after `timeout`.
 bool WaitForStop(absl::Duration timeout = absl::InfiniteDuration());
+// If the process still runs `grace` after a stop was requested, calls `overdue` and exits 0.
+void ExitAfterStop(absl::Duration grace, void (*overdue)() = nullptr);
 
 }  // namespace tickgate::cli

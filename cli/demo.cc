@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/demo_feed.h"
+#include "cli/serve.h"
+#include "cli/terminal.h"
+#include "cli/update_table.h"
+#include "gateway/access/transport.h"
+
+namespace tickgate::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr absl::Duration kLongestStart = absl::Minutes(1);
+
+struct Flags {
+  gateway::Options options{.embedded_broker = true};
+  market::SimulatorOptions simulator;
+  std::optional<absl::Duration> duration;
+};
+
+// The shortest way to name this program in another shell, whatever its working folder.
+std::string ProgramName() {
+  std::error_code error;
+  fs::path program = fs::read_symlink("/proc/self/exe", error);
+  const char* const path = getenv("PATH");
+  for (const std::string_view folder : absl::StrSplit(path == nullptr ? "" : path, ':')) {
+    const fs::path found = fs::path(folder) / "tickgate";
+    if (!fs::exists(found, error)) continue;
+    if (fs::equivalent(found, program, error)) return "tickgate";
+    break;
+  }
+  const fs::path in_checkout = fs::absolute("bazel-bin/cli/tickgate", error);
+  if (fs::equivalent(in_checkout, program, error)) program = in_checkout;
+  std::string name = program;
+  const bool plain = std::ranges::all_of(name, [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("/._-").find(letter) != std::string::npos;
+  });
+  return plain ? name : absl::StrCat("'", absl::StrReplaceAll(name, {{"'", "'\\''"}}), "'");
+}
+
+// An address that a client on this host can use.
+std::string Reachable(const std::string& bound) {
+  return absl::StrReplaceAll(bound, {{"0.0.0.0:", "127.0.0.1:"}, {"[::]:", "[::1]:"}});
+}
+
+std::string Welcome(const std::string& grpc, const std::string& http) {
+  const std::string program = ProgramName();
+  const std::string where = grpc == ClientFlags().gateways ? "" : " --gateway " + grpc;
+  std::string text = absl::StrFormat(
+      "\nThe gateway is at %s, and its status page at http://%s/\n"
+      "All of this data is simulated. The embedded broker keeps only the last 5 MiB of a\n"
+      "partition, in memory, so a replay of ticks reaches back minutes at most.\n\n"
+      "Try these in another terminal:\n",
+      grpc, http);
+  for (const char* command :
+       {"tail equity.tbbo AAPL MSFT", "tail equity.bars_1m SPY --since 30m --until now",
+        "snapshot options.snaps_1s SPXW --expiry 0dte", "symbols futures.tbbo", "status"}) {
+    absl::StrAppend(&text, "  ", program, " ", command, where, "\n");
+  }
+  return text + "\nLatest trades, through the gateway (Ctrl-C stops):\n";
+}
+
+// Redraws a few rows in place on a terminal, and elsewhere prints them once a second.
+absl::Status ShowTrades(const std::string& address, absl::Time end) {
+  const auto client = Client::Create({.gateways = address, .timeout = kLongestStart});
+  if (!client.ok()) return client.status();
+  const bool redraw = StdoutIsTerminal();
+  v1::SubscribeRequest request;
+  request.set_client_name("tickgate demo");
+  request.add_topics("equity.tbbo");
+  for (const char* symbol : {"AAPL", "MSFT", "NVDA", "SPY"}) request.add_symbols(symbol);
+  request.set_snapshot(true);
+  request.mutable_conflate_interval()->set_nanos(redraw ? 100'000'000 : 999'000'000);
+
+  UpdateTable flowing(/*mixed_topics=*/false, absl::LocalTimeZone());
+  std::map<std::string, v1::Update> latest;
+  int64_t lines_drawn = 0;
+  const auto show = [&](const v1::SubscribeResponse& response) {
+    if (!redraw)
+      return Print(flowing.Render(
+          {response.updates().data(), response.updates().data() + response.updates_size()}));
+    for (const v1::Update& update : response.updates()) latest[update.symbol()] = update;
+    std::vector<const v1::Update*> rows;
+    rows.reserve(latest.size());
+    for (const auto& [symbol, update] : latest) rows.push_back(&update);
+    const std::string table =
+        UpdateTable(/*mixed_topics=*/false, absl::LocalTimeZone()).Render(rows);
+    // Moves up over the last drawing, and clips long lines so that their count stays right.
+    const std::string up = lines_drawn > 0 ? absl::StrCat("\x1b[", lines_drawn, "F") : "";
+    lines_drawn = std::ranges::count(table, '\n');
+    return Print(
+        absl::StrCat(up, "\x1b[?7l", absl::StrReplaceAll(table, {{"\n", "\x1b[K\n"}}), "\x1b[?7h"));
+  };
+  absl::Status status;
+  do {
+    status = (*client)->Subscribe(request, [&](const v1::SubscribeResponse& response) {
+      return show(response) && absl::Now() < end;
+    });
+  } while (absl::IsUnavailable(status) && absl::Now() < end &&
+           !WaitForStop(absl::Milliseconds(200)));
+  return absl::IsUnavailable(status) ? absl::OkStatus() : status;
+}
+
+absl::Status Demo(Flags& flags) {
+  CatchStopSignals();
+  Print("Starting an embedded broker, a simulated feed and a gateway...\n");
+  const auto feed = DemoFeed::Start(flags.simulator);
+  if (!feed.ok()) return feed.status();
+  flags.options.kafka = (*feed)->config();
+  const auto running = StartGateway(flags.options);
+  if (!running.ok()) return running.status();
+  const gateway::Gateway& gateway = **running;
+
+  for (const absl::Time deadline = absl::Now() + kLongestStart; !gateway.Status().ready();) {
+    if (WaitForStop(absl::Milliseconds(50))) return (*feed)->Stop();
+    if (absl::Now() > deadline) {
+      return absl::UnavailableError("the gateway is not ready: " +
+                                    gateway.Status().not_ready_reason());
+    }
+  }
+  const std::string address = Reachable(gateway.grpc_address());
+  Print(Welcome(address, Reachable(gateway.http_address())));
+  absl::Status status =
+      ShowTrades(address, absl::Now() + flags.duration.value_or(absl::InfiniteDuration()));
+  RequestStop();
+  status.Update((*feed)->Stop());
+  return status;
+}
+
+}  // namespace
+
+void AddDemo(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  Command& demo =
+      root.Subcommand("demo", "Run a broker, a simulated feed and a gateway in one process");
+  demo.Add({.name = "--duration",
+            .help = "End after this long; a bare number is seconds",
+            .parse =
+                [flags](std::string_view text) {
+                  double seconds = 0;
+                  const bool bare = gateway::Parse(text, seconds).ok();
+                  return gateway::Parse(absl::StrCat(text, bare ? "s" : ""), flags->duration);
+                },
+            .placeholder = "DURATION",
+            .variable = gateway::VariableFor("duration")});
+  demo.Flag("--rate", &flags->simulator.records_per_second, "Records a second").Placeholder("N");
+  for (const gateway::Setting& setting : gateway::Settings()) {
+    if (setting.name.ends_with("listen") || setting.name == "insecure") {
+      demo.Add(FlagFor(setting, &flags->options));
+    }
+  }
+  demo.Check([flags] {
+    const double rate = flags->simulator.records_per_second;
+    if (rate < 1 || rate > 100'000) return UsageError("--rate: expected 1 to 100000");
+    return gateway::CheckExposure(flags->options);
+  });
+  demo.Action([flags] { return Demo(*flags); });
+}
+
+}  // namespace tickgate::cli

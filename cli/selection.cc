@@ -1,0 +1,120 @@
+#include "cli/selection.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/time/civil_time.h"
+
+namespace tickgate::cli {
+namespace {
+
+// "0dte" is today in New York, where the options expire, and "7dte" a week later.
+absl::StatusOr<std::string> ExpiryDate(const std::string& text, absl::Time now) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  std::string_view number = lower;
+  int days = 0;
+  if (!absl::ConsumeSuffix(&number, "dte") || !gateway::Parse(number, days).ok()) return text;
+  absl::TimeZone new_york;
+  if (!absl::LoadTimeZone("America/New_York", &new_york)) {
+    return UsageError("this host has no time zone America/New_York; give the expiry as YYYY-MM-DD");
+  }
+  return absl::FormatCivilTime(absl::ToCivilDay(now, new_york) + days);
+}
+
+absl::Status FillFilter(const Selection& selection, absl::Time now, v1::OptionFilter& filter) {
+  const bool one_day = !selection.expiry.empty();
+  if (one_day && !(selection.min_expiry.empty() && selection.max_expiry.empty())) {
+    return UsageError("--expiry excludes --min-expiry and --max-expiry");
+  }
+  const auto first = ExpiryDate(one_day ? selection.expiry : selection.min_expiry, now);
+  const auto last = ExpiryDate(one_day ? selection.expiry : selection.max_expiry, now);
+  if (!first.ok() || !last.ok()) return first.ok() ? last.status() : first.status();
+  filter.set_min_expiry(*first);
+  filter.set_max_expiry(*last);
+  if (selection.min_strike) filter.set_min_strike(*selection.min_strike);
+  if (selection.max_strike) filter.set_max_strike(*selection.max_strike);
+  filter.mutable_contracts()->Assign(selection.contracts.begin(), selection.contracts.end());
+
+  const std::string side = absl::AsciiStrToLower(selection.put_or_call);
+  if (side == "put" || side == "p") {
+    filter.set_put_or_call(v1::PUT_OR_CALL_PUT);
+  } else if (side == "call" || side == "c") {
+    filter.set_put_or_call(v1::PUT_OR_CALL_CALL);
+  } else if (!side.empty()) {
+    return UsageError(absl::StrCat("--put-or-call: expected put or call, not \"", side, "\""));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddSelectionFlags(Command& command, Selection* selection) {
+  command.Argument("TOPIC", &selection->topics, "Such as equity.tbbo; or several, with commas")
+      .Required();
+  command.Argument("SYMBOL", &selection->symbols, "Exact and case-sensitive; roots for options");
+  command.Flag("--prefix", &selection->prefixes, "Symbols that start so; may be repeated")
+      .Placeholder("TEXT");
+  command.Flag("--all", &selection->all, "Every symbol");
+  command.Flag("--raw", &selection->raw, "The producer's bytes in place of typed fields");
+  command.Add({.name = "--tz",
+               .help = "The zone of times typed and shown; unset, this host's",
+               .parse =
+                   [selection](std::string_view name) {
+                     if (absl::LoadTimeZone(name, &selection->zone)) return absl::OkStatus();
+                     return absl::InvalidArgumentError(absl::StrCat(
+                         "expected a zone such as America/New_York, not \"", name, "\""));
+                   },
+               .placeholder = "ZONE",
+               .variable = gateway::VariableFor("tz")});
+
+  const auto filter = [&command](const char* name, const char* placeholder, auto* target,
+                                 const char* help) {
+    command.Flag(name, target, help).Placeholder(placeholder).Section("Option contracts");
+  };
+  filter("--expiry", "DATE", &selection->expiry, "YYYY-MM-DD, or 0dte for today in New York");
+  filter("--min-expiry", "DATE", &selection->min_expiry, "The first expiry");
+  filter("--max-expiry", "DATE", &selection->max_expiry, "The last expiry");
+  filter("--min-strike", "PRICE", &selection->min_strike, "The lowest strike");
+  filter("--max-strike", "PRICE", &selection->max_strike, "The highest strike");
+  filter("--put-or-call", "put|call", &selection->put_or_call, "One side only");
+  filter("--contract", "OCC", &selection->contracts, "One contract; may be repeated");
+}
+
+absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl::Time now) {
+  v1::SubscribeRequest request;
+  for (const std::string& topic : gateway::SplitList(selection.topics)) request.add_topics(topic);
+  if (request.topics().empty()) return UsageError("TOPIC is empty");
+  if (selection.symbols.empty() && selection.prefixes.empty() && !selection.all) {
+    return UsageError("name a SYMBOL after the topic, or pass --prefix or --all");
+  }
+  request.mutable_symbols()->Assign(selection.symbols.begin(), selection.symbols.end());
+  request.mutable_symbol_prefixes()->Assign(selection.prefixes.begin(), selection.prefixes.end());
+  request.set_all_symbols(selection.all);
+  request.set_format(selection.raw ? v1::FORMAT_RAW : v1::FORMAT_TYPED);
+  if (absl::Status status = FillFilter(selection, now, *request.mutable_options()); !status.ok()) {
+    return status;
+  }
+  if (request.options().ByteSizeLong() == 0) request.clear_options();
+  return request;
+}
+
+absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone) {
+  if (text == "now") return now;
+  if (absl::Duration ago; gateway::Parse(absl::StripPrefix(text, "-"), ago).ok()) return now - ago;
+  std::string full(text);
+  if (text.find(':') <= 2) full = absl::StrCat(absl::FormatTime("%Y-%m-%d ", now, zone), text);
+  if (full.size() > 10 && full[10] == ' ') full[10] = 'T';
+  for (const char* format : {"%E4Y-%m-%d%ET%H:%M:%E*S%Ez", "%E4Y-%m-%d%ET%H:%M%Ez",
+                             "%E4Y-%m-%d%ET%H:%M:%E*S", "%E4Y-%m-%d%ET%H:%M", "%E4Y-%m-%d"}) {
+    absl::Time time;
+    if (absl::ParseTime(format, full, zone, &time, nullptr) && time != absl::InfiniteFuture() &&
+        time != absl::InfinitePast()) {
+      return time;
+    }
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "expected a time such as 10m (ago), 09:30, 2025-10-28 or 2025-10-28T09:30:00Z, not \"", text,
+      "\""));
+}
+
+}  // namespace tickgate::cli

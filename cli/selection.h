@@ -1,0 +1,40 @@
+// What `tail` and `snapshot` select, as it is typed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "cli/command.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::cli {
+
+struct Selection {
+  std::string topics;
+  std::vector<std::string> symbols;
+  std::vector<std::string> prefixes;
+  bool all = false;
+  bool raw = false;
+  std::string expiry;
+  std::string min_expiry;
+  std::string max_expiry;
+  std::optional<double> min_strike;
+  std::optional<double> max_strike;
+  std::string put_or_call;
+  std::vector<std::string> contracts;
+  absl::TimeZone zone = absl::LocalTimeZone();  // Of times typed and shown.
+};
+
+void AddSelectionFlags(Command& command, Selection* selection);
+
+// Errors are usage errors.
+absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl::Time now);
+
+// "now"; "10m" or "-10m", ago; "09:30", today; "2025-10-28"; "2025-10-28 09:30:00"; or RFC 3339.
+absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone);
+
+}  // namespace tickgate::cli

@@ -1,0 +1,133 @@
+#include "cli/serve.h"
+
+#include <sys/resource.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <future>
+#include <map>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/command_line.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "gateway/access/transport.h"
+#include "gateway/config/config_file.h"
+#include "gateway/config/kafka_settings.h"
+#include "gateway/config/logging.h"
+
+namespace tickgate::cli {
+namespace {
+
+constexpr absl::Duration kLongestStop = absl::Milliseconds(9500);
+
+struct Flags {
+  std::string config;
+  gateway::KafkaSources kafka;
+  // What flags and variables gave, kept until the file that they beat has been read.
+  std::map<const gateway::Setting*, std::vector<std::string>> given;
+  gateway::Options options;
+};
+
+// Each client holds a socket, and the usual soft limit is 1,024.
+void RaiseOpenFileLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+absl::Status Resolve(Flags& flags) {
+  gateway::Options& options = flags.options = {};
+  absl::Status status;
+  if (!flags.config.empty()) status = gateway::ApplyConfigFile(flags.config, options);
+  for (const auto& [setting, values] : flags.given) {
+    status.Update(
+        setting->parse(setting->list ? absl::StrJoin(values, ",") : values.back(), options));
+  }
+  if (status.ok()) status = gateway::CheckConsistency(options);
+  if (status.ok()) {
+    status = gateway::AddKafkaSettings(flags.kafka, gateway::ProcessEnvironment(), options.kafka);
+  }
+  return status.ok() ? gateway::CheckExposure(options) : status;
+}
+
+absl::Status Serve(const Command& root, const gateway::Options& options) {
+  const auto unused = UnusedVariables(root, gateway::ProcessEnvironment());
+  if (!unused.ok()) return unused.status();
+  gateway::SetUpLogging(options.log);
+  for (const std::string& name : *unused) LOG(WARNING) << "ignoring the unknown variable " << name;
+
+  auto running = StartGateway(options);
+  if (!running.ok()) {
+    if (options.log.format != "json") return running.status();
+    LOG(ERROR) << running.status().message();
+    return absl::UnknownError("");
+  }
+  WaitForStop();
+  LOG(INFO) << "stopping";
+  running->reset();
+  LOG(INFO) << "stopped";
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Parameter FlagFor(const gateway::Setting& setting, gateway::Options* options) {
+  return {
+      .name = "--" + setting.name,
+      .help = setting.help,
+      .arity = setting.placeholder.empty() ? Parameter::Arity::kSwitch : Parameter::Arity::kOne,
+      .parse = [&setting, options](std::string_view text) { return setting.parse(text, *options); },
+      .placeholder = setting.placeholder,
+      .variable = gateway::VariableFor(setting.name),
+      .default_text = setting.format(*options)};
+}
+
+absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Options& options) {
+  CatchStopSignals();
+  ExitAfterStop(kLongestStop, [] { LOG(ERROR) << "the gateway did not stop in time; exiting"; });
+  RaiseOpenFileLimit();
+  auto start = std::async(std::launch::async, gateway::Gateway::Start, std::cref(options));
+  for (bool stopping = false;
+       start.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready;
+       stopping = StopRequested()) {
+    if (!stopping) continue;
+    // Nothing has been served, so there is nothing to finish.
+    LOG(INFO) << "stopped while starting";
+    std::_Exit(0);
+  }
+  absl::StatusOr<std::unique_ptr<gateway::Gateway>> running = start.get();
+  if (!running.ok()) return running;
+  gateway::PassLibraryLogs();
+  gateway::LogAlways(absl::LogSeverity::kInfo,
+                     absl::StrCat("listening: grpc=", (*running)->grpc_address(),
+                                  " http=", (*running)->http_address()));
+  return running;
+}
+
+void AddServe(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  Command& serve = root.Subcommand("serve", "Run a gateway");
+  serve.Flag("--config", &flags->config, "A YAML file of settings").Placeholder("FILE");
+  for (const gateway::Setting& setting : gateway::Settings()) {
+    Parameter& flag = serve.Add(FlagFor(setting, &flags->options)).Section(setting.section);
+    flag.parse = [flags, &setting, check = flag.parse](std::string_view text) {
+      flags->given[&setting].emplace_back(text);
+      return check(text);
+    };
+  }
+  AddKafkaSettingFlags(serve, &flags->kafka);
+  serve.Footer("The flag --a-b beats the variable TICKGATE_A_B, which beats the file's key a_b.");
+  serve.Check([flags] { return Resolve(*flags); });
+  serve.Action([flags, &root] { return Serve(root, flags->options); });
+
+  root.Subcommand("settings", "Print a gateway's settings and defaults, in Markdown").Action([] {
+    Print(gateway::SettingsTable());
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace tickgate::cli

@@ -1,0 +1,21 @@
+// Running a gateway in this process, for `serve` and `demo`.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "gateway/config/settings.h"
+#include "gateway/gateway.h"
+
+namespace tickgate::cli {
+
+// The flag and variable of a setting, parsed into `options`.
+Parameter FlagFor(const gateway::Setting& setting, gateway::Options* options);
+
+// Starts a gateway and logs where it listens. From the call on, SIGINT and SIGTERM request a stop
+// and the process ends within 10 s of one. A stop during a start that is still waiting for Kafka
+// ends the process here.
+absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Options& options);
+
+}  // namespace tickgate::cli

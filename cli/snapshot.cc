@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <tuple>
+
+#include "absl/time/clock.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/selection.h"
+#include "cli/terminal.h"
+#include "cli/update_table.h"
+
+namespace tickgate::cli {
+namespace {
+
+struct Flags {
+  Selection selection;
+  ClientFlags client;
+};
+
+v1::GetSnapshotRequest SnapshotRequest(const v1::SubscribeRequest& selected) {
+  v1::GetSnapshotRequest request;
+  *request.mutable_topics() = selected.topics();
+  *request.mutable_symbols() = selected.symbols();
+  *request.mutable_symbol_prefixes() = selected.symbol_prefixes();
+  request.set_all_symbols(selected.all_symbols());
+  if (selected.has_options()) *request.mutable_options() = selected.options();
+  request.set_format(selected.format());
+  request.set_client_name("tickgate snapshot");
+  return request;
+}
+
+absl::Status Snapshot(const Flags& flags) {
+  const absl::StatusOr<v1::SubscribeRequest> selected = RequestFor(flags.selection, absl::Now());
+  if (!selected.ok()) return selected.status();
+  const auto client = Client::Create(flags.client);
+  if (!client.ok()) return client.status();
+
+  // JSON flows as it comes. A table waits for every row, to sort them.
+  std::deque<v1::Update> rows;
+  std::vector<v1::Notice> notices;
+  absl::Status status = (*client)->GetSnapshot(
+      SnapshotRequest(*selected), [&](const v1::GetSnapshotResponse& response) {
+        notices.insert(notices.end(), response.notices().begin(), response.notices().end());
+        std::string text;
+        for (const v1::Update& update : response.updates()) {
+          if (flags.client.json) {
+            AppendJsonLine(update, text);
+          } else {
+            rows.push_back(update);
+          }
+        }
+        return Print(text);
+      });
+  if (!status.ok()) return status;
+
+  std::vector<const v1::Update*> sorted;
+  sorted.reserve(rows.size());
+  for (const v1::Update& row : rows) sorted.push_back(&row);
+  std::ranges::sort(sorted, {}, [](const v1::Update* row) {
+    return std::tie(row->topic(), row->symbol(), row->contract());
+  });
+  Print(UpdateTable(selected->topics_size() > 1, flags.selection.zone).Render(sorted));
+  for (const v1::Notice& notice : notices) {
+    if (notice.kind() != v1::NOTICE_KIND_SUBSCRIBED) NoteNotice(notice);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddSnapshot(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  Command& snapshot =
+      root.Subcommand("snapshot", "Print the latest row of each symbol or contract");
+  AddSelectionFlags(snapshot, &flags->selection);
+  AddClientFlags(snapshot, &flags->client);
+  snapshot.Footer(
+      "Examples:\n"
+      "  tickgate snapshot equity.tbbo --all\n"
+      "  tickgate snapshot options.snaps_1s SPXW --expiry 0dte --put-or-call call");
+  snapshot.Action([flags] { return Snapshot(*flags); });
+}
+
+}  // namespace tickgate::cli

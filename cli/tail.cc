@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <limits>
+#include <memory>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/selection.h"
+#include "cli/terminal.h"
+#include "cli/update_table.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace tickgate::cli {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+
+constexpr absl::Duration kFirstPause = absl::Milliseconds(200);
+constexpr absl::Duration kLongestPause = absl::Seconds(3);
+
+struct Flags {
+  Selection selection;
+  ClientFlags client;
+  bool snapshot = false;
+  std::string since;
+  std::string until;
+  absl::Duration conflate;
+  std::optional<int64_t> count;
+};
+
+absl::Status SetTime(std::string_view flag, const absl::StatusOr<absl::Time>& time,
+                     google::protobuf::Timestamp& field) {
+  if (!time.ok()) return UsageError(gateway::At(flag, time.status()).message());
+  field = TimeUtil::NanosecondsToTimestamp(absl::ToUnixNanos(*time));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SubscribeRequest> MakeRequest(const Flags& flags) {
+  if (flags.snapshot && !flags.since.empty()) return UsageError("--snapshot excludes --since");
+  if (!flags.until.empty() && flags.since.empty()) return UsageError("--until needs --since");
+  if (flags.count == 0) return UsageError("--count must be 1 or more");
+  const absl::Time now = absl::Now();
+  absl::StatusOr<v1::SubscribeRequest> request = RequestFor(flags.selection, now);
+  if (!request.ok()) return request;
+  request->set_client_name("tickgate tail");
+  request->set_snapshot(flags.snapshot);
+  if (flags.conflate > absl::ZeroDuration()) {
+    *request->mutable_conflate_interval() =
+        TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(flags.conflate));
+  }
+  const absl::TimeZone zone = flags.selection.zone;
+  absl::Status status;
+  if (!flags.since.empty()) {
+    status =
+        SetTime("--since", ParseMoment(flags.since, now, zone), *request->mutable_start_time());
+  }
+  if (!flags.until.empty()) {
+    status.Update(
+        SetTime("--until", ParseMoment(flags.until, now, zone), *request->mutable_end_time()));
+  }
+  return status.ok() ? request : status;
+}
+
+// Follows one request across connections.
+class Follower {
+ public:
+  Follower(const Flags& flags, v1::SubscribeRequest request)
+      : json_(flags.client.json),
+        request_(std::move(request)),
+        table_(request_.topics_size() > 1, flags.selection.zone),
+        left_(flags.count.value_or(std::numeric_limits<int64_t>::max())) {}
+
+  absl::Status Run(Client& client) {
+    absl::BitGen random;
+    for (;;) {
+      absl::Status status = client.Subscribe(
+          v1::SubscribeRequest(request_),
+          [this](const v1::SubscribeResponse& response) { return Handle(response); });
+      // A gateway that has never answered is more likely a wrong address than an outage.
+      if (!absl::IsUnavailable(status) || !client.reached()) return status;
+      if (status.message() != last_failure_) {
+        last_failure_ = status.message();
+        Note(absl::StrCat("reconnecting: ", last_failure_,
+                          in_snapshot_ ? "; the snapshot will start again" : ""));
+      }
+      if (WaitForStop(pause_ * absl::Uniform(random, 0.5, 1.0)) || StdoutIsClosed()) {
+        return absl::OkStatus();
+      }
+      pause_ = std::min(pause_ * 2, kLongestPause);
+    }
+  }
+
+ private:
+  bool Handle(const v1::SubscribeResponse& response) {
+    pause_ = kFirstPause;
+    last_failure_.clear();
+    const int64_t taken = std::min<int64_t>(response.updates_size(), left_);
+    left_ -= taken;
+    const std::span<const v1::Update* const> updates(response.updates().data(), taken);
+    std::string text;
+    if (json_) {
+      for (const v1::Update* update : updates) AppendJsonLine(*update, text);
+    } else {
+      text = table_.Render(updates);
+    }
+    if (text.empty() ? StdoutIsClosed() : !Print(text)) return false;
+    for (const v1::Notice& notice : response.notices()) NoteNotice(notice);
+    if (response.has_cursor()) request_.mutable_resume()->MergeFrom(response.cursor());
+    in_snapshot_ = request_.snapshot() && !request_.has_resume();
+    return left_ > 0;
+  }
+
+  const bool json_;
+  v1::SubscribeRequest request_;
+  UpdateTable table_;
+  int64_t left_;
+  bool in_snapshot_ = false;
+  absl::Duration pause_ = kFirstPause;
+  std::string last_failure_;
+};
+
+absl::Status Tail(const Flags& flags) {
+  absl::StatusOr<v1::SubscribeRequest> request = MakeRequest(flags);
+  if (!request.ok()) return request.status();
+  const auto client = Client::Create(flags.client);
+  if (!client.ok()) return client.status();
+  CatchStopSignals();
+  ExitAfterStop(absl::Seconds(1));  // In case a pipe that nobody reads holds a write.
+  return Follower(flags, *std::move(request)).Run(**client);
+}
+
+}  // namespace
+
+void AddTail(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  flags->client.timeout = absl::Seconds(5);
+  Command& tail = root.Subcommand("tail", "Follow symbols, live or from a time in the past");
+  tail.Flag("--snapshot", &flags->snapshot, "Start with the latest rows");
+  tail.Flag("--since", &flags->since, "Start at 10m (ago), 09:30 or 2025-10-28T09:30:00Z")
+      .Placeholder("TIME");
+  tail.Flag("--until", &flags->until, "End there; now, or a time in the past").Placeholder("TIME");
+  tail.Flag("--conflate", &flags->conflate, "At most one update of each row in this time")
+      .Placeholder("DURATION");
+  tail.Flag("-n,--count", &flags->count, "End after so many updates")
+      .Placeholder("N")
+      .Variable("TICKGATE_COUNT");
+  AddSelectionFlags(tail, &flags->selection);
+  AddClientFlags(tail, &flags->client);
+  tail.Footer(
+      "Examples:\n"
+      "  tickgate tail equity.tbbo AAPL MSFT\n"
+      "  tickgate tail equity.bars_1m AAPL --since 2h --until now --json");
+  tail.Action([flags] { return Tail(*flags); });
+}
+
+}  // namespace tickgate::cli

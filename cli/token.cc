@@ -1,0 +1,106 @@
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "gateway/access/tokens_file.h"
+
+namespace tickgate::cli {
+namespace {
+
+struct Flags {
+  std::string path;
+  bool revoke = false;
+  std::vector<std::string> topics;
+  std::vector<std::string> prefixes;
+  gateway::Grant grant;
+};
+
+absl::Status Revoke(const Flags& flags) {
+  const std::string& name = flags.grant.principal.name;
+  absl::Status status = gateway::RemoveGrant(flags.path, name);
+  if (status.ok()) Note(absl::StrCat("Removed \"", name, "\" from ", flags.path, "."));
+  return status;
+}
+
+absl::Status Issue(const Flags& flags) {
+  gateway::Grant grant = flags.grant;
+  gateway::Principal& principal = grant.principal;
+  if (!flags.topics.empty()) principal.topics.clear();
+  for (const std::string& list : flags.topics) {
+    std::ranges::move(gateway::SplitList(list), std::back_inserter(principal.topics));
+  }
+  if (principal.topics.empty()) return UsageError("--topics is empty");
+  if (!principal.symbols.empty() || !flags.prefixes.empty()) {
+    principal.symbol_prefixes = flags.prefixes;
+  }
+  if (std::ranges::find(flags.prefixes, "") != flags.prefixes.end()) {
+    return UsageError("--prefix is empty; leave it out to allow every symbol");
+  }
+
+  absl::StatusOr<std::string> token = std::string();
+  if (grant.certificate.empty()) {
+    token = gateway::NewToken();
+    if (!token.ok()) return token.status();
+    grant.sha256 = gateway::HashToken(*token);
+  }
+  if (const absl::Status status = gateway::AddGrant(flags.path, grant); !status.ok()) {
+    return absl::IsInvalidArgument(status) ? UsageError(status.message()) : status;
+  }
+  if (!token->empty() && !Print(*token + "\n")) {
+    gateway::RemoveGrant(flags.path, principal.name).IgnoreError();
+    return absl::DataLossError("cannot print the token, so it was not kept");
+  }
+  Note(absl::StrCat("Added \"", principal.name, "\" to ", flags.path, ".",
+                    token->empty() ? "" : " The token is shown only this once."));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddToken(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  gateway::Principal& principal = flags->grant.principal;
+  Command& token = root.Subcommand("token", "Make or revoke a token");
+  token.Flag("--tokens", &flags->path, "The tokens file, made if absent")
+      .Placeholder("FILE")
+      .Required();
+  // No variables: TICKGATE_TOPICS is the gateway's, and nothing should be granted by accident.
+  const auto flag = [&token](const char* name, const char* placeholder, auto* target,
+                             const char* help) -> Parameter& {
+    return token.Flag(name, target, help).Placeholder(placeholder).Variable("");
+  };
+  flag("--name", "NAME", &principal.name, "Whose it is; shown to operators").Required();
+  flag("--certificate", "NAME", &flags->grant.certificate,
+       "Make no token, and entitle the client certificate of this name");
+  flag("--revoke", "", &flags->revoke, "Remove the entry of that name, which ends its streams");
+  const std::string section = "Entitlements";
+  flag("--topics", "PATTERN,...", &flags->topics, "Only these topics").Section(section);
+  token
+      .Add({.name = "--symbols",
+            .help = "Only these symbols, and those of --prefix",
+            .parse =
+                [&principal](std::string_view list) {
+                  std::ranges::move(gateway::SplitList(list),
+                                    std::back_inserter(principal.symbols));
+                  return principal.symbols.empty() ? absl::InvalidArgumentError("is empty")
+                                                   : absl::OkStatus();
+                }})
+      .Placeholder("SYMBOL,...")
+      .Section(section);
+  flag("--symbol", "SYMBOL", &principal.symbols, "One more symbol, which may hold a comma")
+      .Section(section);
+  flag("--prefix", "TEXT", &flags->prefixes, "Symbols that start so; may be repeated")
+      .Section(section);
+  flag("--max-streams", "N", &principal.max_streams, "Streams at once on each gateway")
+      .Section(section);
+  flag("--operator", "", &principal.is_operator, "Sees other clients in the status")
+      .Section(section);
+  flag("--member", "", &principal.is_member, "Is a gateway, and may relay").Section(section);
+  token.Footer(
+      "Example:\n"
+      "  tickgate token --tokens tokens.yaml --name desk --topics 'equity.*' --symbols AAPL,MSFT");
+  token.Action([flags] { return flags->revoke ? Revoke(*flags) : Issue(*flags); });
+}
+
+}  // namespace tickgate::cli
