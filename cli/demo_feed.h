@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <thread>
 
@@ -23,18 +24,15 @@ class DemoFeed {
   absl::Status Stop();
 
  private:
-  explicit DemoFeed(const market::SimulatorOptions& options);
+  DemoFeed() = default;
 
-  absl::Status Prepare();
-  void Send(std::string_view topic, std::string_view key, std::string_view payload,
-            int64_t time_ns);
-  void Run();
+  void Run(const market::SimulatorOptions& options);
 
-  market::Simulator simulator_;
   std::unique_ptr<kafka::EmbeddedBroker> broker_;
   std::unique_ptr<kafka::Producer> producer_;
   absl::Status status_;  // The thread's, while it runs.
-  absl::Notification stop_;
+  absl::Notification has_history_;
+  std::atomic<bool> stop_ = false;
   std::thread thread_;
 };
 

@@ -1,0 +1,185 @@
+#include "cli/command_line.h"
+#include "cli/json.h"
+#include "cli/selection.h"
+#include "cli/status_report.h"
+#include "cli/terminal.h"
+#include "cli/update_table.h"
+#include "gmock/gmock.h"
+#include "google/protobuf/text_format.h"
+
+namespace tickgate::cli {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+template <typename Message>
+Message From(std::string_view text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+class CommandLine : public testing::Test {
+ protected:
+  CommandLine() {
+    Command& run = root_.Subcommand("run", "");
+    run.Argument("TOPIC", &topic_, "").Required();
+    run.Argument("SYMBOL", &symbols_, "");
+    run.Flag("--max-rows", &rows_, "");
+    run.Flag("--since", &since_, "");
+    run.Flag("--prefix", &prefixes_, "");
+    run.Flag("--json", &json_, "");
+    run.Action([] { return absl::OkStatus(); });
+    root_.Subcommand("status", "").Action([] { return absl::InternalError("the wrong command"); });
+  }
+
+  std::string UsageErrorOf(std::vector<std::string> arguments,
+                           const gateway::Environment& environment = {}) {
+    const absl::Status status = RunCommandLine(root_, std::move(arguments), environment);
+    EXPECT_EQ(IsUsageError(status), !status.ok()) << status;
+    return std::string(status.message());
+  }
+
+  Command root_{"tickgate", ""};
+  std::string topic_;
+  std::vector<std::string> symbols_;
+  int rows_ = 0;
+  std::string since_;
+  std::vector<std::string> prefixes_;
+  bool json_ = false;
+};
+
+TEST_F(CommandLine, FlagsAndArgumentsMayBeMixed) {
+  EXPECT_EQ(UsageErrorOf({"run", "--prefix", "A", "t", "BRK B", "--json", "--since", "-2h",
+                          "status", "--prefix=B,C", "-"}),
+            "");
+  EXPECT_EQ(topic_, "t");
+  EXPECT_THAT(symbols_, ElementsAre("BRK B", "status", "-"));
+  EXPECT_THAT(prefixes_, ElementsAre("A", "B,C"));
+  EXPECT_EQ(since_, "-2h");
+  EXPECT_TRUE(json_);
+}
+
+TEST_F(CommandLine, AFlagBeatsItsVariable) {
+  EXPECT_EQ(UsageErrorOf(
+                {"run", "t", "--max-rows", "1", "--json=false"},
+                {{"TICKGATE_MAX_ROWS", "bad"}, {"TICKGATE_SINCE", "1m"}, {"TICKGATE_JSON", "1"}}),
+            "");
+  EXPECT_EQ(rows_, 1);
+  EXPECT_EQ(since_, "1m");
+  EXPECT_FALSE(json_);
+}
+
+TEST_F(CommandLine, ErrorsNameTheirCause) {
+  EXPECT_EQ(UsageErrorOf({"run"}), "TOPIC is required");
+  EXPECT_EQ(UsageErrorOf({"run", "t", "--since"}), "--since needs a value");
+  EXPECT_EQ(UsageErrorOf({"run", "--max-row=secret"}),
+            "unknown flag --max-row; did you mean --max-rows?");
+  EXPECT_EQ(UsageErrorOf({"statu"}), "unknown command \"statu\"; did you mean status?");
+  EXPECT_THAT(UsageErrorOf({}), HasSubstr("expected a command: run, status"));
+  EXPECT_THAT(UsageErrorOf({"run", "t"}, {{"TICKGATE_MAX_ROWS", "x"}}),
+              HasSubstr("TICKGATE_MAX_ROWS: expected"));
+}
+
+TEST_F(CommandLine, AMisspeltVariableIsAnError) {
+  EXPECT_THAT(UnusedVariables(root_, {{"TICKGATE_MAXROWS", "1"}}).status().message(),
+              HasSubstr("did you mean TICKGATE_MAX_ROWS?"));
+  EXPECT_THAT(
+      UnusedVariables(root_, {{"TICKGATE_JSON", "1"}, {"TICKGATE_HOME_FOLDER", "x"}}).value(),
+      ElementsAre("TICKGATE_HOME_FOLDER"));
+}
+
+TEST(Selection, Moments) {
+  const absl::TimeZone zone = absl::FixedTimeZone(-4 * 3600);
+  const absl::Time now = absl::FromCivil(absl::CivilHour(2025, 10, 28, 22), zone);
+  const auto utc = [&](std::string_view text) {
+    const absl::StatusOr<absl::Time> time = ParseMoment(text, now, zone);
+    return time.ok() ? absl::FormatTime("%d %H:%M:%E*S", *time, absl::UTCTimeZone()) : "bad";
+  };
+  const std::map<std::string, std::string> cases = {{"now", "29 02:00:00"},
+                                                    {"90m", "29 00:30:00"},
+                                                    {"-1d", "28 02:00:00"},
+                                                    {"09:30", "28 13:30:00"},
+                                                    {"9:30:15", "28 13:30:15"},
+                                                    {"2025-10-27", "27 04:00:00"},
+                                                    {"2025-10-27 16:00", "27 20:00:00"},
+                                                    {"2025-10-27T16:00:00.25Z", "27 16:00:00.25"},
+                                                    {"2025-10-27T16:00+01:00", "27 15:00:00"},
+                                                    {"30", "bad"},
+                                                    {"25:00", "bad"},
+                                                    {"2025-02-30", "bad"},
+                                                    {"01/02/2025", "bad"},
+                                                    {"infinite-past", "bad"}};
+  for (const auto& [text, expected] : cases) EXPECT_EQ(utc(text), expected) << text;
+}
+
+TEST(Selection, TodaysExpiryIsNewYorks) {
+  const absl::Time evening = absl::FromCivil(absl::CivilHour(2025, 10, 29, 2), absl::UTCTimeZone());
+  Selection selection{.topics = "t", .all = true, .expiry = "0DTE", .min_strike = 0};
+  const v1::OptionFilter filter = RequestFor(selection, evening).value().options();
+  EXPECT_EQ(filter.min_expiry(), "2025-10-28");
+  EXPECT_EQ(filter.max_expiry(), "2025-10-28");
+  EXPECT_TRUE(filter.has_min_strike());
+  selection.put_or_call = "both";
+  EXPECT_TRUE(IsUsageError(RequestFor(selection, evening).status()));
+}
+
+std::string Json(std::string_view update) {
+  std::string line;
+  AppendJsonLine(From<v1::Update>(update), line);
+  return line;
+}
+
+TEST(Json, GivesPlainValues) {
+  EXPECT_EQ(Json(R"(symbol: "A\033" kafka_time_ns: 1761658200000000001
+                    tbbo { price: 0.1 size: 100000 bid_px: 0 ask_px: nan side: SIDE_BUY }
+                    fields { key: "b" value { bool_value: false } }
+                    fields { key: "a" value { string_value: "" } })"),
+            R"({"symbol":"A\u001b","partition":0,"offset":0,"kafka_time_ns":1761658200000000001,)"
+            R"("deleted":false,"tbbo":{"price":0.1,"size":100000,"side":"SIDE_BUY","bid_px":0,)"
+            R"("ask_px":null},"fields":{"a":"","b":false},"skipped":0})"
+            "\n");
+  EXPECT_THAT(Json(R"(raw: "{\"a\":1}")"), HasSubstr(R"("raw":"{\"a\":1}")"));
+  EXPECT_THAT(Json(R"(raw: "\377")"), HasSubstr(R"("raw_base64":"/w==")"));
+}
+
+TEST(UpdateTable, HasTitlesOnceAndNeverRoundsAPrice) {
+  const auto first = From<v1::Update>(R"(symbol: "6E" bar { open: 1.16485 close: 2 volume: 5 })");
+  const auto second = From<v1::Update>(R"(symbol: "\033[2J" decode_error: "not JSON")");
+  UpdateTable table(/*mixed_topics=*/false, absl::UTCTimeZone());
+  EXPECT_EQ(table.Render(std::array{&first}),
+            "TIME (UTC)               SYMBOL     OPEN     HIGH      LOW    CLOSE  VOLUME\n"
+            "1970-01-01 00:00:00.000  6E      1.16485                       2.00       5\n");
+  EXPECT_THAT(table.Render(std::array{&second}),
+              ContainsRegex(R"(^1970.*\\x1b\[2J +\(not JSON\))"));
+}
+
+TEST(StatusReport, ShowsRatesLagAndClientsAsText) {
+  const auto before =
+      From<v1::GetStatusResponse>(R"(topics { name: "a" partitions { records: 1000 } })");
+  const auto now = From<v1::GetStatusResponse>(R"(
+      time_ns: 2000000000 not_ready_reason: "restoring"
+      topics { name: "a" partition_count: 4
+               partitions { records: 5000 lag_records: 7 lag_seconds: 12 }
+               partitions { partition: 1 } partitions { partition: 3 restoring: true }
+               bad_records { key: "not_json" value: 3 } }
+      streams { client_name: "x\033[2J" phase: PHASE_REPLAY backlog_bytes: 2048 })");
+  const std::string report = StatusReport(before, now);
+  EXPECT_THAT(report, HasSubstr("NOT READY: restoring; KAFKA IS DOWN"));
+  EXPECT_THAT(report, ContainsRegex(R"(a +2,000 +7 +12\.0 +0 +O\.-R)"));
+  EXPECT_THAT(report, ContainsRegex("bad record: not_json +3"));
+  EXPECT_THAT(report, ContainsRegex("replay .* 2 KiB"));
+  EXPECT_THAT(report, Not(HasSubstr("\033")));
+}
+
+TEST(Terminal, GroupsDigits) {
+  EXPECT_EQ(WithCommas(999), "999");
+  EXPECT_EQ(WithCommas(-100000), "-100,000");
+  EXPECT_EQ(WithCommas(1234567), "1,234,567");
+}
+
+}  // namespace
+}  // namespace tickgate::cli
