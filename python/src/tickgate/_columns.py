@@ -1,0 +1,126 @@
+"""From the gateway's Columns to Arrow, and operations on whole columns.
+
+A *wire table* has a column per Column, named as on the wire. An open field is named "TYPE:key",
+so that it never meets a typed field, nor its own values of another type.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+from tickgate import errors
+from tickgate.v1 import market_data_pb2 as pb
+
+# Its functions are made at import, where a type checker cannot see them.
+pc: Any = pyarrow.compute
+
+# A frame is dense, so a feed that invents keys could otherwise take any amount of memory.
+MAX_COLUMNS = 5000
+
+CATEGORY = pa.dictionary(pa.int32(), pa.string())
+TIME = pa.timestamp("ns", "UTC")
+_TYPES = {
+    pb.COLUMN_TYPE_INT32: pa.int32(),
+    pb.COLUMN_TYPE_INT64: pa.int64(),
+    pb.COLUMN_TYPE_DOUBLE: pa.float64(),
+    pb.COLUMN_TYPE_BOOL: pa.bool_(),
+    pb.COLUMN_TYPE_TIMESTAMP: TIME,
+    pb.COLUMN_TYPE_STRING: pa.string(),
+    pb.COLUMN_TYPE_DICTIONARY: pa.int32(),
+    pb.COLUMN_TYPE_BINARY: pa.binary(),
+    pb.COLUMN_TYPE_JSON: pa.string(),
+}
+
+
+def wire_table(columns: pb.Columns) -> pa.Table:
+    rows = columns.rows
+    arrays = {"topic": _category(np.zeros(rows, np.int32), [columns.topic])}
+    for column in columns.columns:
+        name = f"{column.type}:{column.name}" if column.open_field else column.name
+        arrays[name] = _array(column, rows)
+    return pa.Table.from_arrays(list(arrays.values()), list(arrays))
+
+
+def _array(column: pb.Column, rows: int) -> pa.Array:
+    if column.type not in _TYPES:
+        raise errors.Error(f"column {column.name!r} has a new type: upgrade the tickgate package")
+    validity, offsets = column.validity, column.offsets
+    buffers = [pa.py_buffer(validity) if validity else None, pa.py_buffer(column.data)]
+    if offsets:
+        buffers.insert(1, pa.py_buffer(offsets))
+    array = pa.Array.from_buffers(_TYPES[column.type], rows, buffers)
+    if column.type == pb.COLUMN_TYPE_DICTIONARY:
+        return _category(array, column.dictionary[:])
+    return array
+
+
+def _category(indices: Any, words: list[str]) -> pa.Array:
+    dictionary = pa.array(words, pa.string(), from_pandas=False)
+    return pa.DictionaryArray.from_arrays(indices, dictionary)
+
+
+def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise errors.LimitError(
+            f"a frame may have {MAX_COLUMNS} columns, and these payloads have more member names "
+            "than that; select fewer symbols, or iterate over updates"
+        )
+
+
+def tidy_category(column: pa.ChunkedArray, rename: Callable[[Any], Any] | None = None) -> pa.Array:
+    """One array whose dictionary holds just the words in use, sorted."""
+    array = column.unify_dictionaries().combine_chunks()
+    used = pc.unique(array.indices).drop_null()
+    words = array.dictionary.take(used)
+    words = rename(words) if rename else words
+    order = pc.sort_indices(words)
+    ranks = np.zeros(len(array.dictionary), np.int32)
+    ranks[used.take(order).to_numpy()] = np.arange(len(order))
+    indices = pa.array(ranks).take(array.indices)
+    return pa.DictionaryArray.from_arrays(indices, words.take(order), safe=False)
+
+
+def latest_rows(table: pa.Table, scope: Sequence[str]) -> pa.Table:
+    """The last update of each row of a wire table, where a row is `scope`, symbol and contract.
+
+    Tombstones are kept. One without a contract supersedes all contracts of its symbol.
+    """
+    index = np.arange(len(table))
+    symbols = np.zeros(len(table), np.int64)
+    for name in (*scope, "symbol"):
+        symbols = _split(symbols, table[name])
+    rows, clears = symbols, is_deleted(table)
+    if "contract" in table.column_names:
+        rows = _split(symbols, table["contract"])
+        clears = clears & table["contract"].is_null().to_numpy()
+    last, cleared_at = np.zeros_like(index), np.zeros_like(index)
+    np.maximum.at(last, rows, index)
+    np.maximum.at(cleared_at, symbols[clears], index[clears])
+    return table.filter((last[rows] == index) & (index >= cleared_at[symbols]))
+
+
+def is_deleted(table: pa.Table) -> Any:
+    if "deleted" not in table.column_names:
+        return np.zeros(len(table), bool)
+    return table["deleted"].fill_null(False).to_numpy()
+
+
+def without_empty_columns(table: pa.Table) -> pa.Table:
+    return table.select([i for i, each in enumerate(table.columns) if each.null_count < len(each)])
+
+
+def _split(groups: Any, column: pa.ChunkedArray) -> Any:
+    """Numbers the distinct pairs of a group and a value, from 0."""
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    codes = column.unify_dictionaries().combine_chunks().indices.fill_null(-1).to_numpy() + 1
+    return np.unique(groups * (int(codes.max()) + 1) + codes, return_inverse=True)[1]

@@ -1,0 +1,94 @@
+"""A stream's place in Kafka, and its form as a string."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from tickgate.errors import InvalidArgumentError
+from tickgate.v1 import market_data_pb2 as pb
+
+# Next offset, leader epoch and topic id.
+Position = tuple[int, int | None, str]
+
+_VERSION = "tg1"
+_MAX_DECODED_BYTES = 16 << 20
+
+
+@dataclass
+class Cursor:
+    """Not a pb.Cursor, whose arena would grow with every merge for as long as the stream lives."""
+
+    positions: dict[str, Position] = field(default_factory=dict)
+    as_of_ns: int = 0
+    all_topics: bool | None = None
+    # The stream's start time. It still filters after a resume, when "-2h" means another time.
+    start_ns: int | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.positions or self.as_of_ns)
+
+    def copy(self) -> Cursor:
+        return replace(self, positions=dict(self.positions))
+
+    def merge(self, later: Cursor) -> None:
+        self.positions.update(later.positions)
+        self.as_of_ns = later.as_of_ns or self.as_of_ns
+        if later.all_topics is not None:
+            self.all_topics = later.all_topics
+
+    def advance(self, updates: Iterable[pb.Update]) -> None:
+        """Moves past updates that are not part of a snapshot."""
+        for update in updates:
+            key = f"{update.topic}/{update.partition}"
+            topic_id = self.positions[key][2] if key in self.positions else ""
+            self.positions[key] = (update.offset + 1, _epoch(update), topic_id)
+
+    @classmethod
+    def from_proto(cls, cursor: pb.Cursor) -> Cursor:
+        positions = {k: (p.next_offset, _epoch(p), p.topic_id) for k, p in cursor.positions.items()}
+        all_topics = cursor.all_topics if cursor.HasField("all_topics") else None
+        return cls(positions, cursor.as_of_ns, all_topics)
+
+    def to_proto(self) -> pb.Cursor:
+        positions = {
+            key: pb.Position(next_offset=offset, leader_epoch=epoch, topic_id=topic_id)
+            for key, (offset, epoch, topic_id) in self.positions.items()
+        }
+        cursor = pb.Cursor(positions=positions, as_of_ns=self.as_of_ns)
+        if self.all_topics is not None:
+            cursor.all_topics = self.all_topics
+        return cursor
+
+    def encode(self) -> str:
+        """Compressed JSON in URL-safe base64. zlib's checksum reveals damage."""
+        state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns]
+        packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
+        return f"{_VERSION}.{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
+
+    @classmethod
+    def decode(cls, text: str) -> Cursor:
+        version, _, body = str(text).strip().partition(".")
+        if version != _VERSION:
+            raise InvalidArgumentError(
+                f'resume= takes the string from stream.cursor, which starts with "{_VERSION}."; '
+                f"this one starts with {version[:12]!r}"
+            )
+        try:
+            inflater = zlib.decompressobj()
+            state = inflater.decompress(base64.urlsafe_b64decode(body + "=="), _MAX_DECODED_BYTES)
+            if not inflater.eof:
+                raise ValueError
+            cursor = cls(*json.loads(state))
+            start_ns = None if cursor.start_ns is None else int(cursor.start_ns)
+            # The message checks every type and range.
+            return replace(cls.from_proto(cursor.to_proto()), start_ns=start_ns)
+        except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
+            raise InvalidArgumentError("the cursor in resume= is damaged or cut short") from None
+
+
+def _epoch(message: pb.Update | pb.Position) -> int | None:
+    return message.leader_epoch if message.HasField("leader_epoch") else None

@@ -1,0 +1,164 @@
+"""Gives wire tables the names, types and order that users see. There is no loop over rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tickgate import _columns
+from tickgate._columns import CATEGORY, TIME, pc
+from tickgate._transport import Gateways
+from tickgate.v1 import market_data_pb2 as pb
+
+Order = Literal["time", "row"] | None
+
+_BODIES: dict[int, Any] = {
+    pb.KIND_TBBO: pb.Tbbo,
+    pb.KIND_BAR: pb.Bar,
+    pb.KIND_IMBALANCE: pb.Imbalance,
+    pb.KIND_OPTION: pb.Option,
+}
+_ENUM_PREFIXES = {"side": "SIDE_", "put_or_call": "PUT_OR_CALL_"}
+_SOURCE = {"kafka_time": TIME, "topic": CATEGORY, "partition": pa.int32(), "offset": pa.int64()}
+# Columns that a frame has only if some row needs them, and what the other rows hold.
+_RARE = {"deleted": False, "skipped": 0, "decode_error": None, "raw": None}
+# Of a key with several types, the first of these keeps the plain name.
+_OPEN_TYPES: dict[int, str] = {
+    pb.COLUMN_TYPE_INT64: "int",
+    pb.COLUMN_TYPE_DOUBLE: "double",
+    pb.COLUMN_TYPE_BOOL: "bool",
+    pb.COLUMN_TYPE_STRING: "string",
+    pb.COLUMN_TYPE_JSON: "json",
+}
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+class FrameBuilder:
+    def __init__(self) -> None:
+        self.rows = 0
+        self.kinds: set[int] = set()
+        self.tables: list[pa.Table] = []
+        self._names: set[str] = set()
+
+    def add(self, pieces: Iterable[pb.Columns]) -> None:
+        for piece in pieces:
+            self.kinds.add(piece.kind)
+            self.add_table(_columns.wire_table(piece))
+
+    def add_table(self, table: pa.Table) -> None:
+        self._names.update(table.column_names)
+        _columns.check_width(len(self._names))
+        if len(table):
+            self.tables.append(table)
+            self.rows += len(table)
+
+    def expect(self, gateways: Gateways, topics: Iterable[str]) -> None:
+        """Asks for the topics' kinds if no row shows one, so that an empty frame has columns."""
+        if self.kinds - {pb.KIND_UNSPECIFIED}:
+            return
+        kinds = {topic.name: topic.kind for topic in gateways.topics()}
+        for topic in list(topics) or list(kinds):
+            names = (topic, f"market_data.{topic}", f"signals.{topic}")
+            self.kinds.add(next((kinds[n] for n in names if n in kinds), pb.KIND_UNSPECIFIED))
+
+    def build(self, arrow: bool, order: Order = None) -> Any:
+        wire = _columns.concatenate(self.tables) if self.tables else pa.table({})
+        table = _present(wire, self.kinds)
+        indices = _sort_indices(table, order) if order and len(table) > 1 else None
+        if arrow:
+            return table if indices is None else table.take(indices)
+        return _to_pandas(table, indices)
+
+
+def _leading_columns(kinds: set[int]) -> dict[str, pa.DataType]:
+    types = {"symbol": CATEGORY}
+    if pb.KIND_OPTION in kinds:
+        types["contract"] = pa.string()
+    for kind, body in _BODIES.items():
+        for field in body.DESCRIPTOR.fields if kind in kinds else ():
+            if field.type == field.TYPE_DOUBLE:
+                types[field.name] = pa.float64()
+            elif field.type == field.TYPE_INT64:
+                types[field.name] = TIME if field.name.startswith("ts_") else pa.int64()
+            else:
+                types[field.name] = pa.string() if field.name == "chain" else CATEGORY
+    return types
+
+
+def _present(wire: pa.Table, kinds: set[int]) -> pa.Table:
+    typed: dict[str, Any] = {}
+    open_fields: dict[str, dict[int, Any]] = {}
+    for name, column in zip(wire.column_names, wire.columns, strict=True):
+        if name[0].isdigit():
+            column_type, _, key = name.partition(":")
+            open_fields.setdefault(key, {})[int(column_type)] = column
+        elif pa.types.is_dictionary(column.type):
+            typed[name] = _columns.tidy_category(column, _without_prefix(name))
+        elif name != "leader_epoch":
+            typed["kafka_time" if name == "kafka_time_ns" else name] = column
+
+    def take(types: Mapping[str, pa.DataType]) -> dict[str, Any]:
+        return {n: typed.pop(n) if n in typed else pa.nulls(len(wire), t) for n, t in types.items()}
+
+    columns, trailing = take(_leading_columns(kinds)), take(_SOURCE)
+    for name, default in _RARE.items():
+        if (column := typed.pop(name, None)) is not None:
+            trailing[name] = column if default is None else column.fill_null(default)
+    columns |= typed
+    for key in sorted(open_fields):
+        for name, column in _open_columns(key, open_fields[key]):
+            while name in columns or name in _SOURCE or name in _RARE:
+                name = f"fields.{name}"
+            columns[name] = column
+    return pa.table(columns | trailing)
+
+
+def _without_prefix(name: str) -> Any:
+    if (prefix := _ENUM_PREFIXES.get(name)) is None:
+        return None
+    return lambda words: pc.replace_substring(words, prefix, "", max_replacements=1)
+
+
+def _open_columns(key: str, by_type: dict[int, Any]) -> list[tuple[str, Any]]:
+    integers, doubles = by_type.get(pb.COLUMN_TYPE_INT64), by_type.get(pb.COLUMN_TYPE_DOUBLE)
+    if integers is not None and doubles is not None:
+        bounds = pc.min_max(integers).as_py()
+        if max(abs(bounds["min"]), abs(bounds["max"])) <= 2**53:
+            by_type[pb.COLUMN_TYPE_DOUBLE] = pc.coalesce(doubles, integers.cast(pa.float64()))
+            del by_type[pb.COLUMN_TYPE_INT64]
+    present = [(suffix, by_type[kind]) for kind, suffix in _OPEN_TYPES.items() if kind in by_type]
+    return [(f"{key}.{suffix}" if i else key, column) for i, (suffix, column) in enumerate(present)]
+
+
+def _sort_indices(table: pa.Table, order: Order) -> Any:
+    """None if the rows are in order already. Rows that tie keep the order of the stream."""
+    if order == "row":
+        keys = {name: table[name].combine_chunks().indices for name in ("topic", "symbol")}
+        if "contract" in table.column_names and table["contract"].type == pa.string():
+            keys["contract"] = table["contract"]
+        ascending = [(name, "ascending") for name in keys]
+        return pc.sort_indices(pa.table(keys), ascending).to_numpy().astype(np.intp)
+    times = table["kafka_time"]
+    if "ts_event" in table.column_names and table["ts_event"].type == TIME:
+        times = pc.coalesce(table["ts_event"], times)
+    values = times.cast(pa.int64()).to_numpy()
+    return None if (values[1:] >= values[:-1]).all() else np.argsort(values, kind="stable")
+
+
+def _to_pandas(table: pa.Table, indices: Any) -> pd.DataFrame:
+    """Column by column, so that each is copied into its final place once and is writable there."""
+    values = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        # As floats, large integers would lose digits.
+        mapper = _NULLABLE.get if column.null_count else None
+        array = column.to_pandas(types_mapper=mapper).array
+        if indices is not None:
+            array = array.take(indices)
+        elif column.num_chunks <= 1 or pa.types.is_dictionary(column.type):
+            array = array.copy()  # It may be a read-only view of Arrow's memory.
+        values[name] = pd.Series(array, copy=False)
+    return pd.DataFrame(values, copy=False)

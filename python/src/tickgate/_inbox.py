@@ -1,0 +1,114 @@
+"""The hand-over from a stream's thread to whoever reads it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from operator import length_hint
+
+from tickgate._cursor import Cursor
+from tickgate.v1 import market_data_pb2 as pb
+
+# Waits are cut into pieces this long, to see deadlines, a close from a finalizer, and Ctrl-C on
+# systems where it does not interrupt a lock.
+POLL_SECONDS = 0.2
+
+_MAX_BYTES = 4 << 20
+# Roughly what a parsed response costs beyond its serialized size.
+_BATCH_OVERHEAD_BYTES = 2048
+
+
+@dataclass
+class Batch:
+    """One response, or all the responses of a snapshot, and how much of it has been read."""
+
+    updates: list[pb.Update] = field(default_factory=list)
+    columns: list[pb.Columns] = field(default_factory=list)
+    notices: list[pb.Notice] = field(default_factory=list)
+    # To be merged once the batch has been read.
+    cursor: Cursor = field(default_factory=Cursor)
+    size: int = 0
+    snapshot: bool = False
+    # The updates that the stream's cursor has moved past.
+    counted: int = 0
+    # Readers take updates straight from this, so that keeping the cursor costs nothing per update.
+    unread: Iterator[pb.Update] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.unread = iter(self.updates)
+
+    @property
+    def left(self) -> int:
+        return length_hint(self.unread)
+
+    def notice(self, kind: int) -> pb.Notice | None:
+        return next((notice for notice in self.notices if notice.kind == kind), None)
+
+
+class Signal:
+    """Wakes threads and coroutines. Read `count`, look for work, then wait with that count."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._condition = threading.Condition()
+        self._events: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
+
+    def notify(self) -> None:
+        with self._condition:
+            self.count += 1
+            self._condition.notify_all()
+            events, self._events = self._events, {}
+        for event, loop in events.items():
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(event.set)
+
+    def wait(self, seen: int, seconds: float = POLL_SECONDS) -> None:
+        with self._condition:
+            if self.count == seen:
+                self._condition.wait(seconds)
+
+    async def wait_async(self, seen: int, seconds: float = POLL_SECONDS) -> None:
+        loop, event = asyncio.get_running_loop(), asyncio.Event()
+        with self._condition:
+            if self.count != seen:
+                return
+            self._events[event] = loop
+        timer = loop.call_later(seconds, event.set)
+        try:
+            await event.wait()
+        finally:
+            timer.cancel()
+            with self._condition:
+                self._events.pop(event, None)
+
+
+class Inbox:
+    """Batches in order, bounded in bytes, for one thread that puts and one at a time that pops."""
+
+    def __init__(self) -> None:
+        self.batches: deque[Batch] = deque()
+        self._bytes = 0
+        self._room = threading.Condition()
+
+    @property
+    def full(self) -> bool:
+        return self._bytes >= _MAX_BYTES
+
+    def wait_for_room(self) -> bool:
+        with self._room:
+            return self._room.wait_for(lambda: not self.full, POLL_SECONDS)
+
+    def put(self, batch: Batch) -> None:
+        with self._room:
+            self._bytes += batch.size + _BATCH_OVERHEAD_BYTES
+            self.batches.append(batch)
+
+    def pop(self) -> None:
+        with self._room:
+            self._bytes -= self.batches[0].size + _BATCH_OVERHEAD_BYTES
+            self.batches.popleft()
+            self._room.notify()

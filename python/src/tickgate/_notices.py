@@ -1,0 +1,70 @@
+"""Turns notices into warnings and exceptions."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from types import FrameType
+from typing import Literal
+
+from tickgate import errors
+from tickgate.v1 import market_data_pb2 as pb
+
+OnGap = Literal["raise", "warn", "ignore"] | Callable[[errors.GapError], object]
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, which a terminal would otherwise obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def warn(message: str, category: type[Warning] = errors.TickgateWarning) -> None:
+    """Warns in the name of the first caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(printable(message), category, stacklevel=level)
+
+
+def check_on_gap(on_gap: OnGap) -> OnGap:
+    if callable(on_gap) or on_gap in ("raise", "warn", "ignore"):
+        return on_gap
+    raise errors.InvalidArgumentError(
+        f'on_gap must be "raise", "warn", "ignore" or a function, not {on_gap!r}'
+    )
+
+
+def report_gap(notice: pb.Notice, on_gap: OnGap) -> None:
+    advice = '; pass on_gap="warn" to go on regardless' if on_gap == "raise" else ""
+    gap = errors.GapError(printable(notice.message.rstrip(".")) + advice)
+    gap.topic, gap.partition = notice.topic, notice.partition
+    gap.first_offset, gap.end_offset = notice.first_offset, notice.end_offset
+    reason = pb.GapReason.DESCRIPTOR.values_by_number.get(notice.gap_reason)
+    gap.reason = reason.name.removeprefix("GAP_REASON_").lower() if reason else "unspecified"
+    if callable(on_gap):
+        on_gap(gap)
+    elif on_gap == "warn":
+        warn(str(gap), errors.GapWarning)
+    elif on_gap != "ignore":
+        raise gap
+
+
+class Warner:
+    """Warns of one stream's notices; of an unknown symbol once, however often it reconnects."""
+
+    def __init__(self) -> None:
+        self._unknown: set[str] = set()
+
+    def report(self, notices: Iterable[pb.Notice]) -> None:
+        for notice in notices:
+            if notice.kind == pb.NOTICE_KIND_UNKNOWN_SYMBOL and notice.symbol not in self._unknown:
+                self._unknown.add(notice.symbol)
+                near = " or ".join(f'"{symbol}"' for symbol in notice.suggestions)
+                hint = f"; did you mean {near}?" if near else " has been seen so far"
+                warn(f'no symbol "{notice.symbol}"{hint}', errors.UnknownSymbolWarning)
+            elif notice.kind == pb.NOTICE_KIND_SOURCE_DOWN:
+                warn(notice.message, errors.StaleWarning)
+            elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END and notice.rows_evicted:
+                warn("the snapshot may lack rows: the gateway has evicted some", errors.GapWarning)

@@ -1,0 +1,71 @@
+"""The latest update of each row, kept as columns."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from typing import Any
+
+import pyarrow as pa
+
+from tickgate import _columns
+from tickgate._frames import FrameBuilder
+from tickgate._inbox import Batch
+from tickgate.v1 import market_data_pb2 as pb
+
+# Updates are appended, and superseded ones are dropped once either bound is passed.
+_MAX_PIECES = 100
+_SLACK_ROWS = 10_000
+_MAX_NOTICES = 1000
+
+
+class Rows:
+    """A sink for a subscription in FORMAT_COLUMNS. Any thread may read it."""
+
+    def __init__(self) -> None:
+        self.snapshots = 0
+        self.notices: deque[pb.Notice] = deque(maxlen=_MAX_NOTICES)
+        self.kinds: set[int] = set()
+        self._lock = threading.Lock()
+        self._log = FrameBuilder()
+        self._compacted_rows = 0
+
+    def wait_for_room(self) -> bool:
+        return True
+
+    def put(self, batch: Batch) -> None:
+        with self._lock:
+            if batch.snapshot:
+                self._log, self._compacted_rows = FrameBuilder(), 0
+            self._log.add(batch.columns)
+            self.kinds |= self._log.kinds
+            too_long = self._log.rows > 2 * self._compacted_rows + _SLACK_ROWS
+            if too_long or len(self._log.tables) > _MAX_PIECES:
+                self._compact()
+        self.notices.extend(batch.notices)
+        self.snapshots += batch.snapshot
+
+    def build(self, arrow: bool) -> Any:
+        builder = FrameBuilder()
+        with self._lock:
+            table = self._compact()
+            builder.kinds = set(self.kinds)
+        if table is not None:
+            # Where a key lives on two partitions, the later record wins.
+            table = table.sort_by([("kafka_time_ns", "ascending"), ("partition", "ascending")])
+            table = _columns.latest_rows(table, ["topic"])
+            table = table.filter(~_columns.is_deleted(table))
+            kept = [name for name in table.column_names if name not in ("deleted", "skipped")]
+            builder.add_table(_columns.without_empty_columns(table.select(kept)))
+        return builder.build(arrow, order="row")
+
+    def _compact(self) -> pa.Table | None:
+        if not self._log.tables:
+            return None
+        if self._log.rows > self._compacted_rows:
+            table = _columns.concatenate(self._log.tables).unify_dictionaries().combine_chunks()
+            table = _columns.latest_rows(table, ["topic", "partition"])
+            self._log = FrameBuilder()
+            self._log.add_table(_columns.without_empty_columns(table))
+            self._compacted_rows = self._log.rows
+        return self._log.tables[0]

@@ -1,0 +1,243 @@
+"""The thread that keeps one request subscribed, through any number of connections."""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+from tickgate import _process, errors
+from tickgate._cursor import Cursor
+from tickgate._inbox import POLL_SECONDS, Batch, Signal
+from tickgate._transport import Attempts, Call, Gateways
+from tickgate.v1 import market_data_pb2 as pb
+
+_log = logging.getLogger("tickgate")
+
+# An outage shorter than this is logged, but is not worth a warning.
+_QUIET_OUTAGE_SECONDS = 5
+_GREETINGS = (pb.NOTICE_KIND_SUBSCRIBED, pb.NOTICE_KIND_CLOSING)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Where subscriptions connect, and their patience in seconds."""
+
+    gateways: Gateways
+    silence: float
+    reconnect_for: float
+
+
+class Sink(Protocol):
+    def wait_for_room(self) -> bool:
+        """Returns within a moment."""
+
+    def put(self, batch: Batch) -> None: ...
+
+
+class Subscription:
+    """Puts every response into `sink` once. A snapshot is put whole or not at all.
+
+    `latest_only` takes a new snapshot after a break or a gap, in place of what was missed.
+    `replacing` says that a gateway has accepted this stream before. The public attributes are
+    written by the thread, which then notifies `signal`.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        request: pb.SubscribeRequest,
+        cursor: Cursor,
+        sink: Sink,
+        signal: Signal,
+        *,
+        latest_only: bool = False,
+        replacing: bool = False,
+    ) -> None:
+        self.accepted = False
+        self.established = replacing
+        # Nothing more will be put; `error` says why, unless it is the end of the data or a close.
+        self.done = False
+        self.error: Exception | None = None
+        self.topics: list[str] = []
+        self.gateway: str | None = None
+        self.current_at: float | None = None
+        self._link, self._sink, self._signal = link, sink, signal
+        self._request = pb.SubscribeRequest()
+        self._request.CopyFrom(request)
+        self._cursor = cursor.copy()
+        self._latest_only = latest_only
+        self._state = "connecting"
+        self._source_down = self._closed = self._warned = False
+        self._pause_at = math.inf
+        self._call: Call | None = None
+        self._start_attempts()
+        threading.Thread(target=self._run, name="tickgate-stream", daemon=True).start()
+
+    @property
+    def state(self) -> str:
+        if self.error is not None:
+            return "failed"
+        if self.closed:
+            return "closed"
+        if self.done:
+            return "ended"
+        if self._paused:
+            return "paused"
+        return "source down" if self._source_down else self._state
+
+    @property
+    def closed(self) -> bool:
+        return self._closed or self._link.gateways.closed or _process.exiting.is_set()
+
+    def pause(self, after: float = 0) -> None:
+        """Lets go of the gateway after so many seconds, until `resume`. Takes no lock."""
+        self._pause_at = time.monotonic() + after
+
+    def resume(self) -> None:
+        self._pause_at = math.inf
+
+    def abandon(self) -> None:
+        """Closes within a tick. Takes no lock, so a finalizer may call it."""
+        self._closed = True
+
+    def close(self) -> None:
+        self.abandon()
+        if not _process.forked():
+            if (call := self._call) is not None:
+                call.cancel()
+            self._signal.notify()
+
+    @property
+    def _paused(self) -> bool:
+        return time.monotonic() >= self._pause_at
+
+    def _unwanted(self) -> bool:
+        request = self._request
+        selects = request.symbols or request.symbol_prefixes or request.all_symbols
+        return self.closed or self._paused or not selects
+
+    def _start_attempts(self) -> None:
+        self._attempts = Attempts(self._link.gateways)
+        # A gateway may count our earlier call against the quota until it sees that it has gone.
+        self._quota_grace = 2.0 if self.established else 0.0
+
+    def _run(self) -> None:
+        try:
+            while not self.closed:
+                if self._unwanted():
+                    self._state = "paused"
+                    time.sleep(POLL_SECONDS / 2)
+                    self._start_attempts()
+                elif self._attempt():
+                    break
+        except Exception as error:
+            self.error = error
+        finally:
+            self.done = True
+            self._signal.notify()
+
+    def _attempt(self) -> bool:
+        """One call, and the pause after its failure. True at the end of the data."""
+        try:
+            if self._read_call():
+                return True
+            raise errors.UnavailableError("the stream ended early")
+        except (errors.UnavailableError, errors.LimitError) as error:
+            was_open = self.gateway is not None
+            self.gateway, self._source_down = None, False
+            if isinstance(error, errors.LimitError):
+                if was_open or self._attempts.failing_for >= self._quota_grace:
+                    raise
+                time.sleep(POLL_SECONDS)
+            elif not self._unwanted():
+                self._back_off(error)
+        return False
+
+    def _back_off(self, error: errors.UnavailableError) -> None:
+        attempts, link = self._attempts, self._link
+        _log.info("gateway %s: %s", attempts.address, error)
+        patience = link.reconnect_for if self.established else link.gateways.timeout
+        pause = attempts.failed(error, patience)
+        if self.established:
+            self._state = "reconnecting"
+            self._quota_grace = attempts.failing_for + 30
+            if attempts.failing_for > _QUIET_OUTAGE_SECONDS and not self._warned:
+                self._warned = True
+                message = f"{attempts.summary}; still trying"
+                notice = pb.Notice(kind=pb.NOTICE_KIND_SOURCE_DOWN, message=message)
+                self._sink.put(Batch(notices=[notice]))
+        self._signal.notify()
+        time.sleep(pause)
+
+    def _read_call(self) -> bool:
+        if self._latest_only:
+            self._cursor = Cursor()
+        if self._cursor:
+            self._request.resume.CopyFrom(self._cursor.to_proto())
+        snapshot: list[Batch] | None = [] if self._request.snapshot and not self._cursor else None
+        link, address = self._link, self._attempts.address
+        call = Call(
+            link.gateways, address, "Subscribe", self._request, link.silence, self._unwanted
+        )
+        with call as self._call:
+            for data in call:
+                response = pb.SubscribeResponse.FromString(data)
+                batch = _batch_of(response, len(data))
+                if self._latest_only and batch.notice(pb.NOTICE_KIND_GAP):
+                    return False
+                if snapshot is None:
+                    self._deliver(batch)
+                else:
+                    snapshot = self._hold(snapshot, batch)
+                self._observe(response, in_snapshot=snapshot is not None)
+                self._signal.notify()
+                while not self._sink.wait_for_room():
+                    if self.closed:
+                        return False
+        return self._request.HasField("end_time")
+
+    def _hold(self, held: list[Batch], batch: Batch) -> list[Batch] | None:
+        """Keeps a snapshot back until its end, so that one that is cut off is never seen twice."""
+        held.append(batch)
+        if batch.notice(pb.NOTICE_KIND_SNAPSHOT_END) is None:
+            self._deliver(Batch(notices=batch.notices))
+            return held
+        updates = [update for part in held for update in part.updates]
+        columns = [columns for part in held for columns in part.columns]
+        size = sum(part.size for part in held)
+        self._deliver(Batch(updates, columns, batch.notices, batch.cursor, size, snapshot=True))
+        return None
+
+    def _deliver(self, batch: Batch) -> None:
+        if batch.updates or batch.columns or batch.notices or batch.cursor:
+            self._sink.put(batch)
+            self._cursor.merge(batch.cursor)
+
+    def _observe(self, response: pb.SubscribeResponse, in_snapshot: bool) -> None:
+        for notice in response.notices:
+            if notice.kind == pb.NOTICE_KIND_SUBSCRIBED:
+                behind = self._request.HasField("resume") or self._request.HasField("start_time")
+                self._state = "snapshot" if in_snapshot else "replaying" if behind else "live"
+                self.topics, self.gateway = list(notice.topics), self._attempts.address
+                self.accepted = self.established = True
+                self._warned = False
+            elif notice.kind in (pb.NOTICE_KIND_SNAPSHOT_END, pb.NOTICE_KIND_CAUGHT_UP):
+                self._state = "live"
+            elif notice.kind == pb.NOTICE_KIND_BEHIND and not in_snapshot:
+                self._state = "replaying"
+            elif notice.kind in (pb.NOTICE_KIND_SOURCE_DOWN, pb.NOTICE_KIND_SOURCE_UP):
+                self._source_down = notice.kind == pb.NOTICE_KIND_SOURCE_DOWN
+        # A gateway that accepts and then fails at once has not ended the outage or its back-off.
+        if not any(notice.kind in _GREETINGS for notice in response.notices):
+            self._attempts.succeeded()
+        if self._state == "live" and not self._source_down:
+            self.current_at = time.monotonic()
+
+
+def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:
+    cursor = Cursor.from_proto(response.cursor)
+    return Batch(response.updates[:], response.columns[:], response.notices[:], cursor, size)

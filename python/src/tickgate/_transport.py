@@ -1,0 +1,277 @@
+"""Connections to gateways: TLS, tokens, failover and the detection of a dead link."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from tickgate import _process, errors
+from tickgate._notices import printable
+from tickgate.v1 import market_data_pb2 as pb
+
+T = TypeVar("T")
+Pem = str | os.PathLike[str] | bytes
+
+_SERVICE = "/tickgate.v1.MarketData/"
+_IDLE_SECONDS = 10
+_OPTIONS = [
+    # A connection per call: a stream that is not read delays no other, and a new attempt inherits
+    # neither a dead socket nor gRPC's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_retries", 0),
+    ("grpc.max_receive_message_length", 64 << 20),
+]
+_ERRORS: dict[grpc.StatusCode, type[errors.Error]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: errors.InvalidArgumentError,
+    grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
+    grpc.StatusCode.UNAUTHENTICATED: errors.AuthenticationError,
+    grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitError,
+    grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
+    # A broken connection or a proxy's reset surfaces as any of these.
+    grpc.StatusCode.CANCELLED: errors.UnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: errors.UnavailableError,
+    grpc.StatusCode.INTERNAL: errors.UnavailableError,
+    grpc.StatusCode.UNKNOWN: errors.UnavailableError,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Tls:
+    """Each of `ca`, `cert` and `key` is a path, read at every connection, or PEM bytes.
+
+    Without `ca`, gRPC's public roots are trusted. `cert` and `key` make it mutual TLS.
+    `server_name` is the name to expect in the gateway's certificate, if not the one dialled.
+    """
+
+    ca: Pem | None = None
+    cert: Pem | None = None
+    key: Pem | None = None
+    server_name: str | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        if (self.cert is None) != (self.key is None):
+            raise errors.InvalidArgumentError("mutual TLS needs both cert= and key=")
+        ca, key, cert = _pem(self.ca, "ca"), _pem(self.key, "key"), _pem(self.cert, "cert")
+        return grpc.ssl_channel_credentials(ca, key, cert)
+
+
+def _pem(source: Pem | None, name: str) -> bytes | None:
+    if source is None:
+        return None
+    if isinstance(source, str) and "-----BEGIN" in source:
+        source = source.encode()
+    try:
+        pem = source if isinstance(source, bytes) else Path(source).expanduser().read_bytes()
+    except OSError as error:
+        raise errors.InvalidArgumentError(f"cannot read the TLS {name}: {error}") from None
+    if b"-----BEGIN" not in pem:
+        raise errors.InvalidArgumentError(f"the TLS {name} is not in PEM format")
+    return pem
+
+
+class Gateways:
+    """Gateways that serve the same Kafka. Safe to use from any thread."""
+
+    def __init__(
+        self, addresses: Sequence[str], token: str | None, tls: Tls | None, timeout: float
+    ) -> None:
+        # gRPC would put a value that it refuses in its error and its log.
+        if token is not None and not re.fullmatch(r"[!-~]+", token):
+            raise errors.InvalidArgumentError("a token is printable ASCII without spaces")
+        self.addresses = list(addresses)
+        self.tls = tls
+        self.timeout = timeout
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        # The gateway to try first: the last one that answered.
+        self.preferred = self.addresses[0]
+        self.closed = False
+        self._lock = threading.Lock()
+        self._idle: tuple[str, grpc.Channel, float] | None = None
+
+    def check_usable(self) -> None:
+        _process.use_grpc()
+        if self.closed:
+            raise errors.Error("the client is closed")
+
+    def retry(self, attempt: Callable[[str], T]) -> T:
+        """The result of `attempt(address)` at the first gateway that is available in time."""
+        attempts = Attempts(self)
+        while True:
+            self.check_usable()
+            try:
+                result = attempt(attempts.address)
+            except errors.UnavailableError as error:
+                time.sleep(attempts.failed(error, self.timeout))
+            else:
+                attempts.succeeded()
+                return result
+
+    def topics(self) -> list[pb.TopicInfo]:
+        data = self.unary("ListTopics", pb.ListTopicsRequest())
+        return list(pb.ListTopicsResponse.FromString(data).topics)
+
+    def unary(self, method: str, request: Message) -> bytes:
+        def attempt(address: str) -> bytes:
+            channel = self.take_channel(address)
+            try:
+                call = channel.unary_unary(_SERVICE + method)
+                response: bytes = call(request.SerializeToString(), self.timeout, self.metadata)
+            except BaseException as error:
+                channel.close()
+                if isinstance(error, grpc.RpcError):
+                    raise _error_of(error) from None
+                raise
+            self.keep_channel(address, channel)
+            return response
+
+        return self.retry(attempt)
+
+    def take_channel(self, address: str) -> grpc.Channel:
+        with self._lock:
+            if self._idle is not None and self._idle[0] == address:
+                channel, self._idle = self._idle[1], None
+                _process.unwatch(self)
+                return channel
+        if self.tls is None:
+            return grpc.insecure_channel(address, _OPTIONS)
+        name = self.tls.server_name
+        override = [("grpc.ssl_target_name_override", name)] if name else []
+        return grpc.secure_channel(address, self.tls.credentials(), [*_OPTIONS, *override])
+
+    def keep_channel(self, address: str, channel: grpc.Channel) -> None:
+        """Keeps one good connection for a while, to spare the next call the handshakes."""
+        with self._lock:
+            older, self._idle = self._idle, (address, channel, time.monotonic() + _IDLE_SECONDS)
+            _process.watch(self)
+        if older is not None:
+            older[1].close()
+
+    def tick(self) -> None:
+        if (idle := self._idle) is not None and time.monotonic() > idle[2]:
+            self.cancel()
+
+    def cancel(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, None
+            _process.unwatch(self)
+        if idle is not None:
+            idle[1].close()
+
+
+class Attempts:
+    """Takes the gateways in turn, and backs off after each round of failures."""
+
+    def __init__(self, gateways: Gateways) -> None:
+        self._gateways = gateways
+        self.address = gateways.preferred
+        self._causes: dict[str, str] = {}
+        self._failures = 0
+        self._since: float | None = time.monotonic()
+
+    @property
+    def failing_for(self) -> float:
+        return 0 if self._since is None else time.monotonic() - self._since
+
+    @property
+    def summary(self) -> str:
+        causes = "; ".join(f"{address}: {cause}" for address, cause in self._causes.items())
+        return f"no gateway is available ({causes})"
+
+    def succeeded(self) -> None:
+        self._gateways.preferred = self.address
+        self._causes, self._failures, self._since = {}, 0, None
+
+    def failed(self, error: errors.Error, give_up_after: float) -> float:
+        """The seconds to wait. Raises once the time is up and every gateway has been tried."""
+        addresses = self._gateways.addresses
+        self._since = self._since or time.monotonic()
+        self._causes[self.address] = str(error)
+        self._failures += 1
+        rounds, within_round = divmod(self._failures, len(addresses))
+        if rounds and self.failing_for >= give_up_after:
+            tls = "is not" if self._gateways.tls is None else "is"
+            raise errors.UnavailableError(
+                f"{self.summary}; check the address, and TLS, which this client {tls} using"
+            ) from None
+        self.address = addresses[(addresses.index(self.address) + 1) % len(addresses)]
+        # Jitter spreads out the clients of a gateway that has died.
+        return 0 if within_round else min(1, 0.05 * 2.0 ** min(rounds, 5)) * random.uniform(0.5, 1)
+
+
+class Call:
+    """One streaming call, as a context manager that iterates over serialized responses.
+
+    It fails as unavailable after `silence` seconds without a response, or once `unwanted()`.
+    Heartbeats, unlike pings, cross proxies and prove that the gateway itself is alive.
+    """
+
+    def __init__(
+        self,
+        gateways: Gateways,
+        address: str,
+        method: str,
+        request: Message,
+        silence: float,
+        unwanted: Callable[[], bool] = bool,
+    ) -> None:
+        self._gateways, self._address = gateways, address
+        self._silence, self._unwanted = silence, unwanted
+        # Ticks, not seconds, so that a suspended process does not blame the link on waking.
+        self._ticks = 0
+        self._waiting_since: int | None = None
+        self._timed_out = False
+        self._channel = gateways.take_channel(address)
+        start = self._channel.unary_stream(_SERVICE + method)
+        self._call: Any = start(request.SerializeToString(), metadata=gateways.metadata)
+        _process.watch(self)
+
+    def __enter__(self) -> Call:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.cancel()
+        _process.unwatch(self)
+        if error_type is None and self._call.code() == grpc.StatusCode.OK:
+            self._gateways.keep_channel(self._address, self._channel)
+        else:
+            self._channel.close()
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            self._waiting_since = self._ticks
+            for response in self._call:
+                self._waiting_since = None
+                yield response
+                self._waiting_since = self._ticks
+        except grpc.RpcError as error:
+            if self._timed_out:
+                raise errors.UnavailableError(f"silent for {self._silence:g} s") from None
+            raise _error_of(error) from None
+
+    def tick(self) -> None:
+        if (since := self._waiting_since) is not None:
+            self._timed_out |= (self._ticks - since) * _process.TICK_SECONDS >= self._silence
+        self._ticks += 1
+        if self._timed_out or self._unwanted():
+            self.cancel()
+
+    def cancel(self) -> None:
+        self._call.cancel()
+
+
+def _error_of(error: Any) -> errors.Error:
+    code, details = error.code(), printable(error.details() or "")
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return errors.Error(f"the server is not a tickgate gateway: {details or code.name}")
+    return _ERRORS.get(code, errors.Error)(details or code.name)
