@@ -97,7 +97,9 @@ def measure(city: City, drivers: int, moving: bool, rate: int, seconds: float) -
     cores = (sum(map(cpu_seconds, pair)) - cpu_before) / len(pair) / took
 
     results = collect(city, requests)
-    delays = [at - started - int(name) / rate for name, (_, at) in results.items() if name.isdigit()]
+    delays = [
+        at - started - int(name) / rate for name, (_, at) in results.items() if name.isdigit()
+    ]
     percentiles = statistics.quantiles(delays, n=100)
     matched = sum(status == "MATCHED" for status, _ in results.values())
     costs = [instance.stop() for instance in pair]

@@ -1,4 +1,5 @@
-// Where the drivers are, as keys of a store. Integers are big-endian, and ids are padded with zeros.
+// Where the drivers are, as keys of a store. Integers are big-endian, and ids are padded with
+// zeros.
 //
 //   H3 cell (8), driver id (32)  ->  time (8), latitude (8), longitude (8)
 //   zero (8), driver id (32)     ->  time (8), H3 cell (8), which is zero while unavailable
