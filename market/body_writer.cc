@@ -55,15 +55,15 @@ Wire BodyWriter::WriteFields(Wire wire) {
     Member& member = claims_.Best(slot);
     const Unit unit = spellings_.unit(slot);
     if (unit == Unit::kQuantity || unit == Unit::kNumber || (unit == Unit::kPrice && unscaled)) {
-      if (const std::optional<double> number = PlainNumber(member)) {
+      if (IsPlainNumber(member)) {
         member.taken = true;
-        wire.Double(slot, *number);
+        wire.Double(slot, member.real);
         continue;
       }
     } else if (unit == Unit::kTime && IsPlainTime(member)) {
       member.taken = true;
       if (slot == kTsEventSlot) ts_event_ = member.integer;
-      wire.Int(slot, member.integer);
+      wire.Time(slot, member.integer);
       continue;
     }
     wire = WriteField(wire, slot, member);
@@ -90,7 +90,7 @@ ABSL_ATTRIBUTE_NOINLINE Wire BodyWriter::WriteField(Wire wire, Slot slot, Member
     case Unit::kTime:
       if (const Parsed<int64_t> time = ReadTime(member, settings_.time_zone); Take(member, time)) {
         if (slot == kTsEventSlot) ts_event_ = *time.value;
-        wire.Int(slot, *time.value);
+        wire.Time(slot, *time.value);
       }
       break;
     case Unit::kPrice:

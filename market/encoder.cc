@@ -65,7 +65,7 @@ Wire WriteEnvelope(Wire wire, const Input& input) {
   if (input.partition != 0) wire.Int(kPartitionField, input.partition);
   if (input.offset != 0) wire.Int(kOffsetField, input.offset);
   if (input.epoch >= 0) wire.Int(kEpochField, input.epoch);
-  if (input.time_ns != 0) wire.Int(kTimeField, input.time_ns);
+  if (input.time_ns != 0) wire.Time(kTimeField, input.time_ns);
   if (input.contract != nullptr) wire.Bytes(kContractField, input.contract->symbol());
   if (input.tombstone) wire.Int(kDeletedField, 1);
   return wire;

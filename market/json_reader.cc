@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "market/digits.h"
 #include "market/encoder.h"
 
 namespace tickgate::market {
@@ -22,15 +23,15 @@ static_assert(kPayloadPadding >= simdjson::SIMDJSON_PADDING);
 constexpr size_t kUsualBytes = size_t{64} << 10;
 
 // A token runs up to the next one.
-std::string_view Trim(std::string_view token) {
-  while (token.back() == ' ' || token.back() == '\n' || token.back() == '\r' ||
-         token.back() == '\t') {
-    token.remove_suffix(1);
-  }
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline std::string_view Trim(std::string_view token) {
+  const auto is_space = [](unsigned char c) {
+    return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
+  };
+  while (is_space(token.back())) token.remove_suffix(1);
   return token;
 }
 
-std::string_view Unquote(std::string_view token) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline std::string_view Unquote(std::string_view token) {
   return {token.data() + 1, Trim(token).size() - 2};
 }
 
@@ -73,20 +74,25 @@ class JsonReader::Parser {
     spellings_ = &spellings;
     max_depth_ = max_depth;
     has_escapes_ = payload.find('\\') != std::string_view::npos;
-    count_ = 0;
-    nested_.clear();
-    nested_limit_ = 2 * payload.size();
 
     json::document document;
     const simdjson::error_code error =
         parser_.iterate(payload.data(), payload.size(), payload.size() + kPayloadPadding)
             .get(document);
     if (error == simdjson::UTF8_ERROR) return {.error = Members::Error::kNotUtf8};
-    json::object object;
-    if (error || document.get_object().get(object) || !ReadObject<true>(object, 1) ||
-        !document.at_end()) {
-      return {.error = error_};
+    if (error) return {.error = error_};
+    if (has_escapes_ || !ReadFlat(document)) {
+      if (!document.is_alive()) return {.error = error_};
+      document.rewind();
+      count_ = 0;
+      nested_.clear();
+      nested_limit_ = 2 * payload.size();
+      json::object object;
+      if (document.get_object().get(object) || !ReadObject<true>(object, 1)) {
+        return {.error = error_};
+      }
     }
+    if (!document.at_end()) return {.error = error_};
     return {.list = {members_.data(), count_}};
   }
 
@@ -94,6 +100,22 @@ class JsonReader::Parser {
   bool Fail(Members::Error error) {
     error_ = error;
     return false;
+  }
+
+  // The usual payload: no escapes and no containers. False at the first container, as on an error.
+  // It is apart from ReadObject because a loop that can descend
+  // has to keep simdjson's iterators in memory, which costs a quarter of the whole decoding.
+  bool ReadFlat(json::document& document) {
+    json::object object;
+    if (document.get_object().get(object)) return false;
+    count_ = 0;
+    for (auto result : object) {
+      if (result.error()) return false;
+      json::field& field = result.value_unsafe();
+      const std::string_view name = Unquote(field.key_raw_json_token());
+      if (!ReadScalar<false>(field.value(), Start(name, spellings_->Find(name)))) return false;
+    }
+    return true;
   }
 
   // Adds the members of an object that lies `depth` deep.
@@ -106,22 +128,20 @@ class JsonReader::Parser {
       std::string_view name;
       if (!ReadName(field, name)) return false;
       const Meaning meaning = spellings_->Find(name);
-      const bool ok = kTopLevel && meaning.slot >= kHeaderSlot
-                          ? Flatten(field.value(), name, meaning.slot)
-                          : ReadMember(field.value(), name, meaning, depth);
-      if (!ok) return false;
+      if (!ReadMember<kTopLevel>(field.value(), name, meaning, depth)) return false;
     }
     return true;
   }
 
-  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadName(json::field& field, std::string_view& name) {
+  bool ReadName(json::field& field, std::string_view& name) {
     if (has_escapes_) return Unescaped(field.unescaped_key(), name);
     name = Unquote(field.key_raw_json_token());
     return true;
   }
 
+  template <bool kMayEscape = true>
   ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadString(json::value& value, std::string_view& text) {
-    if (has_escapes_) return Unescaped(value.get_string(), text);
+    if (kMayEscape && has_escapes_) return Unescaped(value.get_string(), text);
     text = Unquote(value.raw_json_token());
     // Left unconsumed, a string before a colon would be skipped as if it were a name.
     return !value.get_raw_json_string().error();
@@ -134,7 +154,8 @@ class JsonReader::Parser {
 
   // The next member, which counts once count_ is raised.
   ABSL_ATTRIBUTE_ALWAYS_INLINE Member& Start(std::string_view name, Meaning meaning) {
-    if (count_ == members_.size()) members_.resize(2 * count_);
+    if (members_.begin() + count_ == members_.end()) [[unlikely]]
+      members_.resize(2 * members_.size());
     Member& member = members_[count_];
     member.name = name;
     member.meaning = meaning;
@@ -142,65 +163,79 @@ class JsonReader::Parser {
     return member;
   }
 
+  template <bool kTopLevel>
   ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadMember(json::value& value, std::string_view name,
                                                Meaning meaning, int depth) {
     Member& member = Start(name, meaning);
     const std::string_view token = value.raw_json_token();
-    if (token.front() == '"') {
-      member.type = Member::Type::kString;
-      if (!ReadString(value, member.text)) return false;
-      if (!member.text.empty()) ++count_;
-      return true;
-    }
-    json::number number;
-    if (value.get_number().get(number) || number.is_uint64()) {
-      return ReadRareValue(value, member, depth);
-    }
-    member.text = Trim(token);
-    if (number.is_double()) {
-      member.type = Member::Type::kReal;
-      member.real = number.get_double();
-    } else {
-      member.type = Member::Type::kInteger;
-      member.integer = number.get_int64();
-    }
-    ++count_;
-    return true;
-  }
-
-  ABSL_ATTRIBUTE_NOINLINE bool ReadRareValue(json::value value, Member& member, int depth) {
-    const std::string_view token = value.raw_json_token();
-    if (StartsAtom(token.front())) {
-      member.text = Trim(token);
-      if (IsNoValue(member.text)) return true;
-      member.type = IsBool(member.text) ? Member::Type::kBool : Member::Type::kHugeNumber;
-      if (member.type == Member::Type::kHugeNumber && !IsJsonNumber(member.text)) return false;
-    } else {
+    if (token.front() == '{') {
+      json::object object;
+      if (value.get_object().get(object)) return false;
+      if (kTopLevel && meaning.slot == kHeaderSlot) return ReadObject<false>(object, depth + 1);
       const size_t begin = BeginNested();
-      if (!Copy(value, depth + 1)) return false;
-      EndNested(begin, member);
+      return CopyObject(object, depth + 1) && EndNested(begin, member);
+    }
+    if (token.front() == '[') {
+      json::array array;
+      if (value.get_array().get(array)) return false;
+      if (kTopLevel && meaning.slot == kLevelsSlot && *token.end() == '{') return ReadLevels(array);
+      const size_t begin = BeginNested();
+      return CopyArray(array, depth + 1) && EndNested(begin, member);
+    }
+    return ReadScalar<true>(value, member);
+  }
+
+  template <bool kMayEscape>
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadScalar(json::value& value, Member& member) {
+    const std::string_view token = value.raw_json_token();
+    if (token.front() >= '-' && token.front() <= '9') return ReadNumber(value, token, member);
+    if (token.front() != '"') return ReadRareAtom(token, member);
+    member.type = Member::Type::kString;
+    if (!ReadString<kMayEscape>(value, member.text)) return false;
+    if (!member.text.empty()) ++count_;
+    return true;
+  }
+
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadNumber(json::value& value, std::string_view token,
+                                               Member& member) {
+    const std::string_view text = Trim(token);
+    member.text = text;
+    if (const ShortNumber small = ReadShortNumber(text); small.digits >= 0) {
+      member.type = small.decimals == 0 ? Member::Type::kInteger : Member::Type::kReal;
+      member.integer = small.digits;
+      member.real = small.decimals == 0 ? small.digits : small.real();
+    } else if (const int64_t nanos = ReadNineteenDigits(text); nanos >= 0) {
+      member.type = Member::Type::kInteger;
+      member.integer = nanos;
+      member.real = static_cast<double>(nanos);
+    } else {
+      json::number number;
+      if (value.get_number().get(number) || number.is_uint64()) return ReadRareAtom(token, member);
+      member.type = number.is_double() ? Member::Type::kReal : Member::Type::kInteger;
+      member.integer = number.is_double() ? 0 : number.get_int64();
+      member.real = number.as_double();
     }
     ++count_;
     return true;
   }
 
-  // The first of `levels` is the top of the book. Any others stay together, as "levels[1:]".
-  ABSL_ATTRIBUTE_NOINLINE bool Flatten(json::value value, std::string_view name, Slot slot) {
-    const std::string_view token = value.raw_json_token();
-    json::object object;
-    if (slot == kHeaderSlot && token.front() == '{') {
-      return !value.get_object().get(object) && ReadObject<false>(object, 2);
-    }
-    if (slot != kLevelsSlot || token.front() != '[' || *token.end() != '{') {
-      return ReadMember(value, name, {}, 1);
-    }
-    json::array levels;
-    if (value.get_array().get(levels)) return false;
+  ABSL_ATTRIBUTE_NOINLINE bool ReadRareAtom(std::string_view token, Member& member) {
+    if (!StartsAtom(token.front())) return false;
+    member.text = Trim(token);
+    if (IsNoValue(member.text)) return true;
+    member.type = IsBool(member.text) ? Member::Type::kBool : Member::Type::kHugeNumber;
+    ++count_;
+    return member.type == Member::Type::kBool || IsJsonNumber(member.text);
+  }
+
+  // The first level is the top of the book. Any others stay together, as "levels[1:]".
+  ABSL_ATTRIBUTE_NOINLINE bool ReadLevels(json::array levels) {
     size_t count = 0;
     size_t begin = 0;
     for (auto level : levels) {
       if (level.error()) return false;
       if (count++ == 0) {
+        json::object object;
         if (level.get_object().get(object) || !ReadObject<false>(object, 3)) return false;
         begin = BeginNested();
       } else {
@@ -208,12 +243,9 @@ class JsonReader::Parser {
         if (!Copy(level.value_unsafe(), 3)) return false;
       }
     }
-    if (count > 1) {
-      nested_ += ']';
-      EndNested(begin, Start("levels[1:]", {}));
-      ++count_;
-    }
-    return true;
+    if (count == 1) return true;
+    nested_ += ']';
+    return EndNested(begin, Start("levels[1:]", {}));
   }
 
   size_t BeginNested() {
@@ -221,17 +253,21 @@ class JsonReader::Parser {
     return nested_.size();
   }
 
-  void EndNested(size_t begin, Member& member) const {
+  bool EndNested(size_t begin, Member& member) {
     member.type = Member::Type::kNested;
     member.text = std::string_view(nested_).substr(begin);
+    ++count_;
+    return true;
   }
 
   // Appends a value to nested_ as compact, strict JSON. If it is a container it lies `depth` deep.
   bool Copy(json::value value, int depth) {
     const std::string_view token = value.raw_json_token();
-    if (token.front() == '{' || token.front() == '[') {
-      if (depth > max_depth_) return Fail(Members::Error::kTooDeep);
-      return token.front() == '{' ? CopyObject(value, depth) : CopyArray(value, depth);
+    if (json::object object; token.front() == '{') {
+      return !value.get_object().get(object) && CopyObject(object, depth);
+    }
+    if (json::array array; token.front() == '[') {
+      return !value.get_array().get(array) && CopyArray(array, depth);
     }
     if (token.front() == '"') {
       std::string_view text;
@@ -245,9 +281,8 @@ class JsonReader::Parser {
     return atom == "null" || IsBool(atom) || IsJsonNumber(atom);
   }
 
-  bool CopyObject(json::value value, int depth) {
-    json::object object;
-    if (value.get_object().get(object)) return false;
+  ABSL_ATTRIBUTE_NOINLINE bool CopyObject(json::object object, int depth) {
+    if (depth > max_depth_) return Fail(Members::Error::kTooDeep);
     nested_ += '{';
     for (auto result : object) {
       std::string_view name;
@@ -261,9 +296,8 @@ class JsonReader::Parser {
     return true;
   }
 
-  bool CopyArray(json::value value, int depth) {
-    json::array array;
-    if (value.get_array().get(array)) return false;
+  ABSL_ATTRIBUTE_NOINLINE bool CopyArray(json::array array, int depth) {
+    if (depth > max_depth_) return Fail(Members::Error::kTooDeep);
     nested_ += '[';
     for (auto element : array) {
       if (nested_.back() != '[') nested_ += ',';
@@ -275,7 +309,7 @@ class JsonReader::Parser {
 
   json::parser parser_;
   std::vector<Member> members_;
-  size_t count_ = 0;
+  uint32_t count_ = 0;
   // Members view it, so it must not move. Only NaN grows when copied, and by a third.
   std::string nested_;
   size_t nested_limit_ = 0;

@@ -24,7 +24,7 @@ struct Member {
   std::string_view name;
   std::string_view text;  // A string's contents; compact JSON for every other type.
   int64_t integer = 0;    // Of a kInteger.
-  double real = 0;        // Of a kReal.
+  double real = 0;        // Of a kReal; the nearest to a kInteger.
   Meaning meaning;
   Type type = Type::kString;
   bool taken = false;  // Its value is in the update already.
@@ -39,9 +39,9 @@ struct Members {
   Error error = Error::kNone;
 };
 
-// Checks every byte of a payload, allowing only a BOM and bare NaN and Infinity beyond JSON. Members
-// with no value are left out, and those in the header and levels slots are replaced by their own.
-// All text is valid UTF-8. One thread uses it.
+// Checks every byte of a payload, allowing only a BOM and bare NaN and Infinity beyond JSON.
+// Members with no value are left out, and those in the header and levels slots are replaced by
+// their own. All text is valid UTF-8. One thread uses it.
 class JsonReader {
  public:
   JsonReader();

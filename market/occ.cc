@@ -29,7 +29,7 @@ std::optional<Contract> ParseOcc(std::string_view text) {
   if (text.size() <= kTailBytes) return std::nullopt;
   const std::string_view tail = text.substr(text.size() - kTailBytes);
   std::string_view root = text.substr(0, text.size() - kTailBytes);
-  if (root.size() == kRootBytes + 1 && root.back() == ' ') root.remove_suffix(1);
+  if (root.size() == kRootBytes + 1 && root.find(' ') == kRootBytes) root.remove_suffix(1);
   if (root.size() > kRootBytes) return std::nullopt;
   while (root.ends_with(' ')) root.remove_suffix(1);
   if (root.empty() || !std::ranges::all_of(root, IsRootChar)) return std::nullopt;

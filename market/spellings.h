@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/base/attributes.h"
 #include "absl/strings/match.h"
 #include "market/topic.h"
 
@@ -67,7 +68,7 @@ class Spellings {
   explicit Spellings(const TopicSettings& settings);
 
   // Eight bytes must be readable at the start of `name`, however short it is.
-  Meaning Find(std::string_view name) const {
+  ABSL_ATTRIBUTE_ALWAYS_INLINE Meaning Find(std::string_view name) const {
     uint64_t head = 0;
     std::memcpy(&head, name.data(), sizeof(head));
     if (name.size() < sizeof(head)) head &= (uint64_t{1} << (8 * name.size())) - 1;

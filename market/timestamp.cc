@@ -18,8 +18,8 @@ constexpr Parsed<int64_t> kOutOfRange{
 constexpr Parsed<int64_t> kTooFine{.problem = "finer than a nanosecond; write fewer decimals"};
 constexpr Parsed<int64_t> kDateOrEpoch{
     .problem = "could be a date or an epoch time; write ISO 8601 with a zone"};
-constexpr Parsed<int64_t> kNoZone{
-    .problem = "names no time zone; add one, or set the topic's time_zone"};
+constexpr Parsed<int64_t> kNoZone{.problem =
+                                      "names no time zone; add one, or set the topic's time_zone"};
 constexpr Parsed<int64_t> kClockChange{
     .problem = "a local time that a clock change repeats or skips; write it with its UTC offset"};
 

@@ -14,14 +14,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "market/digits.h"
 #include "market/occ.h"
 
 namespace tickgate::market {
 namespace {
 
 constexpr Parsed<double> kNotNumber{.problem = "not a number; write it like 268.81"};
-constexpr Parsed<double> kOutOfRange{
-    .problem = "beyond the range of a double; write it in another unit"};
+constexpr Parsed<double> kOutOfRange{.problem =
+                                         "beyond the range of a double; write it in another unit"};
 constexpr Parsed<double> kInexact{
     .problem = "an integer that a double cannot hold exactly; write it in a larger unit"};
 
@@ -121,10 +122,21 @@ Parsed<double> ReadPrice(const Member& member, PriceFormat format) {
 }
 
 Parsed<int64_t> ReadTime(const Member& member, const std::optional<absl::TimeZone>& zone) {
+  if (const int64_t nanos = ReadNineteenDigits(member.text); nanos >= 0) return {.value = nanos};
   return ParseTimestamp(NumberText(member), zone);
 }
 
 Parsed<Side> ReadSide(const Member& member) {
+  // By a table, since no branch predictor knows who buys next.
+  static constexpr auto kByLetter = [] {
+    std::array<Side, 256> sides{};
+    for (const auto& [word, side] : kSides) {
+      if (word.size() == 1) sides[word[0]] = side;
+    }
+    return sides;
+  }();
+  const Side side = kByLetter[static_cast<unsigned char>(member.text.front())];
+  if (member.text.size() == 1 && side != Side::kUnspecified) return {.value = side};
   return ReadWord(member, kSides, "not a side; write B, S or N");
 }
 

@@ -1,6 +1,7 @@
 // From a member to the value of a typed field. The usual forms are inline; the rest are not.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -13,7 +14,7 @@
 namespace tickgate::market {
 
 // The numbers are those of v1::Side and v1::PutOrCall.
-enum class Side : uint8_t { kBuy = 1, kSell = 2, kNone = 3 };
+enum class Side : uint8_t { kUnspecified = 0, kBuy = 1, kSell = 2, kNone = 3 };
 enum class PutOrCall : uint8_t { kPut = 1, kCall = 2 };
 
 struct PriceFormat {
@@ -21,13 +22,10 @@ struct PriceFormat {
   bool databento = false;  // The record has `rtype`, so a string of digits counts billionths.
 };
 
-// A JSON number that needs no second look, whatever field it is for.
-inline std::optional<double> PlainNumber(const Member& member) {
+// Whether `real` needs no second look, whatever field it is for.
+inline bool IsPlainNumber(const Member& member) {
   constexpr double kLimit = 4'294'967'295;  // The least of Databento's marks for "no value".
-  if (member.type > Member::Type::kReal) return std::nullopt;
-  const double value =
-      member.type == Member::Type::kReal ? member.real : static_cast<double>(member.integer);
-  return value > -kLimit && value < kLimit ? std::optional(value) : std::nullopt;
+  return member.type <= Member::Type::kReal && std::abs(member.real) < kLimit;
 }
 
 inline bool IsPlainTime(const Member& member) {

@@ -25,6 +25,20 @@ class Wire {
     Varint(static_cast<uint64_t>(value));
   }
 
+  // As Int, but without a loop for the nine bytes that a time in nanoseconds takes.
+  void Time(int field, int64_t nanos) {
+    if (nanos < int64_t{1} << 56) return Int(field, nanos);
+    Tag(field, 0);
+    auto word = static_cast<uint64_t>(nanos);
+    word = (word & 0x0FFF'FFFF) | (word << 4 & 0x0FFF'FFFF'0000'0000);
+    word = (word & 0x0000'3FFF'0000'3FFF) | (word << 2 & 0x3FFF'0000'3FFF'0000);
+    word = (word & 0x007F'007F'007F'007F) | (word << 1 & 0x7F00'7F00'7F00'7F00);
+    word |= 0x8080'8080'8080'8080;
+    std::memcpy(at_, &word, sizeof(word));
+    at_[sizeof(word)] = static_cast<char>(nanos >> 56);
+    at_ += sizeof(word) + 1;
+  }
+
   void Double(int field, double value) {
     Tag(field, 1);
     std::memcpy(at_, &value, sizeof(value));

@@ -58,8 +58,7 @@ Valuation Value(double spot, double strike, bool call, double years, double at_t
   const double iv = at_the_money * (0.88 - 0.09 * distance + 0.12 * std::hypot(distance, 1.0));
   const double deviation = iv * root_years;
   const double d1 = (std::log(spot / strike) + kRate * years) / deviation + deviation / 2;
-  const double density =
-      std::exp(-d1 * d1 / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  const double density = std::exp(-d1 * d1 / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
   const double sign = call ? 1 : -1;
   const double delta = sign * NormalCdf(sign * d1);
   const double owed = sign * strike * std::exp(-kRate * years) * NormalCdf(sign * (d1 - deviation));
@@ -106,9 +105,9 @@ void OptionBook::ListExpiry(size_t root, absl::CivilDay day, Random& random) {
       const int64_t interest = std::llround(popularity * (2000 + 10'000 * random.Uniform()));
       contracts_.push_back({
           .root = root,
-          .chain = absl::StrFormat("%-6s%02d%02d%02d%c%08d", terms.name, day.year() % 100,
-                                   day.month(), day.day(), call ? 'C' : 'P',
-                                   std::llround(strike * 1000)),
+          .chain =
+              absl::StrFormat("%-6s%02d%02d%02d%c%08d", terms.name, day.year() % 100, day.month(),
+                              day.day(), call ? 'C' : 'P', std::llround(strike * 1000)),
           .expiry = absl::FormatCivilTime(day),
           .expires_ns = expires_ns,
           .strike = strike,

@@ -79,8 +79,8 @@ class Simulator::Feed {
       if (!listing.future) ++equities_;
       instruments_.emplace_back(listing);
     }
-    PlanTrades(start_ns,
-               rate_ * (1 - kOptionsShare) * static_cast<double>(next_second_ns_ - start_ns) / kSecond);
+    PlanTrades(start_ns, rate_ * (1 - kOptionsShare) *
+                             static_cast<double>(next_second_ns_ - start_ns) / kSecond);
   }
 
   void Backfill(Emit emit) {
