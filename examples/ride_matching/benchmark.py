@@ -47,16 +47,17 @@ class Fleet:
         self._city.send("ride-requests", payload, partition=partition % PARTITIONS)
 
 
-def collect(city: City, count: int) -> dict[str, tuple[str, float]]:
-    """The status and time of the first result of each of the next `count` requests."""
+def collect(city: City, names: set[str]) -> dict[str, tuple[str, float]]:
+    """The status and time of the first result of each of these requests."""
     first: dict[str, tuple[str, float]] = {}
 
     def has_all() -> bool:
         for result, at in city.new_results():
-            first.setdefault(result["request_id"], (result["status"], at))
-        return len(first) >= count
+            if result["request_id"] in names:
+                first.setdefault(result["request_id"], (result["status"], at))
+        return len(first) == len(names)
 
-    wait_until(has_all, f"{count} results", seconds=300)
+    wait_until(has_all, f"{len(names)} results", seconds=300)
     return first
 
 
@@ -75,7 +76,7 @@ def measure(city: City, drivers: int, moving: bool, rate: int, seconds: float) -
     pair = city.start_pair()
     for partition in range(PARTITIONS):  # Answers to these show that both stores are restored.
         fleet.request(f"first-{partition}", partition)
-    collect(city, PARTITIONS)
+    collect(city, {f"first-{partition}" for partition in range(PARTITIONS)})
 
     # A request's delay runs from when it was due, so a sender that falls behind cannot hide any.
     reports_per_second = drivers / REPORT_SECONDS if moving else 0
@@ -96,10 +97,8 @@ def measure(city: City, drivers: int, moving: bool, rate: int, seconds: float) -
     took = time.time() - started
     cores = (sum(map(cpu_seconds, pair)) - cpu_before) / len(pair) / took
 
-    results = collect(city, requests)
-    delays = [
-        at - started - int(name) / rate for name, (_, at) in results.items() if name.isdigit()
-    ]
+    results = collect(city, {str(n) for n in range(requests)})
+    delays = [results[str(n)][1] - started - n / rate for n in range(requests)]
     percentiles = statistics.quantiles(delays, n=100)
     matched = sum(status == "MATCHED" for status, _ in results.values())
     costs = [instance.stop() for instance in pair]

@@ -33,8 +33,9 @@ absl::Status Requests::Join() {
                   const absl::MutexLock lock(mutex_);
                   owned_ = owned;
                 }});
-  if (member.ok()) member_ = *std::move(member);
-  return member.status();
+  if (!member.ok()) return member.status();
+  member_ = *std::move(member);
+  return absl::OkStatus();
 }
 
 std::vector<Request> Requests::Take() {

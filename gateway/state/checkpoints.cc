@@ -76,6 +76,20 @@ class StoredCheckpoints : public Checkpoints {
     const absl::MutexLock lock(mutex_);
     ledgers_.try_emplace(partition, std::move(ledger));
   }
+  // Frees the ledgers of checkpoints that another member has replaced. Fails if one has vanished,
+  // so that the caller saves it again even if its partition is quiet.
+  absl::Status DropStaleLedgers() {
+    absl::Status status;
+    const absl::MutexLock lock(mutex_);
+    std::erase_if(ledgers_, [&](const auto& entry) {
+      const auto header = checkpoint::ReadHeader(*store_, entry.first);
+      if (header.ok() && header->has_value()) return (*header)->digest != entry.second.digest();
+      status.Update(header.ok() ? absl::AbortedError("earlier checkpoints are gone from the topic")
+                                : header.status());
+      return true;
+    });
+    return status;
+  }
 
  private:
   const std::unique_ptr<state::Store> store_;
@@ -163,7 +177,7 @@ class SharedCheckpoints final : public StoredCheckpoints {
       if (status.ok()) status = Sync(deadline - absl::Now());
     }
     // Many small transactions rather than one long one, which would hold up every other member.
-    absl::Status skipped;
+    absl::Status skipped = status.ok() ? DropStaleLedgers() : absl::OkStatus();
     while (status.ok() && !images.empty()) {
       size_t count = 1;
       int64_t bytes = EstimateBytes(images[0]);

@@ -34,7 +34,8 @@ class Checkpoints {
                                                        const std::string& topic_id) = 0;
   // Each image is saved entirely or not at all. In a group it fails if `generation`, read before
   // the images were taken, is over. After a failure, and for a partition that was not loaded, the
-  // caller passes whole images. The first of a run of failures is logged.
+  // caller passes whole images, of unchanged partitions too. The first of a run of failures is
+  // logged.
   virtual absl::Status Save(std::span<const dispatch::PartitionImage> images,
                             const kafka::GroupGeneration& generation, absl::Duration timeout) = 0;
 };

@@ -68,13 +68,6 @@ bool WriteRow(SortedRows& rows, std::optional<std::string_view> stored, Ledger& 
   return fits;
 }
 
-absl::StatusOr<std::optional<Header>> ReadHeader(const state::Store& store,
-                                                 std::string_view prefix) {
-  const absl::StatusOr<std::optional<std::string>> value = store.Get(prefix);
-  if (!value.ok()) return value.status();
-  return value->has_value() ? DecodeHeader(**value) : std::nullopt;
-}
-
 }  // namespace
 
 void Ledger::Put(std::string_view key, int64_t offset, std::string_view value) {
@@ -85,6 +78,13 @@ void Ledger::Put(std::string_view key, int64_t offset, std::string_view value) {
 
 void Ledger::Remove(std::string_view key) {
   if (const auto removed = fingerprints_.extract(StableHash(key))) sum_ -= removed.mapped();
+}
+
+absl::StatusOr<std::optional<Header>> ReadHeader(const state::Store& store,
+                                                 const kafka::TopicPartition& partition) {
+  const absl::StatusOr<std::optional<std::string>> value = store.Get(Prefix(partition));
+  if (!value.ok()) return value.status();
+  return value->has_value() ? DecodeHeader(**value) : std::nullopt;
 }
 
 absl::StatusOr<dispatch::PartitionImage> ReadImage(const state::Store& store,
@@ -99,7 +99,7 @@ absl::StatusOr<dispatch::PartitionImage> ReadImage(const state::Store& store,
     return header && header->partition == partition && header->topic_id == topic_id;
   };
   // One scan, so that header and rows are of one moment even while a follower writes.
-  const absl::Status scanned =
+  absl::Status scanned =
       store.Read().Scan(prefix, [&](std::string_view key, std::string_view value) {
         if (key == prefix) {
           header = DecodeHeader(value);
@@ -141,7 +141,7 @@ absl::Status WriteImage(const state::Store& store, const dispatch::PartitionImag
   if (image.whole) {
     ledger = {};
     ledger.Reserve(image.rows.size());
-    const absl::Status scanned =
+    absl::Status scanned =
         store.Read().Scan(prefix, [&](std::string_view key, std::string_view value) {
           if (key == prefix) return;
           while (!rows.done() && rows.key() < key) {
@@ -155,7 +155,7 @@ absl::Status WriteImage(const state::Store& store, const dispatch::PartitionImag
         });
     if (!scanned.ok()) return scanned;
   } else {
-    const absl::StatusOr<std::optional<Header>> base = ReadHeader(store, prefix);
+    const absl::StatusOr<std::optional<Header>> base = ReadHeader(store, image.partition);
     if (!base.ok()) return base.status();
     if (!base->has_value() || (*base)->topic_id != image.topic_id ||
         (*base)->digest != ledger.digest()) {

@@ -34,6 +34,10 @@ class Ledger {
   uint64_t sum_ = 0;
 };
 
+// Nothing if none is stored that this version can read.
+absl::StatusOr<std::optional<Header>> ReadHeader(const state::Store& store,
+                                                 const kafka::TopicPartition& partition);
+
 // The partition's whole image, with `ledger` filled to match. NotFound if none is stored for this
 // topic id, and DataLoss unless the stored rows are exactly those that the header was written with.
 absl::StatusOr<dispatch::PartitionImage> ReadImage(const state::Store& store,

@@ -73,7 +73,7 @@ class ImagesTest : public testing::Test {
 
   absl::StatusOr<Writes> Plan(const PartitionImage& image, Ledger& ledger) {
     Writes writes;
-    const absl::Status status = checkpoint::WriteImage(
+    absl::Status status = checkpoint::WriteImage(
         *store_, image, ledger, [&](std::string_view key, std::optional<std::string_view> value) {
           writes.emplace_back(key, value);
         });
@@ -212,8 +212,9 @@ class LoneGatewayTest : public testing::Test {
   absl::Status Open() {
     checkpoints_.reset();
     auto opened = Checkpoints::Open(options_, "member", admin_);
-    if (opened.ok()) checkpoints_ = *std::move(opened);
-    return opened.status();
+    if (!opened.ok()) return opened.status();
+    checkpoints_ = *std::move(opened);
+    return absl::OkStatus();
   }
   absl::Status Save(const std::vector<PartitionImage>& images) {
     return checkpoints_->Save(images, {}, kPatience);
