@@ -1,0 +1,184 @@
+// tickgate publish
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "cli/feed/cluster.h"
+#include "cli/feed/commands.h"
+#include "cli/feed/payload_splitter.h"
+#include "cli/feed/progress.h"
+#include "cli/terminal.h"
+#include "kafka/producer.h"
+#include "market/payload_key.h"
+
+namespace tickgate::cli {
+namespace {
+
+struct Flags {
+  kafka::ClientConfig kafka;
+  std::string topic;
+  std::string file;
+  std::string key = "symbol";
+  std::optional<market::Kind> kind;
+  std::optional<double> rate;
+  int64_t skip = 0;
+};
+
+absl::StatusOr<std::string> ResolveTopic(const Flags& flags) {
+  const auto cluster = Cluster::Connect(flags.kafka);
+  if (!cluster.ok()) return cluster.status();
+  for (const char* prefix : {"market_data.", "signals.", ""}) {
+    if (const auto* topic = cluster->Find(prefix + flags.topic)) return topic->name;
+  }
+  std::vector<std::string> names;
+  for (const kafka::TopicInfo& topic : cluster->info.topics) {
+    names.push_back(topic.name);
+    names.push_back(topic.name.substr(topic.name.find('.') + 1));
+  }
+  return absl::NotFoundError(absl::StrCat("there is no topic ", flags.topic, " at ",
+                                          flags.kafka.brokers, " (`tickgate topics create` makes ",
+                                          "topics)", gateway::DidYouMean(flags.topic, names)));
+}
+
+// Spaces records evenly. Time lost to a slow input is not made up for in a burst.
+class Pacer {
+ public:
+  explicit Pacer(double rate) : interval_(absl::Seconds(1 / rate)) {}
+
+  // False if a stop is requested meanwhile.
+  bool Wait() {
+    const absl::Time now = absl::Now();
+    const absl::Duration early = due_ - now;
+    due_ = std::max(due_, now - absl::Milliseconds(100)) + interval_;
+    return early < absl::Milliseconds(1) || !WaitForStop(early);
+  }
+
+ private:
+  const absl::Duration interval_;
+  absl::Time due_ = absl::Now();
+};
+
+class Publisher {
+ public:
+  Publisher(const Flags& flags, std::string topic, kafka::Producer& producer)
+      : flags_(flags),
+        topic_(std::move(topic)),
+        kind_(flags.kind.value_or(market::DefaultSettings(topic_).kind)),
+        producer_(producer) {}
+
+  // Queues records up to the first fault.
+  absl::Status SendFile() {
+    Progress progress;
+    const auto go_on = [&] {
+      progress.Show(queued_);
+      return !StopRequested();
+    };
+    const absl::StatusOr<Source> file = OpenFile(flags_.file, go_on);
+    if (!file.ok()) return file.status();
+    PayloadSplitter splitter(AsUtf8(*file));
+    std::optional<Pacer> pacer;
+    if (flags_.rate) pacer.emplace(*flags_.rate);
+    for (int64_t number = 1;; ++number) {
+      const auto payload = splitter.Next();
+      absl::Status status = payload.status();
+      if (status.ok() && !payload->has_value()) return status;
+      if (status.ok() && number > flags_.skip) {
+        const bool stopped = pacer && !(pacer->Wait() && go_on());
+        status = stopped ? absl::CancelledError("interrupted") : Send(**payload);
+      }
+      if (!status.ok()) {
+        const std::string name = flags_.file == "-" ? "standard input" : flags_.file;
+        // The line alone does not find a record in an array that is written on one.
+        const std::string record =
+            number > splitter.line() ? absl::StrCat(", record ", number) : "";
+        return gateway::At(absl::StrCat(name, ", line ", splitter.line(), record), status);
+      }
+    }
+  }
+
+  int64_t queued() const { return queued_; }
+
+ private:
+  absl::Status Send(std::string_view payload) {
+    const absl::StatusOr<std::string> key = keys_.FindKey(kind_, payload, flags_.key);
+    if (absl::IsNotFound(key.status())) {
+      return absl::NotFoundError(
+          absl::StrCat(key.status().message(), " (--key names another member)"));
+    }
+    if (!key.ok()) return key.status();
+    absl::Status status = producer_.Send(topic_, *key, payload, /*time_ns=*/0);
+    if (status.ok()) ++queued_;
+    return status;
+  }
+
+  const Flags& flags_;
+  const std::string topic_;
+  const market::Kind kind_;
+  kafka::Producer& producer_;
+  market::KeyFinder keys_;
+  int64_t queued_ = 0;
+};
+
+absl::Status Publish(const Flags& flags) {
+  const absl::StatusOr<std::string> topic = ResolveTopic(flags);
+  if (!topic.ok()) return topic.status();
+  const auto producer = kafka::Producer::Create(flags.kafka, {.client_id = "tickgate-publish"});
+  if (!producer.ok()) return producer.status();
+
+  CatchStopSignals();
+  Publisher publisher(flags, *topic, **producer);
+  const absl::Status read = publisher.SendFile();
+  // Every record is delivered or has failed by its own time-out.
+  const absl::Status flushed = (*producer)->Flush(absl::InfiniteDuration());
+  const int64_t sent = (*producer)->delivered();
+  if (!flushed.ok()) {
+    return {flushed.code(),
+            absl::StrCat(flushed.message(), "; Kafka acknowledged ", WithCommas(sent), " of ",
+                         Counted(publisher.queued(), "record"), " sent")};
+  }
+  if (!read.ok()) {
+    const std::string resume =
+        sent == 0 ? "" : absl::StrCat(", so go on with --skip ", flags.skip + sent);
+    return {read.code(), absl::StrCat(read.message(), "; ", Counted(sent, "record"),
+                                      sent == 1 ? " was" : " were", " sent", resume)};
+  }
+  Print(absl::StrCat("Sent ", Counted(sent, "record"), " to ", *topic, ".\n"));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddPublishCommand(Command& root) {
+  auto flags = std::make_shared<Flags>();
+  Command& publish = root.Subcommand("publish", "Produce a file of JSON records to a topic");
+  publish.Argument("TOPIC", &flags->topic, "A topic that exists").Required();
+  publish.Argument("FILE", &flags->file, "JSON Lines or a JSON array, gzipped or not; - is stdin")
+      .Required();
+  publish.Flag("--key", &flags->key, "The member that gives a record's key")
+      .Placeholder("MEMBER")
+      .Variable("");
+  publish.Add({.name = "--kind",
+               .help = "The topic's kind, if its name hides it; option records are keyed by root",
+               .parse =
+                   [flags](std::string_view text) {
+                     const absl::StatusOr<market::Kind> kind = market::ParseKind(text);
+                     if (kind.ok()) flags->kind = *kind;
+                     return kind.status();
+                   },
+               .placeholder = "KIND"});
+  publish.Flag("--rate", &flags->rate, "Records a second").Placeholder("N").Default("no limit");
+  publish.Flag("--skip", &flags->skip, "Leave out the first N records")
+      .Placeholder("N")
+      .Variable("");
+  AddKafkaFlags(publish, &flags->kafka);
+  publish.Check([flags] {
+    return flags->rate.value_or(1) > 0 ? absl::OkStatus() : UsageError("--rate must be above 0");
+  });
+  publish.Action([flags] { return Publish(*flags); });
+}
+
+}  // namespace tickgate::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "kafka/producer.h"
+#include "market/simulator.h"
+
+namespace tickgate::cli {
+
+// Produces the simulator's records to the standard topics as they fall due, after its history if
+// `backfill`. Calls `go_on` between steps, which are a few milliseconds apart, and returns once
+// that is false or a record has failed. The caller flushes.
+absl::Status RunSimulatedFeed(const market::SimulatorOptions& options, bool backfill,
+                              kafka::Producer& producer, absl::FunctionRef<bool()> go_on);
+
+}  // namespace tickgate::cli
