@@ -35,6 +35,7 @@ class RdProducer final : public Producer {
     TopicHandle& target = topics_[topic];
     if (target == nullptr) target.reset(rd_kafka_topic_new(handle_->get(), topic.c_str(), nullptr));
     if (target == nullptr) return SendFailure(topic, rd_kafka_last_error());
+    if (!std::exchange(introduced_, true)) Introduce(target.get());
 
     const std::array<rd_kafka_vu_t, 5> fields = {{
         {RD_KAFKA_VTYPE_RKT, {.rkt = target.get()}},
@@ -106,6 +107,19 @@ class RdProducer final : public Producer {
   }
 
  private:
+  // librdkafka asks for its producer id on a 500 ms timer, or when metadata arrives from a broker
+  // that it knows by number. The first answer tells it the numbers.
+  void Introduce(rd_kafka_topic_t* topic) {
+    for (int i = 0; i < 2; ++i) {
+      const rd_kafka_metadata_t* metadata = nullptr;
+      if (rd_kafka_metadata(handle_->get(), /*all_topics=*/0, topic, &metadata,
+                            /*timeout_ms=*/200) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        return;
+      }
+      rd_kafka_metadata_destroy(metadata);
+    }
+  }
+
   // Left open, a transaction holds up the topic's readers until it times out.
   void Abort(absl::Duration timeout) {
     if (!std::exchange(in_transaction_, false)) return;
@@ -137,6 +151,7 @@ class RdProducer final : public Producer {
   std::map<std::string, TopicHandle> topics_;
   int64_t delivered_ = 0;
   absl::Status failure_;  // Of the first record that was not delivered.
+  bool introduced_ = false;
   bool transactions_ready_ = false;
   bool in_transaction_ = false;
 };

@@ -103,7 +103,7 @@ TEST(TextSourceTest, UnpacksGzipFilesAndTheirConcatenation) {
 }
 
 TEST(TextSourceTest, GivesWhatPrecedesDamageAndThenFails) {
-  std::string packed = Gzip("{}\n");
+  std::string packed = Gzip("{}\r\n");
   EXPECT_EQ(Split(packed.substr(0, packed.size() - 1)),
             (Lines{"1 {}", "2 the gzip data is cut short"}));
   packed[packed.size() - 5] ^= 1;

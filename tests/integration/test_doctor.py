@@ -1,0 +1,109 @@
+"""`tickgate doctor` on Apache Kafka. Its analysis is tested in tests/cli/feed."""
+
+import json
+import re
+from pathlib import Path
+
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
+from kafka import KafkaProducer
+
+from tests.support import run_tickgate, trade, wait_until
+
+SYMBOLS = ["AAPL", "MSFT", "SPY", "NVDA", "TSLA", "QQQ"]
+
+
+def doctor(feed, *args):
+    common = ["--brokers", feed.brokers, "--topics", feed.patterns, "--window", "0s"]
+    return run_tickgate("doctor", *common, *args)
+
+
+def report(feed, *args):
+    result = doctor(feed, "--json", *args)
+    found = json.loads(result.stdout)
+    assert result.returncode == (1 if found["findings"] else 0)
+    return found
+
+
+def rules(found):
+    return sorted(finding["rule"] for finding in found["findings"])
+
+
+def test_a_default_librdkafka_producer_beside_kafka_python_is_named(feed):
+    topic = feed.create(partitions=10)
+    producer = KafkaProducer(bootstrap_servers=feed.brokers)
+    for symbol in SYMBOLS:
+        producer.send(topic, json.dumps(trade(symbol)).encode(), symbol.encode())
+    producer.close()
+    clean = doctor(feed)
+    assert (clean.returncode, clean.stderr) == (0, "")
+    assert clean.stdout.startswith("Sampled 6 records of 1 topic")
+
+    feed.trades(topic, SYMBOLS, producer=Producer({"bootstrap.servers": feed.brokers}))
+    result = doctor(feed)
+    assert (result.returncode, result.stderr) == (1, "")
+    assert '"AAPL" is on partitions 2, 7' in result.stdout
+    assert "partitioner=murmur2_random" in result.stdout
+    assert result.stdout.endswith("1 finding.\n")
+
+
+def test_a_changed_partition_count_is_not_blamed_on_a_partitioner(feed):
+    topic = feed.create(partitions=10)
+    symbols = [f"S{n}" for n in range(50)]
+    feed.trades(topic, symbols)
+    feed.admin.create_partitions([NewPartitions(topic, 20)])[topic].result(30)
+    wait_until(lambda: len(feed.admin.list_topics().topics[topic].partitions) == 20, "growth")
+    wait_until(lambda: feed.is_led(topic, 20), "the new partitions")
+    feed.trades(topic, symbols, producer=feed.producer())
+
+    (finding,) = report(feed)["findings"]
+    assert (finding["rule"], finding["topic"]) == ("partition_count_changed", topic)
+    assert finding["evidence"].startswith("from 10 to 20")
+
+
+def test_it_samples_the_end_of_each_partition_with_the_topics_settings(feed, tmp_path):
+    topic = feed.create(partitions=10)
+    feed.send(topic, None, b"\xff\x1b not JSON", partition=7)
+    feed.send(topic, "AAPL", trade("AAPL", ts_event="2025-10-28 09:30:00"))
+    feed.send(topic, "AAPL", None)
+    found = report(feed)
+    assert rules(found) == ["no_key", "undecodable"]
+    assert found["topics"][0]["records_by_partition"] == [0] * 7 + [3, 0, 0]
+
+    assert rules(report(feed, "--sample", 2)) == ["undecodable"]
+    config = tmp_path / "tickgate.yaml"
+    config.write_text(f"topic_settings:\n  {topic}:\n    time_zone: America/New_York\n")
+    assert rules(report(feed, "--sample", 2, "--config", config)) == []
+
+
+def test_it_shows_a_group_without_joining_it(feed):
+    topic = feed.create(partitions=10)
+    feed.trades(topic, ["AAPL"], each=5)
+    assert rules(report(feed, "--group", feed.name)) == ["idle_group"]
+
+    settings = {"group.id": feed.name, "client.id": "reader-1", "enable.auto.commit": False}
+    consumer = Consumer({"bootstrap.servers": feed.brokers, **settings})
+    consumer.subscribe([topic])
+    wait_until(lambda: consumer.poll(0.1) or consumer.assignment(), "an assignment")
+    consumer.commit(offsets=[TopicPartition(topic, 7, 2)], asynchronous=False)
+    found, text = report(feed, "--group", feed.name), doctor(feed, "--group", feed.name).stdout
+    consumer.close()
+
+    assert rules(found) == []
+    (member,) = found["group"]["members"]
+    assert [(p["member_id"], p["lag"]) for p in found["group"]["partitions"]] == [
+        (member["member_id"], 3 if partition == 7 else None) for partition in range(10)
+    ]
+    assert re.search(rf"reader-1 +\S+ +10 +3 +{topic}/0,1,2", text)
+
+
+def test_the_python_producer_in_the_manual_keeps_the_rules(feed):
+    topic = feed.create(partitions=10)
+    page = (Path(__file__).parents[2] / "docs/producers.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    for example in examples:
+        ours = example.replace("127.0.0.1:9092", feed.brokers)
+        exec(ours.replace("market_data.equity.tbbo", topic), {})
+    found = report(feed)
+    assert rules(found) == []
+    assert found["topics"][0]["records_by_partition"][7] == len(examples) == 2
