@@ -10,9 +10,6 @@ namespace {
 
 constexpr uint32_t kTypedSlots = (uint32_t{2} << kLastTypedSlot) - 2;
 
-// The bodies' numbers in Update run in the order of the kinds.
-int BodyField(Kind kind) { return 8 + static_cast<int>(kind); }
-
 void WriteExpiry(Wire& wire, int32_t date) {
   std::array<char, 10> text{};
   for (size_t at = text.size(); at-- > 0;) {
@@ -37,36 +34,23 @@ Wire BodyWriter::Write(Wire wire) {
     contract_ = ParseOcc(input_.key);
     if (!contract_) contract_ = claims_.FindContract();
   }
-  if (kind != Kind::kFields) {
-    char* const body = wire.Begin(BodyField(kind));
-    wire = WriteFields(wire);
-    if (kind == Kind::kOption) wire = WriteContract(wire);
-    wire.End(body);
-  }
+  wire = WriteFields(wire);
+  if (kind == Kind::kOption) wire = WriteContract(wire);
   if (Member* symbol = claims_.Winner(kSymbolSlot)) TakeSymbol(*symbol);
   return wire;
 }
 
 Wire BodyWriter::WriteFields(Wire wire) {
-  const bool unscaled = settings_.price_scale == 1;
   for (uint32_t left = claims_.claimed() & ~claims_.disputed() & kTypedSlots; left != 0;
        left &= left - 1) {
     const auto slot = static_cast<Slot>(std::countr_zero(left));
     Member& member = claims_.Best(slot);
-    const Unit unit = spellings_.unit(slot);
-    if (unit == Unit::kQuantity || unit == Unit::kNumber || (unit == Unit::kPrice && unscaled)) {
-      if (IsPlainNumber(member)) {
-        member.taken = true;
-        wire.Double(slot, member.real);
-        continue;
-      }
-    } else if (unit == Unit::kTime && IsPlainTime(member)) {
+    if (member.meaning.plain == Plain::kNumber && IsPlainNumber(member)) {
       member.taken = true;
-      if (slot == kTsEventSlot) ts_event_ = member.integer;
-      wire.Time(slot, member.integer);
-      continue;
+      wire.Double(slot, member.real);
+    } else {
+      wire = WriteField(wire, slot, member);
     }
-    wire = WriteField(wire, slot, member);
   }
   return wire;
 }
@@ -148,9 +132,9 @@ Wire BodyWriter::WriteContract(Wire wire) {
     return wire;
   }
   wire.Bytes(kChainSlot, contract_->symbol());
-  if (!claims_.Has(kExpirySlot)) WriteExpiry(wire, contract_->expiry);
-  if (!claims_.Has(kStrikeSlot)) wire.Double(kStrikeSlot, Strike(*contract_));
-  if (!claims_.Has(kPutOrCallSlot)) {
+  if (!Given(kExpirySlot)) WriteExpiry(wire, contract_->expiry);
+  if (!Given(kStrikeSlot)) wire.Double(kStrikeSlot, Strike(*contract_));
+  if (!Given(kPutOrCallSlot)) {
     const PutOrCall side = contract_->call ? PutOrCall::kCall : PutOrCall::kPut;
     wire.Int(kPutOrCallSlot, static_cast<int64_t>(side));
   }

@@ -9,6 +9,7 @@
 #include "market/claims.h"
 #include "market/encoder.h"
 #include "market/json_reader.h"
+#include "market/plain_writer.h"
 #include "market/problems.h"
 #include "market/spellings.h"
 #include "market/values.h"
@@ -24,14 +25,16 @@ class BodyWriter {
   static constexpr size_t kMaxBytes = 512;
 
   BodyWriter(const TopicSettings& settings, const Spellings& spellings, const Input& input,
-             std::span<Member> members, Problems& problems)
+             std::span<Member> members, const PlainWriter& plain, Problems& problems)
       : settings_(settings),
         spellings_(spellings),
         input_(input),
         problems_(problems),
-        claims_(members) {}
+        claims_(members),
+        plain_slots_(plain.taken()),
+        ts_event_(plain.ts_event()) {}
 
-  // Writes the body as a field of Update, if the kind has one.
+  // Writes the fields of the body that the PlainWriter has not.
   Wire Write(Wire wire);
 
   // After Write. Zero if absent.
@@ -45,6 +48,7 @@ class BodyWriter {
   void TakeChain(Member& member);
   void TakeSymbol(Member& member);
   void ReportDisputes();
+  bool Given(Slot slot) const { return claims_.Has(slot) || (plain_slots_ >> slot & 1) != 0; }
 
   // Whether there is a value to write. Reports an unreadable member, and takes any other.
   template <typename T>
@@ -56,7 +60,8 @@ class BodyWriter {
   Problems& problems_;
   Claims claims_;
   std::optional<Contract> contract_;
-  int64_t ts_event_ = 0;
+  uint32_t plain_slots_;
+  int64_t ts_event_;
 };
 
 }  // namespace tickgate::market

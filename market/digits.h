@@ -27,7 +27,7 @@ inline uint64_t NonDigits(uint64_t word) {
 }
 
 // Joins neighbours into twos, fours and then one eight.
-inline uint64_t Value(uint64_t word) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline uint64_t Value(uint64_t word) {
   word = (word * 10 + (word >> 8)) & 0x00FF'00FF'00FF'00FF;
   word = (word * 100 + (word >> 16)) & 0x0000'FFFF'0000'FFFF;
   return (word * 10'000 + (word >> 32)) & 0xFFFF'FFFF;

@@ -11,6 +11,7 @@
 #include "market/claims.h"
 #include "market/json_reader.h"
 #include "market/open_fields.h"
+#include "market/plain_writer.h"
 #include "market/problems.h"
 #include "market/spellings.h"
 #include "market/wire.h"
@@ -40,6 +41,7 @@ constexpr int kEpochField = 5;
 constexpr int kTimeField = 6;
 constexpr int kContractField = 7;
 constexpr int kDeletedField = 8;
+constexpr int kFirstBodyField = 9;  // The bodies follow in the order of the kinds.
 constexpr int kRawField = 13;
 constexpr int kErrorField = 15;
 
@@ -213,24 +215,37 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   const Schema::Tables& tables = schema.tables();
   Problems problems;
   if (input.route.faults != 0) DescribeKey(input, problems);
-  const Members members = scratch_->reader.Read(input.payload, tables.spellings, limits.max_depth);
+
+  // The update's own tag and length go in front, once the length is known.
+  std::vector<char>& buffer = scratch_->buffer;
+  const size_t fixed_room = 3 * Wire::kMaxFieldBytes + tables.topic_field.size() +
+                            kMaxEnvelopeBytes + BodyWriter::kMaxBytes + Problems::kMaxBytes;
+  if (buffer.size() < fixed_room) buffer.resize(fixed_room);
+  char* begin = buffer.data() + Wire::kMaxFieldBytes;
+  Wire wire =
+      WriteEnvelope(Wire(begin + tables.topic_field.copy(begin, tables.topic_field.size())), input);
+  const Kind kind = schema.settings().kind;
+  if (kind != Kind::kFields) wire.Begin(kFirstBodyField + static_cast<int>(kind) - 1);
+  const ptrdiff_t body_at = wire.at() - begin;
+
+  PlainWriter plain(wire, input.route.symbol);
+  const Members members =
+      scratch_->reader.Read(input.payload, tables.spellings, limits.max_depth, &plain);
   if (members.error != Members::Error::kNone) {
     DescribePayload(members.error, limits, problems);
     return AppendUntyped(schema, input, true, problems, out);
   }
 
   // No name or text is written twice, and none grows by more than a third.
-  const size_t room = 2 * Wire::kMaxFieldBytes + tables.topic_field.size() + kMaxEnvelopeBytes +
-                      BodyWriter::kMaxBytes + Problems::kMaxBytes + 2 * input.payload.size() +
-                      members.list.size() * OpenFieldWriter::kMaxEntryBytes;
-  std::vector<char>& buffer = scratch_->buffer;
+  const size_t room =
+      fixed_room + 2 * input.payload.size() + members.list.size() * OpenFieldWriter::kMaxEntryBytes;
+  const ptrdiff_t written = plain.wire().at() - begin;
   if (buffer.size() < room) buffer.resize(room);
+  begin = buffer.data() + Wire::kMaxFieldBytes;
 
-  // The update's own tag and length go in front, once the length is known.
-  char* const begin = buffer.data() + Wire::kMaxFieldBytes;
-  Wire wire(begin + tables.topic_field.copy(begin, tables.topic_field.size()));
-  BodyWriter body(schema.settings(), tables.spellings, input, members.list, problems);
-  wire = body.Write(WriteEnvelope(wire, input));
+  BodyWriter body(schema.settings(), tables.spellings, input, members.list, plain, problems);
+  wire = body.Write(Wire(begin + written));
+  if (kind != Kind::kFields) wire.End(begin + body_at);
   wire = scratch_->open_fields.Write(wire, members.list, problems);
   if (!problems.text().empty()) wire.Bytes(kErrorField, problems.text());
 

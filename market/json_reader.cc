@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "market/digits.h"
 #include "market/encoder.h"
+#include "market/plain_writer.h"
 
 namespace tickgate::market {
 namespace {
@@ -33,6 +34,11 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline std::string_view Trim(std::string_view token
 
 ABSL_ATTRIBUTE_ALWAYS_INLINE inline std::string_view Unquote(std::string_view token) {
   return {token.data() + 1, Trim(token).size() - 2};
+}
+
+// Left unconsumed, a string before a colon would be skipped as if it were a name.
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool ConsumeString(json::value& value) {
+  return !value.get_raw_json_string().error();
 }
 
 bool IsJsonNumber(std::string_view text) {
@@ -68,7 +74,8 @@ class JsonReader::Parser {
 
   bool oversized() const { return parser_.capacity() > kUsualBytes; }
 
-  Members Read(std::string_view payload, const Spellings& spellings, int max_depth) {
+  ABSL_ATTRIBUTE_ALWAYS_INLINE Members Read(std::string_view payload, const Spellings& spellings,
+                                            int max_depth, PlainWriter* plain) {
     error_ = Members::Error::kNotObject;
     if (payload.empty()) return {.error = error_};
     spellings_ = &spellings;
@@ -81,7 +88,7 @@ class JsonReader::Parser {
             .get(document);
     if (error == simdjson::UTF8_ERROR) return {.error = Members::Error::kNotUtf8};
     if (error) return {.error = error_};
-    if (has_escapes_ || !ReadFlat(document)) {
+    if (plain == nullptr || has_escapes_ || !ReadFlat(document, *plain)) {
       if (!document.is_alive()) return {.error = error_};
       document.rewind();
       count_ = 0;
@@ -102,19 +109,33 @@ class JsonReader::Parser {
     return false;
   }
 
-  // The usual payload: no escapes and no containers. False at the first container, as on an error.
-  // It is apart from ReadObject because a loop that can descend
-  // has to keep simdjson's iterators in memory, which costs a quarter of the whole decoding.
-  bool ReadFlat(json::document& document) {
+  // The usual payload: no escapes, no containers, and no slot named twice. Any other gives false,
+  // as an error does, and leaves `plain` as it was. This is apart from ReadObject because a loop
+  // that can descend keeps simdjson's iterators in memory, which costs a third of the decoding.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadFlat(json::document& document, PlainWriter& plain) {
     json::object object;
     if (document.get_object().get(object)) return false;
     count_ = 0;
+    PlainWriter writer = plain;
+    const Spellings& spellings = *spellings_;
+    uint32_t named = 0;
     for (auto result : object) {
       if (result.error()) return false;
       json::field& field = result.value_unsafe();
       const std::string_view name = Unquote(field.key_raw_json_token());
-      if (!ReadScalar<false>(field.value(), Start(name, spellings_->Find(name)))) return false;
+      const Meaning meaning = spellings.Find(name);
+      const uint32_t bit = uint32_t{1} << meaning.slot;
+      if ((named & bit) > (uint32_t{1} << kNoSlot)) return false;
+      named |= bit;
+      json::value& value = field.value();
+      const std::string_view token = value.raw_json_token();
+      if (!writer.Take(meaning, token)) {
+        if (!ReadScalar<false>(value, Start(name, meaning))) return false;
+      } else if (token.front() == '"' && !ConsumeString(value)) {
+        return false;
+      }
     }
+    plain = writer;
     return true;
   }
 
@@ -143,8 +164,7 @@ class JsonReader::Parser {
   ABSL_ATTRIBUTE_ALWAYS_INLINE bool ReadString(json::value& value, std::string_view& text) {
     if (kMayEscape && has_escapes_) return Unescaped(value.get_string(), text);
     text = Unquote(value.raw_json_token());
-    // Left unconsumed, a string before a colon would be skipped as if it were a name.
-    return !value.get_raw_json_string().error();
+    return ConsumeString(value);
   }
 
   // Half a surrogate pair is among the escapes that fail.
@@ -322,9 +342,10 @@ class JsonReader::Parser {
 JsonReader::JsonReader() : parser_(std::make_unique<Parser>()) {}
 JsonReader::~JsonReader() = default;
 
-Members JsonReader::Read(std::string_view payload, const Spellings& spellings, int max_depth) {
+Members JsonReader::Read(std::string_view payload, const Spellings& spellings, int max_depth,
+                         PlainWriter* plain) {
   if (parser_->oversized() && payload.size() <= kUsualBytes) parser_ = std::make_unique<Parser>();
-  return parser_->Read(payload, spellings, max_depth);
+  return parser_->Read(payload, spellings, max_depth, plain);
 }
 
 bool IsUtf8(std::string_view text) {

@@ -11,6 +11,8 @@
 
 namespace tickgate::market {
 
+class PlainWriter;
+
 struct Member {
   enum class Type : uint8_t {
     kInteger,
@@ -48,7 +50,9 @@ class JsonReader {
   ~JsonReader();
 
   // `payload` is padded. The result lasts until the next call, and no longer than `payload`.
-  Members Read(std::string_view payload, const Spellings& spellings, int max_depth);
+  // Members that `plain` takes are left out too. If any is, no other claims its slot.
+  Members Read(std::string_view payload, const Spellings& spellings, int max_depth,
+               PlainWriter* plain = nullptr);
 
  private:
   class Parser;

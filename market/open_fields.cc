@@ -47,6 +47,7 @@ Wire WriteEntry(Wire wire, const Member& member) {
 }  // namespace
 
 Wire OpenFieldWriter::Write(Wire wire, std::span<Member> members, Problems& problems) {
+  if (members.size() == 1 && !members[0].taken) return WriteEntry(wire, members[0]);
   entries_.clear();
   for (const Member& member : members) {
     if (member.taken) continue;

@@ -46,6 +46,13 @@ constexpr auto kTypedFields = std::to_array<TypedField>({
 
 constexpr size_t kMostBuiltInNames = 64;
 
+Plain PlainForm(Unit unit, const TopicSettings& settings) {
+  if (unit == Unit::kPrice) return settings.price_scale == 1 ? Plain::kNumber : Plain::kNever;
+  if (unit == Unit::kQuantity || unit == Unit::kNumber) return Plain::kNumber;
+  if (unit == Unit::kTime) return Plain::kTime;
+  return unit == Unit::kSide ? Plain::kSide : Plain::kNever;
+}
+
 }  // namespace
 
 std::span<const TypedField> TypedFields() { return kTypedFields; }
@@ -64,20 +71,22 @@ Spellings::Spellings(const TopicSettings& settings)
       names_(entries_.size()),
       mask_(entries_.size() - 1) {
   const Kind kind = settings.kind;
-  Add("symbol", {kSymbolSlot});
+  Add("symbol", {kSymbolSlot, Plain::kSymbol});
   if (kind == Kind::kFields) return;
+
+  for (const TypedField& typed : kTypedFields) units_[typed.NumberIn(kind)] = typed.unit;
+  const auto add = [&](std::string_view name, Slot slot, uint16_t rank) {
+    if (slot != kNoSlot) Add(name, {slot, PlainForm(units_[slot], settings), rank});
+  };
 
   // A topic's own spellings come first, so that they can give a built-in name another meaning.
   uint16_t rank = 0;
   for (const auto& [name, field] : settings.spellings) {
-    if (!absl::EqualsIgnoreCase(name, field)) Add(name, {FindSlot(kind, field), ++rank});
+    if (!absl::EqualsIgnoreCase(name, field)) add(name, FindSlot(kind, field), ++rank);
   }
   for (const TypedField& typed : kTypedFields) {
-    const Slot slot = typed.NumberIn(kind);
-    if (slot == kNoSlot) continue;
-    units_[slot] = typed.unit;
-    Add(typed.name, {slot});
-    for (const std::string_view other : typed.others) Add(other, {slot, ++rank});
+    add(typed.name, typed.NumberIn(kind), 0);
+    for (const std::string_view other : typed.others) add(other, typed.NumberIn(kind), ++rank);
   }
   Add("rtype", {kRtypeSlot});
   Add("hd", {kHeaderSlot});

@@ -57,8 +57,12 @@ inline constexpr Slot kHeaderSlot = 30;  // Databento's `hd`.
 inline constexpr Slot kLevelsSlot = 31;
 inline constexpr size_t kSlotCount = 32;
 
+// The form in which a slot's value needs no second look.
+enum class Plain : uint8_t { kNever, kNumber, kTime, kSide, kSymbol };
+
 struct Meaning {
   Slot slot = kNoSlot;
+  Plain plain = Plain::kNever;
   uint16_t rank = 0;  // Of two spellings for one slot the lower wins. The main one is zero.
 };
 

@@ -10,10 +10,6 @@
 
 namespace tickgate::market {
 
-// An epoch time of at least this size counts nanoseconds. Each smaller unit's bound is a thousandth
-// of the one before, so all of them fall in 1973.
-inline constexpr int64_t kMinEpochNanos = 100'000'000'000'000'000;
-
 // Takes an epoch time in s, ms, us or ns, or ISO 8601. `zone` is for a time that names none.
 Parsed<int64_t> ParseTimestamp(std::string_view text, const std::optional<absl::TimeZone>& zone);
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <span>
 #include <string>
 #include <utility>
 
@@ -16,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "market/digits.h"
 #include "market/occ.h"
+#include "market/timestamp.h"
 
 namespace tickgate::market {
 namespace {
@@ -29,19 +29,6 @@ constexpr Parsed<double> kInexact{
 constexpr std::string_view kDatabentoNoPrice = "9223372036854775807";
 constexpr double kDatabentoNoQuantity = 4'294'967'295;
 constexpr double kMaxExactInteger = 9'007'199'254'740'991;
-
-constexpr auto kSides = std::to_array<std::pair<std::string_view, Side>>({
-    {"B", Side::kBuy},
-    {"A", Side::kSell},
-    {"N", Side::kNone},
-    {"S", Side::kSell},
-    {"BUY", Side::kBuy},
-    {"SELL", Side::kSell},
-    {"BUY_IMBALANCE", Side::kBuy},
-    {"SELL_IMBALANCE", Side::kSell},
-    {"NO_AGGRESSOR", Side::kNone},
-    {"NO_IMBALANCE", Side::kNone},
-});
 
 constexpr auto kPutsAndCalls = std::to_array<std::pair<std::string_view, PutOrCall>>({
     {"C", PutOrCall::kCall},
@@ -127,17 +114,7 @@ Parsed<int64_t> ReadTime(const Member& member, const std::optional<absl::TimeZon
 }
 
 Parsed<Side> ReadSide(const Member& member) {
-  // By a table, since no branch predictor knows who buys next.
-  static constexpr auto kByLetter = [] {
-    std::array<Side, 256> sides{};
-    for (const auto& [word, side] : kSides) {
-      if (word.size() == 1) sides[word[0]] = side;
-    }
-    return sides;
-  }();
-  const Side side = kByLetter[static_cast<unsigned char>(member.text.front())];
-  if (member.text.size() == 1 && side != Side::kUnspecified) return {.value = side};
-  return ReadWord(member, kSides, "not a side; write B, S or N");
+  return ReadWord(member, kSideWords, "not a side; write B, S or N");
 }
 
 Parsed<PutOrCall> ReadPutOrCall(const Member& member) {

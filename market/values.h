@@ -1,21 +1,47 @@
 // From a member to the value of a typed field. The usual forms are inline; the rest are not.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "market/json_reader.h"
 #include "market/parsed.h"
-#include "market/timestamp.h"
 
 namespace tickgate::market {
 
 // The numbers are those of v1::Side and v1::PutOrCall.
 enum class Side : uint8_t { kUnspecified = 0, kBuy = 1, kSell = 2, kNone = 3 };
 enum class PutOrCall : uint8_t { kPut = 1, kCall = 2 };
+
+inline constexpr auto kSideWords = std::to_array<std::pair<std::string_view, Side>>({
+    {"B", Side::kBuy},
+    {"A", Side::kSell},
+    {"N", Side::kNone},
+    {"S", Side::kSell},
+    {"BUY", Side::kBuy},
+    {"SELL", Side::kSell},
+    {"BUY_IMBALANCE", Side::kBuy},
+    {"SELL_IMBALANCE", Side::kSell},
+    {"NO_AGGRESSOR", Side::kNone},
+    {"NO_IMBALANCE", Side::kNone},
+});
+
+// Of a capital letter. By a table, since no branch predictor knows who buys next.
+inline Side SideOfLetter(char letter) {
+  static constexpr auto kSides = [] {
+    std::array<Side, 256> sides{};
+    for (const auto& [word, side] : kSideWords) {
+      if (word.size() == 1) sides[word[0]] = side;
+    }
+    return sides;
+  }();
+  return kSides[static_cast<unsigned char>(letter)];
+}
 
 struct PriceFormat {
   double scale = 1;
@@ -26,10 +52,6 @@ struct PriceFormat {
 inline bool IsPlainNumber(const Member& member) {
   constexpr double kLimit = 4'294'967'295;  // The least of Databento's marks for "no value".
   return member.type <= Member::Type::kReal && std::abs(member.real) < kLimit;
-}
-
-inline bool IsPlainTime(const Member& member) {
-  return member.type == Member::Type::kInteger && member.integer >= kMinEpochNanos;
 }
 
 Parsed<double> ReadNumber(const Member& member);

@@ -1,0 +1,68 @@
+// The short way from a JSON token to a typed field, for values that can mean only one thing.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/base/attributes.h"
+#include "market/digits.h"
+#include "market/spellings.h"
+#include "market/values.h"
+#include "market/wire.h"
+
+namespace tickgate::market {
+
+// Writes most of a clean record while it is being parsed. What it writes is what a BodyWriter would
+// have, and what it declines is left to one.
+class PlainWriter {
+ public:
+  // `wire` is inside the body, and `symbol` is the one that the record is routed under.
+  PlainWriter(Wire wire, std::string_view symbol) : wire_(wire), symbol_(symbol) {}
+
+  // Whether `token`, which has no escapes and is padded, has been dealt with. A slot may be offered
+  // once.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool Take(Meaning meaning, std::string_view token) {
+    if (meaning.plain == Plain::kNumber) {
+      const ShortNumber number = ReadShortNumber(token);
+      if (number.digits < 0) return false;
+      wire_.Double(meaning.slot, number.real());
+    } else if (meaning.plain == Plain::kTime) {
+      const int64_t nanos = ReadNineteenDigits(token);
+      if (nanos < 0) return false;
+      if (meaning.slot == kTsEventSlot) ts_event_ = nanos;
+      wire_.Time(meaning.slot, nanos);
+    } else if (meaning.plain == Plain::kSide) {
+      if (token.size() != 3 || token.front() != '"') return false;
+      const Side side = SideOfLetter(token[1]);
+      if (side == Side::kUnspecified) return false;
+      wire_.Int(meaning.slot, static_cast<int64_t>(side));
+    } else if (meaning.plain != Plain::kSymbol || !IsSymbol(token)) {
+      return false;
+    }
+    taken_ |= uint32_t{1} << meaning.slot;
+    return true;
+  }
+
+  Wire wire() const { return wire_; }
+  // A bit per slot.
+  uint32_t taken() const { return taken_; }
+  int64_t ts_event() const { return ts_event_; }
+
+ private:
+  bool IsSymbol(std::string_view token) const {
+    if (token.size() != symbol_.size() + 2 || token.front() != '"' || token.back() != '"') {
+      return false;
+    }
+    for (size_t i = 0; i < symbol_.size(); ++i) {  // Too short to be worth a call.
+      if (token[i + 1] != symbol_[i]) return false;
+    }
+    return true;
+  }
+
+  Wire wire_;
+  std::string_view symbol_;
+  uint32_t taken_ = 0;
+  int64_t ts_event_ = 0;
+};
+
+}  // namespace tickgate::market
