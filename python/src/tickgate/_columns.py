@@ -6,7 +6,7 @@ so that it never meets a typed field, nor its own values of another type.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -76,17 +76,26 @@ def check_width(columns: int) -> None:
         )
 
 
-def tidy_category(column: pa.ChunkedArray, rename: Callable[[Any], Any] | None = None) -> pa.Array:
-    """One array whose dictionary holds just the words in use, sorted."""
-    array = column.unify_dictionaries().combine_chunks()
-    used = pc.unique(array.indices).drop_null()
-    words = array.dictionary.take(used)
-    words = rename(words) if rename else words
-    order = pc.sort_indices(words)
-    ranks = np.zeros(len(array.dictionary), np.int32)
-    ranks[used.take(order).to_numpy()] = np.arange(len(order))
-    indices = pa.array(ranks).take(array.indices)
-    return pa.DictionaryArray.from_arrays(indices, words.take(order), safe=False)
+def sorted_category(column: pa.ChunkedArray, prefix: str = "") -> pa.Array:
+    """One array with one sorted dictionary, whose words have lost `prefix`."""
+    words = pa.concat_arrays([chunk.dictionary for chunk in column.chunks]).dictionary_encode()
+    distinct = words.dictionary
+    if prefix:
+        distinct = pc.replace_substring(distinct, prefix, "", max_replacements=1)
+    order = pc.sort_indices(distinct).to_numpy()
+    ranks = np.argsort(order).astype(np.int32)[words.indices.to_numpy()]
+    codes = np.zeros(len(column), np.int32)
+    row = word = 0
+    for chunk in column.chunks:
+        if size := len(chunk.dictionary):
+            indices = chunk.indices.fill_null(0) if chunk.null_count else chunk.indices
+            out = codes[row : row + len(chunk)]
+            ranks[word : word + size].take(indices.to_numpy(), out=out, mode="clip")
+        row, word = row + len(chunk), word + size
+    nulls = column.is_null().to_numpy() if column.null_count else None
+    return pa.DictionaryArray.from_arrays(
+        pa.array(codes, mask=nulls), distinct.take(order), safe=False
+    )
 
 
 def latest_rows(table: pa.Table, scope: Sequence[str]) -> pa.Table:
@@ -114,8 +123,14 @@ def is_deleted(table: pa.Table) -> Any:
     return table["deleted"].fill_null(False).to_numpy()
 
 
-def without_empty_columns(table: pa.Table) -> pa.Table:
-    return table.select([i for i, each in enumerate(table.columns) if each.null_count < len(each)])
+def without_leftovers(table: pa.Table) -> pa.Table:
+    """Drops the columns and dictionary words that only rows since filtered out had needed."""
+    kept = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count < len(column):
+            encoded = column.type == CATEGORY
+            kept[name] = column.cast(pa.string()).dictionary_encode() if encoded else column
+    return pa.table(kept)
 
 
 def _split(groups: Any, column: pa.ChunkedArray) -> Any:

@@ -34,6 +34,7 @@ _OPEN_TYPES: dict[int, str] = {
     pb.COLUMN_TYPE_STRING: "string",
     pb.COLUMN_TYPE_JSON: "json",
 }
+_UTC = pd.DatetimeTZDtype("ns", "UTC")
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
@@ -97,7 +98,7 @@ def _present(wire: pa.Table, kinds: set[int]) -> pa.Table:
             column_type, _, key = name.partition(":")
             open_fields.setdefault(key, {})[int(column_type)] = column
         elif pa.types.is_dictionary(column.type):
-            typed[name] = _columns.tidy_category(column, _without_prefix(name))
+            typed[name] = _columns.sorted_category(column, _ENUM_PREFIXES.get(name, ""))
         elif name != "leader_epoch":
             typed["kafka_time" if name == "kafka_time_ns" else name] = column
 
@@ -115,12 +116,6 @@ def _present(wire: pa.Table, kinds: set[int]) -> pa.Table:
                 name = f"fields.{name}"
             columns[name] = column
     return pa.table(columns | trailing)
-
-
-def _without_prefix(name: str) -> Any:
-    if (prefix := _ENUM_PREFIXES.get(name)) is None:
-        return None
-    return lambda words: pc.replace_substring(words, prefix, "", max_replacements=1)
 
 
 def _open_columns(key: str, by_type: dict[int, Any]) -> list[tuple[str, Any]]:
@@ -144,21 +139,35 @@ def _sort_indices(table: pa.Table, order: Order) -> Any:
         return pc.sort_indices(pa.table(keys), ascending).to_numpy().astype(np.intp)
     times = table["kafka_time"]
     if "ts_event" in table.column_names and table["ts_event"].type == TIME:
-        times = pc.coalesce(table["ts_event"], times)
+        events = table["ts_event"]
+        times = pc.coalesce(events, times) if events.null_count else events
     values = times.cast(pa.int64()).to_numpy()
     return None if (values[1:] >= values[:-1]).all() else np.argsort(values, kind="stable")
 
 
 def _to_pandas(table: pa.Table, indices: Any) -> pd.DataFrame:
-    """Column by column, so that each is copied into its final place once and is writable there."""
-    values = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
+    """Each column gets writable memory of its own, and little else is allocated: page faults cost
+    more than the copying does.
+    """
+    scratch = np.empty(len(table), np.int64)
+
+    def gather(column: pa.ChunkedArray, dtype: str) -> Any:
+        chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
+        if indices is None or column.null_count == len(column):
+            return np.concatenate(chunks or [np.empty(0, dtype)])
+        joined = np.concatenate(chunks, out=scratch.view(dtype)[: len(column)])
+        return joined.take(indices, mode="clip")
+
+    def convert(column: pa.ChunkedArray) -> Any:
+        if column.type == TIME:
+            return pd.DatetimeIndex(gather(column, "M8[ns]").view("i8"), dtype=_UTC, copy=False)
+        if column.type == pa.float64():
+            return gather(column, "f8")
+        if pa.types.is_integer(column.type) and not column.null_count:
+            return gather(column, f"i{column.type.bit_width // 8}")
         # As floats, large integers would lose digits.
-        mapper = _NULLABLE.get if column.null_count else None
-        array = column.to_pandas(types_mapper=mapper).array
-        if indices is not None:
-            array = array.take(indices)
-        elif column.num_chunks <= 1 or pa.types.is_dictionary(column.type):
-            array = array.copy()  # It may be a read-only view of Arrow's memory.
-        values[name] = pd.Series(array, copy=False)
-    return pd.DataFrame(values, copy=False)
+        array = column.to_pandas(types_mapper=_NULLABLE.get if column.null_count else None).array
+        return array.copy() if indices is None else array.take(indices)
+
+    series = (pd.Series(convert(column), copy=False) for column in table.columns)
+    return pd.DataFrame(dict(zip(table.column_names, series, strict=True)), copy=False)

@@ -56,7 +56,7 @@ class Rows:
             table = _columns.latest_rows(table, ["topic"])
             table = table.filter(~_columns.is_deleted(table))
             kept = [name for name in table.column_names if name not in ("deleted", "skipped")]
-            builder.add_table(_columns.without_empty_columns(table.select(kept)))
+            builder.add_table(_columns.without_leftovers(table.select(kept)))
         return builder.build(arrow, order="row")
 
     def _compact(self) -> pa.Table | None:
@@ -66,6 +66,6 @@ class Rows:
             table = _columns.concatenate(self._log.tables).unify_dictionaries().combine_chunks()
             table = _columns.latest_rows(table, ["topic", "partition"])
             self._log = FrameBuilder()
-            self._log.add_table(_columns.without_empty_columns(table))
+            self._log.add_table(_columns.without_leftovers(table))
             self._compacted_rows = self._log.rows
         return self._log.tables[0]
