@@ -15,3 +15,20 @@ cc_library(
         "//market",
     ],
 )
+
+# From a polled batch to the outboxes. Free of gRPC and absl::Mutex, so that TSan can check it.
+cc_library(
+    name = "dispatch",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["row.h"],
+    ),
+    deps = [
+        ":row",
+        "//kafka:record",
+        "//market",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)

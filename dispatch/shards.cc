@@ -1,0 +1,155 @@
+#include "dispatch/shards.h"
+
+#include <utility>
+
+namespace tickgate::dispatch {
+namespace {
+
+// One record in this many is decoded even if nobody wants it typed, to keep payload faults visible.
+constexpr int64_t kSampleEvery = 64;
+// A batch of fewer records is done sooner than another thread could be woken for it.
+constexpr size_t kRecordsWorthAThread = 192;
+
+}  // namespace
+
+void WorkOnShard(uint32_t shard, Batch& batch, Encodings& encodings, const Interest& interest,
+                 market::Encoder& encoder, const FaultReporter& report) {
+  for (const uint32_t i : encodings.entries(shard)) {
+    const Batch::Entry& entry = batch.entries()[i];
+    const Topic& topic = *entry.partition->topic;
+    market::Faults faults = entry.key_faults;
+    if (topic.has_contracts()) {
+      batch.FindContract(i, encoder);
+      if (entry.symbol_bytes != entry.key_bytes && faults == 0)
+        topic.rules.OnOptionNotKeyedByRoot();
+    }
+    if (interest.Wants(entry, Format::kTyped) || entry.offset % kSampleEvery == 0) {
+      faults |= encodings.Encode(i, Format::kTyped, encoder).faults;
+    }
+    if (interest.Wants(entry, Format::kRaw)) {
+      faults |= encodings.Encode(i, Format::kRaw, encoder).faults;
+    }
+    if (faults != 0) {
+      topic.rules.OnFaults(faults);
+      if (report) report(*entry.partition, entry.offset, faults);
+    }
+  }
+}
+
+Shards::Shards(Lane& lane, Options options)
+    : lane_(lane), options_(std::move(options)), workers_(options_.count) {
+  for (uint32_t shard = 0; shard < options_.count; ++shard) {
+    workers_[shard].thread = std::thread([this, shard] { Run(shard); });
+  }
+}
+
+Shards::~Shards() {
+  Drain();
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  for (Worker& worker : workers_) {
+    worker.has_work.notify_one();
+    worker.thread.join();
+  }
+}
+
+void Shards::Submit(std::shared_ptr<Batch> batch) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return jobs_.size() < kMaxBatches; });
+  const bool idle = jobs_.empty();
+  std::unique_ptr<Job> job;
+  if (!spare_.empty()) {
+    job = std::move(spare_.back());
+    spare_.pop_back();
+  }
+  lock.unlock();
+
+  if (job == nullptr) job = std::make_unique<Job>(options_.count);
+  job->batch = std::move(batch);
+  job->encodings.Reset(*job->batch);
+  const bool decodes = lane_.interest().any_typed() || job->batch->has_contracts();
+  const size_t records = job->batch->entries().size();
+  if (idle && (records < kRecordsWorthAThread || (!decodes && !job->batch->full()))) {
+    int64_t now_ns = MonotonicNs();
+    for (uint32_t shard = 0; shard < options_.count; ++shard) {
+      if (!job->encodings.entries(shard).empty()) now_ns = Work(shard, *job, encoder_, now_ns);
+    }
+    Release(*job, encoder_, now_ns);
+    lock.lock();
+    spare_.push_back(std::move(job));
+    return;
+  }
+
+  lock.lock();
+  for (uint32_t shard = 0; shard < options_.count; ++shard) {
+    // A batch of bare positions goes through the first shard, to keep its place in the order.
+    if (job->encodings.entries(shard).empty() && (records > 0 || shard > 0)) continue;
+    ++job->shards_left;
+    workers_[shard].queue.push_back(job.get());
+  }
+  jobs_.push_back(std::move(job));
+  lock.unlock();
+  for (Worker& worker : workers_) worker.has_work.notify_one();
+}
+
+void Shards::Drain() {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return jobs_.empty(); });
+}
+
+void Shards::Run(uint32_t shard) {
+  if (options_.on_thread_start) options_.on_thread_start(shard);
+  market::Encoder encoder;
+  Worker& worker = workers_[shard];
+  std::unique_lock lock(mutex_);
+  while (true) {
+    worker.has_work.wait(lock, [&] { return stopping_ || !worker.queue.empty(); });
+    if (stopping_) return;
+    Job& job = *worker.queue.front();
+    worker.queue.pop_front();
+    lock.unlock();
+    Work(shard, job, encoder, MonotonicNs());
+    lock.lock();
+    --job.shards_left;
+
+    // Whoever finishes the oldest batch releases it, and any finished ones after it.
+    if (std::exchange(releasing_, true)) continue;
+    while (!jobs_.empty() && jobs_.front()->shards_left == 0) {
+      Job& oldest = *jobs_.front();
+      lock.unlock();
+      Release(oldest, encoder, MonotonicNs());
+      lock.lock();
+      spare_.push_back(std::move(jobs_.front()));
+      jobs_.pop_front();
+      released_.notify_one();
+    }
+    releasing_ = false;
+  }
+}
+
+int64_t Shards::Work(uint32_t shard, Job& job, market::Encoder& encoder, int64_t start_ns) {
+  WorkOnShard(shard, *job.batch, job.encodings, lane_.interest(), encoder, options_.report);
+  const int64_t end_ns = MonotonicNs();
+  workers_[shard].records += static_cast<int64_t>(job.encodings.entries(shard).size());
+  workers_[shard].busy_ns += end_ns - start_ns;
+  return end_ns;
+}
+
+void Shards::Release(Job& job, market::Encoder& encoder, int64_t start_ns) {
+  lane_.Release(std::exchange(job.batch, nullptr), job.encodings, encoder);
+  release_ns_ += MonotonicNs() - start_ns;
+}
+
+Shards::Stats Shards::stats() const {
+  const std::scoped_lock lock(mutex_);
+  Stats stats{.queued_batches = static_cast<int64_t>(jobs_.size()), .release_ns = release_ns_};
+  for (const Worker& worker : workers_) {
+    stats.shards.push_back(
+        {worker.records, worker.busy_ns, static_cast<int64_t>(worker.queue.size())});
+  }
+  return stats;
+}
+
+}  // namespace tickgate::dispatch

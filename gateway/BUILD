@@ -1,0 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "gateway",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//cli:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//gateway/access:transport",
+        "//gateway/config:options",
+        "//gateway/ingest",
+        "//gateway/ops",
+        "//gateway/serving",
+        "//proto:messages",
+        "@conda//:absl",
+    ],
+)

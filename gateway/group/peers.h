@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "gateway/config/options.h"
+#include "tickgate/internal/v1/relay.pb.h"
+
+namespace tickgate::gateway {
+
+// A call to another member's Relay.Subscribe. Thread-safe. Its methods must not be called under a
+// dispatch lock.
+class PeerCall {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    // A serialized SubscribeResponse. Returns whether to read on; after a no, Resume does.
+    virtual bool OnResponse(std::string response) = 0;
+    virtual void OnEnd(const absl::Status& status) = 0;
+  };
+
+  virtual ~PeerCall() = default;
+  virtual void Resume() = 0;
+  virtual void Cancel() = 0;
+};
+
+// Connections to the other members of the group. Thread-safe.
+class Peers {
+ public:
+  static absl::StatusOr<std::unique_ptr<Peers>> Create(const Options& options);
+  // Cancels the calls, and waits for their listeners to be told.
+  virtual ~Peers() = default;
+
+  // The call holds the listener until it has ended.
+  virtual std::shared_ptr<PeerCall> Subscribe(const std::string& address,
+                                              const internal::v1::SubscribeRequest& request,
+                                              std::shared_ptr<PeerCall::Listener> listener) = 0;
+  // Blocks.
+  virtual absl::StatusOr<internal::v1::FindSymbolsResponse> FindSymbols(
+      const std::string& address, const internal::v1::FindSymbolsRequest& request,
+      absl::Duration timeout) = 0;
+  // Lets go of the connections to all others.
+  virtual void KeepOnly(const std::vector<std::string>& addresses) = 0;
+  virtual int64_t calls() const = 0;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,218 @@
+#include "gateway/group/relay_source.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "dispatch/wire.h"
+
+namespace tickgate::gateway {
+namespace {
+
+namespace event = dispatch::event;
+
+constexpr int64_t kQueueBytes = int64_t{1} << 20;
+constexpr int kQueueResponses = 1'024;
+constexpr int64_t kSilenceNs = 4 * dispatch::kSecond;
+
+kafka::Position FromProto(const v1::Position& position) {
+  return {position.next_offset(),
+          position.has_leader_epoch() ? position.leader_epoch() : kafka::kNoEpoch};
+}
+
+}  // namespace
+
+RelaySource::RelaySource(const Setup& setup, TaskQueue& tasks, dispatch::Resources& resources)
+    : address_(setup.address),
+      conflates_when_slow_(setup.request.on_slow() == v1::ON_SLOW_CONFLATE),
+      starts_behind_(std::ranges::any_of(setup.tracks, &dispatch::Track::placed)),
+      wake_(setup.wake),
+      tasks_(tasks),
+      resources_(resources),
+      heard_ns_(dispatch::MonotonicNs()) {
+  for (const dispatch::Track& track : setup.tracks) tracks_[track.partition->key] = track;
+}
+
+std::shared_ptr<RelaySource> RelaySource::Start(Setup setup, Peers& peers, TaskQueue& tasks,
+                                                dispatch::Resources& resources) {
+  auto source = std::make_shared<RelaySource>(setup, tasks, resources);
+  internal::v1::SubscribeRequest request;
+  *request.mutable_request() = std::move(setup.request);
+  request.mutable_request()->clear_topics();
+  request.mutable_request()->clear_resume();
+  for (const dispatch::Track& track : setup.tracks) {
+    request.add_partitions(track.partition->key);
+    if (!track.placed()) continue;
+    v1::Position& position =
+        (*request.mutable_request()->mutable_resume()->mutable_positions())[track.partition->key];
+    position.set_next_offset(track.position.next_offset);
+    if (track.position.epoch >= 0) position.set_leader_epoch(track.position.epoch);
+    position.set_topic_id(track.topic_id);
+  }
+  const std::shared_ptr<PeerCall> call = peers.Subscribe(setup.address, request, source);
+  std::unique_lock lock(source->mutex_);
+  source->call_ = call;
+  const bool ended = source->ended_;
+  lock.unlock();
+  if (ended) call->Cancel();
+  return source;
+}
+
+bool RelaySource::IsFull() const {
+  const bool tight = resources_.buffered_bytes.tight();
+  return outbox_.bytes() >= (tight ? 1 : kQueueBytes) || queued_responses_ >= kQueueResponses;
+}
+
+std::optional<dispatch::Event> RelaySource::Take(int64_t& room,
+                                                 std::vector<dispatch::ChunkRef>& out) {
+  const std::scoped_lock lock(mutex_);
+  std::optional<dispatch::Event> event = outbox_.Take(room, out);
+  if (outbox_.empty()) queued_responses_ = 0;
+  if (paused_ && !IsFull()) {
+    paused_ = false;
+    heard_ns_ = dispatch::MonotonicNs();
+    tasks_.Post([call = call_] {
+      if (const auto alive = call.lock()) alive->Resume();
+    });
+  }
+  return event;
+}
+
+void RelaySource::Close() {
+  const std::scoped_lock lock(mutex_);
+  End({});
+  outbox_.Clear();
+}
+
+int64_t RelaySource::backlog_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return outbox_.bytes();
+}
+
+bool RelaySource::opened() const {
+  const std::scoped_lock lock(mutex_);
+  return opened_;
+}
+
+bool RelaySource::ended() const {
+  const std::scoped_lock lock(mutex_);
+  return ended_;
+}
+
+void RelaySource::End(event::Ended ended) {
+  if (std::exchange(ended_, true)) return;
+  outbox_.Push(std::move(ended));
+  tasks_.Post([call = call_] {
+    if (const auto alive = call.lock()) alive->Cancel();
+  });
+}
+
+void RelaySource::CheckSilence(int64_t now_ns) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (ended_ || paused_ || now_ns - heard_ns_ < kSilenceNs) return;
+    End({.detail = absl::StrCat("member ", address_, " does not answer")});
+  }
+  wake_(false);
+}
+
+void RelaySource::OnEnd(const absl::Status& status) {
+  {
+    const std::scoped_lock lock(mutex_);
+    const bool too_slow = opened_ && absl::IsResourceExhausted(status);
+    End({.reason = too_slow ? event::Ended::kOverflow : event::Ended::kLost,
+         .detail = absl::StrCat("member ", address_, ": ", status.message())});
+  }
+  wake_(false);
+}
+
+bool RelaySource::OnResponse(std::string response) {
+  std::unique_lock lock(mutex_);
+  if (ended_) return true;
+  heard_ns_ = dispatch::MonotonicNs();
+  Translate(std::move(response));
+  if (outbox_.empty()) return true;
+  ++queued_responses_;
+  const bool paused = paused_ = IsFull();
+  lock.unlock();
+  wake_(true);
+  return !paused;
+}
+
+void RelaySource::Translate(std::string response) {
+  dispatch::Chunk::Contents contents;
+  std::string_view rest = response;  // A gateway writes the updates first.
+  while (dispatch::wire::ConsumeBytesField(dispatch::wire::kUpdatesField, rest)) ++contents.updates;
+  v1::SubscribeResponse tail;
+  if (!tail.ParseFromString(rest) || tail.updates_size() > 0) {
+    End({.detail = absl::StrCat("member ", address_, " sent a response that cannot be read")});
+    return;
+  }
+  response.resize(response.size() - rest.size());
+  contents.bytes = std::move(response);
+
+  const bool is_gap =
+      std::ranges::count(tail.notices(), v1::NOTICE_KIND_GAP, &v1::Notice::kind) > 0;
+  for (const auto& [key, position] : tail.cursor().positions()) {
+    const auto found = tracks_.find(key);
+    if (found == tracks_.end() || is_gap) continue;
+    const dispatch::Track& track = found->second;
+    if (position.topic_id() != track.topic_id) {
+      End({.detail = absl::StrCat("member ", address_, " has another ", key)});
+      return;
+    }
+    // The stream may still owe its client a gap before the position that it asked for.
+    if (opened_ || !track.placed())
+      contents.advances.push_back({track.partition, FromProto(position)});
+  }
+  if (contents.updates > 0 || !contents.advances.empty()) {
+    outbox_.Push(std::make_shared<dispatch::Chunk>(std::move(contents), resources_.buffered_bytes));
+  }
+  for (const v1::Notice& notice : tail.notices()) OnNotice(notice, tail.cursor());
+}
+
+void RelaySource::OnNotice(const v1::Notice& notice, const v1::Cursor& cursor) {
+  switch (notice.kind()) {
+    case v1::NOTICE_KIND_SUBSCRIBED:
+      opened_ = true;
+      outbox_.Push(event::Opened{});
+      if (!starts_behind_ && !cursor.positions().empty()) outbox_.Push(event::Live{});
+      break;
+    case v1::NOTICE_KIND_SNAPSHOT_END:
+      outbox_.Push(event::SnapshotEnd{notice.complete_since_ns(), notice.rows_evicted()});
+      [[fallthrough]];
+    case v1::NOTICE_KIND_CAUGHT_UP:
+      outbox_.Push(event::Live{});
+      break;
+    case v1::NOTICE_KIND_BEHIND:
+      if (conflates_when_slow_ && notice.records_left() == 0) {
+        outbox_.Push(event::Conflating{});
+      } else {
+        outbox_.Push(event::Behind{notice.records_done(), notice.records_left()});
+      }
+      break;
+    case v1::NOTICE_KIND_SOURCE_DOWN:
+      outbox_.Push(event::Trouble{absl::StrCat("member ", address_, ": ", notice.message())});
+      break;
+    case v1::NOTICE_KIND_SOURCE_UP:
+      outbox_.Push(event::Trouble{});
+      break;
+    case v1::NOTICE_KIND_GAP: {
+      // This gateway finds any other gap for itself, when it checks the stream's places.
+      const auto track = tracks_.find(absl::StrCat(notice.topic(), "/", notice.partition()));
+      if (notice.gap_reason() == v1::GAP_REASON_TRUNCATED && track != tracks_.end() &&
+          cursor.positions().contains(track->first)) {
+        End({.reason = event::Ended::kTruncated,
+             .truncated = {track->second.partition,
+                           FromProto(cursor.positions().at(track->first))}});
+      } else {
+        End({.detail = notice.message()});
+      }
+      break;
+    }
+    default:
+      break;
+  }
+}
+
+}  // namespace tickgate::gateway

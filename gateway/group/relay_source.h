@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "dispatch/source.h"
+#include "dispatch/track.h"
+#include "gateway/group/peers.h"
+#include "gateway/threads/threads.h"
+
+namespace tickgate::gateway {
+
+// A stream's updates from the partitions of another member, whose client this gateway is. The owner
+// filters, conflates and catches up; the encoded updates pass through untouched. While the client
+// does not read, neither does this, so the owner sees a slow client.
+class RelaySource final : public dispatch::Source,
+                          public PeerCall::Listener,
+                          public std::enable_shared_from_this<RelaySource> {
+ public:
+  struct Setup {
+    std::string address;
+    v1::SubscribeRequest request;  // Its topics and cursor are replaced by the tracks'.
+    std::vector<dispatch::Track> tracks;
+    dispatch::Waker wake;
+  };
+
+  // gRPC is called from `tasks`, never from the stream's lock.
+  static std::shared_ptr<RelaySource> Start(Setup setup, Peers& peers, TaskQueue& tasks,
+                                            dispatch::Resources& resources);
+  RelaySource(const Setup& setup, TaskQueue& tasks, dispatch::Resources& resources);
+
+  std::optional<dispatch::Event> Take(int64_t& room, std::vector<dispatch::ChunkRef>& out) override;
+  void Close() override;
+  int64_t backlog_bytes() const override;
+
+  // The owner has accepted the call.
+  bool opened() const;
+  bool ended() const;
+  // Ends it if the owner, which sends heartbeats, has fallen silent.
+  void CheckSilence(int64_t now_ns);
+
+ private:
+  bool OnResponse(std::string response) override;
+  void OnEnd(const absl::Status& status) override;
+
+  // These are called with the lock held.
+  void Translate(std::string response);
+  void OnNotice(const v1::Notice& notice, const v1::Cursor& cursor);
+  void End(dispatch::event::Ended ended);
+  bool IsFull() const;
+
+  const std::string address_;
+  const bool conflates_when_slow_;
+  const bool starts_behind_;
+  const dispatch::Waker wake_;
+  TaskQueue& tasks_;
+  dispatch::Resources& resources_;
+  absl::flat_hash_map<std::string_view, dispatch::Track> tracks_;  // By "topic/partition".
+
+  mutable std::mutex mutex_;
+  std::weak_ptr<PeerCall> call_;
+  dispatch::Outbox outbox_;
+  int64_t heard_ns_;
+  int queued_responses_ = 0;
+  bool opened_ = false;
+  bool paused_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "gateway/ingest/cluster_watch.h"
+#include "gateway/ingest/lanes.h"
+#include "kafka/admin.h"
+
+namespace tickgate::gateway {
+
+// Compares the lanes' positions with the ends that the brokers report. Thread-safe; one thread
+// measures.
+class LagMeter {
+ public:
+  struct Lag {
+    int64_t records = 0;
+    double seconds = 0;
+  };
+
+  LagMeter(kafka::Admin& admin, ClusterWatch& cluster, const Lanes& lanes)
+      : admin_(admin), cluster_(cluster), lanes_(lanes) {}
+
+  // Blocks. To be called about once a second.
+  void Measure();
+
+  Lag Of(const dispatch::Partition& partition) const;
+  // Since the brokers last answered.
+  double age_seconds() const;
+  // Topics with a partition that has had no leader, or has been stuck behind, for some seconds.
+  std::map<const dispatch::Topic*, std::string> troubles() const;
+
+ private:
+  struct Gauge {
+    Lag lag;
+    int64_t next_offset = -1;
+    int64_t caught_up_ns = 0;  // Zero if it never was.
+    int64_t well_ns = 0;       // When it was last caught up or moving.
+  };
+
+  kafka::Admin& admin_;
+  ClusterWatch& cluster_;
+  const Lanes& lanes_;
+
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges_;
+  std::map<const dispatch::Topic*, std::string> troubles_;
+  int64_t measured_ns_ = dispatch::MonotonicNs();
+  int64_t tried_ns_ = measured_ns_;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,225 @@
+#include "gateway/ingest/ownership.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+
+namespace tickgate::gateway {
+
+using dispatch::Partition;
+using dispatch::Partitions;
+
+absl::Status Ownership::Start(uint32_t shards) {
+  const auto lanes = parts_.lanes.all();
+  for (uint32_t i = 0; i < lanes.size(); ++i) {
+    auto reader = LaneReader::Start(
+        parts_.options.kafka, *lanes[i],
+        {.index = i,
+         .shards = shards,
+         .bulk = i + 1 == lanes.size(),
+         .after_batch = [this] { parts_.lanes.EnforceRowLimits(); },
+         .on_unreadable = [this](const Partition& partition) { OnUnreadable(partition); }});
+    if (!reader.ok()) return reader.status();
+    readers_.push_back(std::move(*reader));
+  }
+  loop_.Start("tg-ownership", [this] { return Reconcile(); });
+  return absl::OkStatus();
+}
+
+void Ownership::Stop() {
+  loop_.Stop();
+  readers_.clear();
+}
+
+void Ownership::OnAssignment(const std::vector<kafka::TopicPartition>& assigned) {
+  ++rebalances_;
+  {
+    const std::scoped_lock lock(mutex_);
+    assigned_.emplace(assigned.begin(), assigned.end());
+  }
+  loop_.Poke();
+}
+
+bool Ownership::IsAssigned(const Partition& partition) const {
+  if (parts_.options.group.empty()) return true;
+  const std::scoped_lock lock(mutex_);
+  return assigned_ && assigned_->contains(KafkaName(partition));
+}
+
+void Ownership::OnUnreadable(const Partition& partition) {
+  {
+    const std::scoped_lock lock(mutex_);
+    unreadable_.insert(&partition);
+  }
+  loop_.Poke();
+}
+
+absl::Status Ownership::restored() const {
+  const std::scoped_lock lock(mutex_);
+  return restored_;
+}
+
+std::vector<dispatch::Shards::Stats> Ownership::stats() const {
+  std::vector<dispatch::Shards::Stats> stats;
+  stats.reserve(readers_.size());
+  for (const auto& reader : readers_) stats.push_back(reader->stats());
+  return stats;
+}
+
+absl::Duration Ownership::Reconcile() {
+  const TopologyRef topology = parts_.cluster.topology();
+  absl::flat_hash_set<const Partition*> unreadable;
+  bool knows_its_share = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    unreadable.swap(unreadable_);
+    knows_its_share = parts_.options.group.empty() || assigned_ || topology->topics.empty();
+  }
+  Partitions lost;
+  for (const auto& [partition, topic_id] : owned_) {
+    const ServedTopic* served = topology->Find(partition->topic->name());
+    if (unreadable.contains(partition)) distrusted_.insert(partition);
+    if (served == nullptr || served->id != topic_id || !IsAssigned(*partition) ||
+        unreadable.contains(partition)) {
+      lost.push_back(partition);
+    }
+  }
+  Lose(lost);
+
+  Partitions wanted = topology->AllPartitions();
+  std::erase_if(wanted,
+                [&](const Partition* one) { return owned_.contains(one) || !IsAssigned(*one); });
+  absl::Status failure;
+  if (!wanted.empty()) {
+    absl::StatusOr<Gained> gained = Restore(wanted);
+    failure = gained.status();
+    if (gained.ok()) Gain(std::move(*gained));
+  }
+  const size_t missing =
+      std::erase_if(wanted, [&](const Partition* one) { return !owned_.contains(one); });
+  if (!lost.empty() || !wanted.empty()) {
+    LOG_IF(INFO, !parts_.options.group.empty())
+        << "reading " << owned_.size() << " partitions: gained " << wanted.size() << ", lost "
+        << lost.size();
+    parts_.on_change();
+  }
+
+  if (restored().ok()) return missing > 0 ? absl::Milliseconds(200) : absl::Seconds(10);
+  if (knows_its_share) {
+    CheckRestored(missing, failure);
+  } else {
+    const std::scoped_lock lock(mutex_);
+    restored_ = absl::UnavailableError("the gateway is joining its group");
+  }
+  return missing > 0 ? absl::Milliseconds(200) : absl::Milliseconds(20);
+}
+
+void Ownership::CheckRestored(size_t missing, const absl::Status& why) {
+  int64_t left = 0;
+  parts_.lanes.ForEach([&](const dispatch::OwnedPartition& owned) {
+    if (owned.restoring()) left += owned.restore_end - owned.head.next_offset;
+  });
+  absl::Status status;
+  if (missing > 0) {
+    status = absl::UnavailableError(
+        absl::StrCat("the gateway is waiting to restore ", missing,
+                     " partitions: ", why.ok() ? "they have no leader" : why.message()));
+  } else if (left > 0) {
+    status = absl::UnavailableError(
+        absl::StrCat("the gateway is restoring its rows, with ", left, " records to go"));
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    restored_ = status;
+  }
+  if (status.ok()) parts_.on_change();
+}
+
+void Ownership::Lose(const Partitions& partitions) {
+  std::map<uint32_t, Partitions> by_lane;
+  for (const Partition* partition : partitions) {
+    by_lane[partition->lane].push_back(partition);
+    owned_.erase(partition);
+  }
+  for (const auto& [lane, lost] : by_lane) readers_[lane]->Change(lost, {}).IgnoreError();
+}
+
+void Ownership::Gain(Gained gained) {
+  std::map<uint32_t, Gained> by_lane;
+  for (auto& owned : gained) by_lane[owned->partition.lane].push_back(std::move(owned));
+  for (auto& [lane, lane_gained] : by_lane) {
+    Partitions partitions;
+    for (const auto& owned : lane_gained) {
+      partitions.push_back(&owned->partition);
+      owned_[&owned->partition] = owned->topic_id;
+      distrusted_.erase(&owned->partition);
+    }
+    if (const absl::Status status = readers_[lane]->Change({}, std::move(lane_gained));
+        !status.ok()) {
+      LOG_EVERY_N_SEC(ERROR, 10) << "cannot start reading, and will try again: "
+                                 << status.message();
+      Lose(partitions);
+    }
+  }
+  parts_.lanes.EnforceRowLimits();
+}
+
+absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partitions) {
+  if (parts_.checkpoints != nullptr) {
+    if (absl::IsDeadlineExceeded(parts_.checkpoints->Sync(absl::Seconds(1)))) {
+      return absl::UnavailableError("the group's checkpoints are still being read");
+    }
+  }
+  const auto bounds = parts_.cluster.FreshBounds(dispatch::MonotonicNs());
+  if (!bounds.ok()) return bounds.status();
+
+  Gained gained;
+  const auto gain = [&](const Partition& partition, const dispatch::PartitionImage& image) {
+    return gained
+        .emplace_back(std::make_unique<dispatch::OwnedPartition>(
+            partition, image, (*bounds)->ranges.at(&partition).end, parts_.resources))
+        .get();
+  };
+  const absl::Time now = absl::Now();
+  std::map<absl::Time, Partitions> by_start;
+  for (const Partition* partition : partitions) {
+    const auto range = (*bounds)->ranges.find(partition);
+    if (range == (*bounds)->ranges.end()) continue;
+    const auto [begin, end] = range->second;
+    const ServedTopic& served = *(*bounds)->topology->Find(partition->topic->name());
+    std::optional<dispatch::PartitionImage> image;
+    if (parts_.checkpoints != nullptr && !distrusted_.contains(partition)) {
+      image = parts_.checkpoints->Load(KafkaName(*partition), served.id);
+    }
+    if (image && image->position.next_offset >= begin && image->position.next_offset <= end) {
+      gain(*partition, *image)->imaged_offset = image->position.next_offset;
+      continue;
+    }
+    LOG_IF(WARNING, image) << partition->key << ": its checkpoint, at offset "
+                           << image->position.next_offset << ", is outside the log; not using it";
+    const absl::Time start = now - partition->topic->schema.settings().look_back;
+    if (begin == end || served.changed > start) {
+      gain(*partition, {.topic_id = served.id, .position = {begin}});
+    } else {
+      by_start[start].push_back(partition);
+    }
+  }
+  for (const auto& [start, asked] : by_start) {
+    const auto offsets = parts_.cluster.OffsetsAt(asked, start);
+    for (size_t i = 0; offsets.ok() && i < asked.size(); ++i) {
+      if ((*offsets)[i] == kafka::Admin::kUnknown) continue;
+      const auto [begin, end] = (*bounds)->ranges.at(asked[i]);
+      const int64_t from =
+          (*offsets)[i] == kafka::Admin::kNone ? end : std::min((*offsets)[i], end);
+      gain(*asked[i], {.topic_id = (*bounds)->topology->Find(asked[i]->topic->name())->id,
+                       .position = {from},
+                       .complete_since_ns = from == begin ? 0 : absl::ToUnixNanos(start)});
+    }
+  }
+  return gained;
+}
+
+}  // namespace tickgate::gateway

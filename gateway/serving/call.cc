@@ -1,0 +1,155 @@
+#include "gateway/serving/call.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "gateway/serving/column_responses.h"
+
+namespace tickgate::gateway {
+namespace {
+
+// After a response this large, waiting would save no work and only slow a backlog down.
+constexpr int64_t kMuchBytes = int64_t{128} << 10;
+
+}  // namespace
+
+Call::Call(Caller caller, Subscription subscription, Transport& transport, Writers& writers,
+           dispatch::Resources& resources)
+    : caller_(std::move(caller)),
+      subscription_(std::move(subscription)),
+      writers_(writers),
+      resources_(resources),
+      stream_(subscription_.stream, resources),
+      transport_(transport) {}
+
+dispatch::Waker Call::waker() {
+  return [weak = weak_from_this()](bool alone) {
+    if (const auto call = weak.lock()) call->Wake(alone);
+  };
+}
+
+void Call::Wake(bool alone) {
+  {
+    const std::scoped_lock lock(mutex_);
+    woken_ = true;
+    if (std::exchange(busy_, true)) return;
+  }
+  int64_t due_ns = 0;
+  if (const int64_t spacing_ns = wrote_much_ ? 0 : writers_.spacing_ns(); spacing_ns > 0) {
+    // On a grid, so that the writer wakes once for many streams.
+    const int64_t grid_ns =
+        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(spacing_ns / 4)));
+    due_ns = (written_ns_ + spacing_ns) / grid_ns * grid_ns;
+    if (due_ns <= dispatch::MonotonicNs()) due_ns = 0;
+  }
+  if (alone && due_ns == 0) {
+    Run();
+  } else {
+    writers_.tasks().Post([self = shared_from_this()] { self->Run(); }, due_ns);
+  }
+}
+
+void Call::Run() {
+  // Once a write has started, the call may end and be let go of on another thread.
+  const std::shared_ptr<Call> self = shared_from_this();
+  while (true) {
+    {
+      const std::scoped_lock lock(mutex_);
+      woken_ = false;
+    }
+    if (broken_) return transport_.Finish(absl::CancelledError());
+    const int64_t now_ns = dispatch::MonotonicNs();
+    if (!responses_.empty()) return Write(now_ns);
+
+    dispatch::Stream::Step step = stream_.Next(now_ns, absl::GetCurrentTimeNanos());
+    if (step.wants_plan) hooks_.on_plan_wanted(step.wants_check);
+    if (step.finish) {
+      outcome_ = step.finish->code();
+      return transport_.Finish(*step.finish);
+    }
+    if (!step.response) {
+      if (Rest(step.wake_at_ns)) return;
+    } else if (subscription_.request.format() == v1::FORMAT_COLUMNS) {
+      AppendAsColumns(std::move(*step.response), resources_.buffered_bytes, responses_);
+    } else {
+      responses_.push_back(std::move(*step.response));
+      return Write(now_ns);
+    }
+  }
+}
+
+void Call::Write(int64_t now_ns) {
+  const dispatch::Response& response = responses_.front();
+  int64_t bytes = 0;
+  int64_t updates = 0;
+  for (const dispatch::ChunkRef& chunk : response.chunks) {
+    bytes += static_cast<int64_t>(chunk->contents().bytes.size());
+    updates += chunk->contents().updates;
+  }
+  if (response.phase == v1::PHASE_LIVE && !std::exchange(seen_live_, true)) hooks_.on_live();
+  updates_sent_ += updates;
+  wrote_much_ = bytes >= kMuchBytes;
+  written_ns_ = now_ns;
+  writing_ = true;
+  writers_.OnWrite(response, now_ns);
+  transport_.Write(response);
+}
+
+bool Call::Rest(int64_t wake_at_ns) {
+  std::unique_lock lock(mutex_);
+  if (woken_) return false;
+  busy_ = false;
+  // One timer at a time is enough: if it is early, it sets the next.
+  if (timer_ns_ != 0 && timer_ns_ <= wake_at_ns) return true;
+  timer_ns_ = wake_at_ns;
+  lock.unlock();
+  writers_.tasks().Post(
+      [weak = weak_from_this(), wake_at_ns] {
+        if (const auto call = weak.lock()) call->OnTimer(wake_at_ns);
+      },
+      wake_at_ns);
+  return true;
+}
+
+void Call::OnTimer(int64_t due_ns) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (timer_ns_ != due_ns) return;
+    timer_ns_ = 0;
+  }
+  Wake(/*alone=*/true);
+}
+
+void Call::OnWriteDone(bool ok) {
+  if (!ok) broken_ = true;
+  writing_ = false;
+  responses_.pop_front();
+  {
+    const std::scoped_lock lock(mutex_);
+    busy_ = false;
+  }
+  Wake(/*alone=*/true);
+}
+
+void Call::OnCancel() {
+  broken_ = true;
+  End(absl::CancelledError());
+}
+
+void Call::End(absl::Status status, std::optional<v1::Notice> notice) {
+  stream_.End(std::move(status), std::move(notice));
+  Wake();
+}
+
+void Call::Cancel() {
+  const std::scoped_lock lock(cancel_mutex_);
+  if (!done_) transport_.Cancel();
+}
+
+void Call::OnDone() {
+  stream_.End(absl::CancelledError());
+  const std::scoped_lock lock(cancel_mutex_);
+  done_ = true;
+}
+
+}  // namespace tickgate::gateway

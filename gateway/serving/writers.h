@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "dispatch/stream.h"
+#include "gateway/threads/threads.h"
+
+namespace tickgate::gateway {
+
+// The threads that write to clients, and the pace at which they do. A write costs tens of
+// microseconds whatever it holds. So when there are more than the threads can afford, each stream's
+// writes are spaced out until there are not, and carry more each. Thread-safe.
+class Writers {
+ public:
+  explicit Writers(int threads);
+
+  TaskQueue& tasks() { return tasks_; }
+  // The least time between two writes to one stream. Zero unless the gateway is busy.
+  int64_t spacing_ns() const { return spacing_ns_.load(std::memory_order_relaxed); }
+  void OnWrite(const dispatch::Response& response, int64_t now_ns);
+
+  void Report(v1::GetStatusResponse& status) const;
+
+ private:
+  static constexpr std::array<int64_t, 15> kLatencyBoundsUs = {
+      25,     50,     100,    250,     500,     1'000,     2'500,     5'000,
+      10'000, 25'000, 50'000, 100'000, 250'000, 1'000'000, 10'000'000};
+
+  void Pace(int64_t now_ns);
+
+  const double writes_per_second_;
+  std::atomic<int64_t> spacing_ns_ = 0;
+  std::atomic<int64_t> window_start_ns_ = 0;
+  std::atomic<int64_t> window_writes_ = 0;
+
+  std::atomic<int64_t> responses_ = 0;
+  std::atomic<int64_t> updates_ = 0;
+  std::atomic<int64_t> bytes_ = 0;
+  std::array<std::atomic<int64_t>, kLatencyBoundsUs.size() + 1> latencies_{};
+  std::atomic<double> latency_sum_seconds_ = 0;
+
+  TaskQueue tasks_;
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,44 @@
+#include "gateway/sizing.h"
+
+#include <sched.h>
+
+#include "absl/strings/str_cat.h"
+#include "dispatch/local_source.h"
+#include "gateway/ingest/lane_reader.h"
+#include "gateway/ingest/replay_pool.h"
+
+namespace tickgate::gateway {
+namespace {
+
+int Cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace
+
+Sizing Sizing::For(const Options& options) {
+  const int cores = Cores();
+  const int lanes = options.lanes > 0 ? options.lanes : std::clamp(cores / 6, 1, 4);
+  const int shards = options.shards > 0 ? options.shards : std::clamp(cores / 2 / lanes, 2, 8);
+  return {.tick_lanes = static_cast<uint32_t>(lanes),
+          .shards = static_cast<uint32_t>(shards),
+          .writers = std::clamp(cores / 2, 1, 8)};
+}
+
+std::string DescribeMemoryBudget(const Options& options, const Sizing& sizing) {
+  const Limits& limits = options.limits;
+  const auto mib = [](int64_t bytes) { return (bytes + (1 << 20) - 1) >> 20; };
+  const int64_t rows = mib(limits.row_bytes);
+  const int64_t buffered = mib(limits.buffered_bytes);
+  const int64_t ring = mib(limits.ring_bytes);
+  const int64_t prefetch = mib(((sizing.tick_lanes + 1) * LaneReader::kPrefetchBytes) +
+                               (limits.replay_readers * ReplayPool::kPrefetchBytes));
+  const int64_t streams = mib(limits.streams * dispatch::LocalSource::kGuaranteedBytes);
+  return absl::StrCat("memory budget: ", (2 * rows) + buffered + ring + prefetch + streams,
+                      " MiB (rows ", rows, ", rows held by snapshots ", rows, ", buffered updates ",
+                      buffered, ", ring ", ring, ", Kafka prefetch ", prefetch, ", ",
+                      limits.streams, " streams ", streams, ")");
+}
+
+}  // namespace tickgate::gateway

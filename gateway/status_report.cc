@@ -1,0 +1,67 @@
+#include "gateway/status_report.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace tickgate::gateway {
+
+void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResponse& status) {
+  const TopologyRef topology = backend.cluster.topology();
+  for (const auto& [name, served] : topology->topics) {
+    v1::TopicStatus& topic = *status.add_topics();
+    topic.set_name(name);
+    topic.set_kind(static_cast<v1::Kind>(served.topic->kind()));
+    topic.set_partition_count(static_cast<int32_t>(served.partitions.size()));
+    for (const auto& [reason, count] : served.topic->rules.BadRecords()) {
+      (*topic.mutable_bad_records())[reason] = count;
+    }
+    for (const auto& [rule, count] : served.topic->rules.Violations()) {
+      (*topic.mutable_violations())[rule] = count;
+    }
+    for (const dispatch::Partition* partition : served.partitions) {
+      const LagMeter::Lag behind = lag.Of(*partition);
+      backend.lanes.With(*partition, [&](const dispatch::OwnedPartition& owned) {
+        v1::PartitionStatus& out = *topic.add_partitions();
+        out.set_partition(partition->number);
+        out.set_next_offset(owned.head.next_offset);
+        out.set_lag_records(std::max(behind.records, owned.restore_end - owned.head.next_offset));
+        out.set_lag_seconds(behind.seconds);
+        out.set_records(owned.records);
+        out.set_rows(owned.rows.count());
+        out.set_restoring(owned.restoring());
+      });
+    }
+  }
+}
+
+void ReportLanes(const Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
+                 v1::GetStatusResponse& status) {
+  for (size_t i = 0; i < stats.size(); ++i) {
+    v1::LaneStatus& lane = *status.add_lanes();
+    lane.set_name(i + 1 == stats.size() ? "bulk" : absl::StrCat("ticks-", i));
+    lane.set_queued_batches(stats[i].queued_batches);
+    lane.set_ring_bytes(lanes.all()[i]->ring_bytes());
+    lane.set_release_seconds(static_cast<double>(stats[i].release_ns) / 1e9);
+    // A shard is the same symbols in every lane.
+    int index = 0;
+    for (const dispatch::Shards::ShardStats& own : stats[i].shards) {
+      v1::ShardStatus& shard = i == 0 ? *status.add_shards() : *status.mutable_shards(index++);
+      shard.set_records(shard.records() + own.records);
+      shard.set_busy_seconds(shard.busy_seconds() + (static_cast<double>(own.busy_ns) / 1e9));
+      shard.set_queued_batches(shard.queued_batches() + own.queued_batches);
+    }
+  }
+}
+
+void ReportResources(const dispatch::Resources& resources, v1::Totals& totals) {
+  totals.set_updates_conflated(resources.updates_conflated);
+  totals.set_gaps(resources.gaps);
+  totals.set_overflows(resources.overflows);
+  totals.set_buffered_bytes(resources.buffered_bytes.used());
+  totals.set_buffered_bytes_limit(resources.buffered_bytes.limit());
+  totals.set_rows(resources.rows.used());
+  totals.set_row_bytes(resources.row_bytes.used());
+  totals.set_rows_evicted(resources.rows_evicted);
+  totals.set_replay_records_scanned(resources.records_scanned);
+}
+
+}  // namespace tickgate::gateway
