@@ -63,8 +63,8 @@ spec:
           # No CPU limit, as throttling shows in every client's latency. The memory limit is above
           # the budget that the gateway logs at start.
           resources:
-            requests: {cpu: "2", memory: 3Gi}
-            limits: {memory: 3Gi}
+            requests: {cpu: "2", memory: 4Gi}
+            limits: {memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
