@@ -129,7 +129,7 @@ class GrpcClient : public Client {
                                                   grpc::CompletionQueue*),
                                const Request& request) {
     Response response;
-    const absl::Status status = Try([&](Stub& stub, Call& call) {
+    absl::Status status = Try([&](Stub& stub, Call& call) {
       call.Unary((stub.*method)(call.context(), request, call.queue()), response);
     });
     if (!status.ok()) return status;

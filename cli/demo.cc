@@ -17,6 +17,7 @@
 #include "cli/terminal.h"
 #include "cli/update_table.h"
 #include "gateway/access/transport.h"
+#include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {
 namespace {
@@ -84,7 +85,8 @@ absl::Status ShowTrades(const std::string& address, absl::Time end) {
   request.add_topics("equity.tbbo");
   for (const char* symbol : {"AAPL", "MSFT", "NVDA", "SPY"}) request.add_symbols(symbol);
   request.set_snapshot(true);
-  request.mutable_conflate_interval()->set_nanos(redraw ? 100'000'000 : 999'000'000);
+  *request.mutable_conflate_interval() =
+      google::protobuf::util::TimeUtil::MillisecondsToDuration(redraw ? 100 : 1000);
 
   UpdateTable flowing(/*mixed_topics=*/false, absl::LocalTimeZone());
   std::map<std::string, v1::Update> latest;

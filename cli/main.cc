@@ -14,7 +14,9 @@ namespace tickgate::cli {
 namespace {
 
 int Main(std::vector<std::string> arguments) {
+  // A write then fails with a reason, where these would end the process.
   signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
   gateway::SetUpLogging({.level = "warning"});
 
   Command root("tickgate", "Streams market data from Kafka to gRPC clients, by symbol.");

@@ -74,7 +74,7 @@ absl::StatusOr<std::string> Authorization(std::string_view token) {
 
 absl::StatusOr<std::string> AuthorizationFromFile(const std::string& path) {
   const absl::StatusOr<std::string> token = ReadSecretFile(path);
-  if (!token.ok()) return token;
+  if (!token.ok()) return token.status();
   absl::StatusOr<std::string> header = Authorization(*token);
   return header.ok() ? header : At(path, header.status());
 }

@@ -105,6 +105,10 @@ absl::Status ApplyTopic(const YamlNode& node, Options& options) {
       return child.Locate(status);
     }
   }
+  if (settings.kind == market::Kind::kOption &&
+      std::ranges::find(node.children, "bulk", &YamlNode::key) == node.children.end()) {
+    settings.bulk = true;
+  }
   return spellings == nullptr ? absl::OkStatus() : ApplySpellings(*spellings, settings);
 }
 
