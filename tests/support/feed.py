@@ -179,6 +179,10 @@ class Feed:
                 done.exception(DEADLINE)
 
     def is_led(self, topic: str, partitions: int) -> bool:
+        # Asking for offsets first would make librdkafka remember that the topic is unknown.
+        known = self.admin.list_topics(timeout=DEADLINE).topics.get(topic)
+        if known is None or sum(p.leader >= 0 for p in known.partitions.values()) < partitions:
+            return False
         try:
             self.end_offsets(topic, partitions)
         except KafkaException:

@@ -1,5 +1,6 @@
 """Waiting on a condition, with a deadline."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Seconds. Far more than anything needs, because only a failing test waits this long.
-DEADLINE = 60.0
+DEADLINE = float(os.environ.get("TICKGATE_TEST_DEADLINE", 60))
 
 
 def wait_until(condition: Callable[[], T | None], what: str, seconds: float = DEADLINE) -> T:
