@@ -8,14 +8,14 @@ from bench.results import Result
 from bench.table import markdown, number
 
 CORES = 16
+DEFAULT_LANES = 2  # On that many cores: see gateway/sizing.cc.
 GOAL = 2_000_000
 _STAGES = {
     "fetch": ("Fetch and decompress", "a thread per lane and broker"),
     "read": ("Copy into batches", "a thread per lane"),
-    "shard_busy": ("Decode and encode", "a thread per shard"),
-    "release": ("Update rows, match, release", "one batch at a time per lane"),
-    "write": ("Assemble and write responses", "one thread at a time per stream"),
-    "other": ("gRPC's threads and the rest", "many threads"),
+    "decode": ("Decode and encode", "a thread per shard"),
+    "release": ("Update rows, match and release", "one batch at a time per lane"),
+    "rest": ("Writers, gRPC and the rest", "many threads"),
 }
 _SERIAL = ("fetch", "read", "release")
 
@@ -24,29 +24,55 @@ def _millions(cost_us: float, threads: float = 1) -> str:
     return f"{number(threads / cost_us)} million/s" if cost_us > 0 else ""
 
 
+def _stage_costs(results: Mapping[str, Result]) -> dict[str, float]:
+    """Microseconds per record.
+
+    The shards' threads both decode and release. The gateway times each by the wall clock, which
+    also runs while a thread waits for a core, so each is capped by what the threads' CPU allows.
+    """
+
+    def measured(stage: str) -> float:
+        return results["shards"].median(f"{stage}_us")
+
+    least_decode = results["decode"].median("tbbo_clean") / 1e3
+    release = measured("release")
+    if measured("shard") > least_decode:
+        release = min(release, measured("shard") - least_decode)
+    return {
+        "fetch": measured("fetch"),
+        "read": measured("read"),
+        "decode": min(measured("shard_busy"), measured("shard")),
+        "release": release,
+        "rest": measured("write") + measured("other"),
+        "total": measured("total"),
+    }
+
+
 def saturation(results: Mapping[str, Result]) -> str:
-    cost = {stage: results["shards"].median(f"{stage}_us") for stage in (*_STAGES, "total")}
+    cost = _stage_costs(results)
     rows = [
         (name, threads, f"{number(cost[stage])} µs", _millions(cost[stage]))
         for stage, (name, threads) in _STAGES.items()
     ]
     slowest = max(_SERIAL, key=cost.__getitem__)
-    lanes = math.ceil(GOAL * cost[slowest] / 1e6)
     top_share = 1 / sum(1 / rank for rank in range(1, SYMBOLS + 1))
     limits = [
         (f"All {CORES} cores, at {number(cost['total'])} µs", _millions(cost["total"], CORES)),
-        (f"One lane: {_STAGES[slowest][0].lower()}", _millions(cost[slowest])),
         (
-            f"The busiest symbol's shard, with {top_share:.0%} of the feed",
-            _millions(cost["shard_busy"] * top_share),
+            f"The default {DEFAULT_LANES} lanes: {_STAGES[slowest][0].lower()}",
+            _millions(cost[slowest], DEFAULT_LANES),
         ),
-        ("One all-symbols stream's writes", _millions(cost["write"])),
+        (
+            f"The busiest symbol, {top_share:.0%} of the feed, on one shard",
+            _millions(cost["decode"] * top_share),
+        ),
     ]
+    lanes = math.ceil(GOAL * cost[slowest] / 1e6)
     return "\n\n".join(
         (
             markdown(("Stage", "Runs on", "Per record", "One thread carries"), rows),
             markdown(("Limit", "Records"), limits),
-            f"Lanes needed for {GOAL:,} records a second: {lanes}.",
+            f"The lowest limit decides. {GOAL:,} records a second need `--lanes {lanes}` or more.",
         )
     )
 

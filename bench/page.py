@@ -48,7 +48,7 @@ def publish(benchmarks: Sequence[Benchmark], results: Mapping[str, Result], docs
         "machine": _provenance(list(good.values())),
         "figures": table.figures(benchmarks, results),
         "plot": given(["latency"], plotted),
-        "saturation": given(["shards"], estimates.saturation),
+        "saturation": given(["shards", "decode"], estimates.saturation),
         "sizing": given(["ingest", "typed", "fanout", "many", "restart"], estimates.sizing),
     }
     path = docs / "performance.md"

@@ -11,6 +11,7 @@ _MODULES = (
     "suite.recovery",
     "suite.scaling",
     "suite.decode",
+    "python_client",
 )
 
 

@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterator
 
 from bench.harness import CONTRACTS, Bench
-from bench.processes import Report
+from bench.processes import MAX_P99_MS, Report
 from bench.registry import Figure, Sample, benchmark
 
 RATES = (1_000, 5_000, 20_000, 50_000)
 _TARGET_RATES = (1_000, 20_000)
 _BUSY_RATE = 20_000
+_MAX_P99_US = 1000 * MAX_P99_MS
 
 
 def _curve(bench: Bench, side: str) -> Sample:
@@ -32,11 +33,12 @@ def _curve(bench: Bench, side: str) -> Sample:
 
 
 def _figures(rate: int) -> Iterator[Figure]:
-    for key, name, limit in ("p50", "median", 1.5), ("p99", "p99", 2):
+    for key, name, limit, most_us in ("p50", "median", 1.5, None), ("p99", "p99", 2, _MAX_P99_US):
         label = f"At {rate:,}/s: {name}, against a direct consumer"
         yield Figure(f"{key}_ratio_{rate}", label, "times", at_most=limit)
-        yield Figure(f"gateway_{key}_us_{rate}", f"Its {name} through the gateway", "µs")
+        yield Figure(f"gateway_{key}_us_{rate}", f"Its {name} through the gateway", "µs", most_us)
         yield Figure(f"added_{key}_us_{rate}", "Of which the gateway adds", "µs")
+    yield Figure(f"gateway_behind_{rate}", "`BEHIND` notices", "", at_most=0)
 
 
 @benchmark("latency", *(figure for rate in _TARGET_RATES for figure in _figures(rate)))
@@ -70,7 +72,11 @@ def _compare(disturbed: Report, calm: Report) -> Sample:
     }
 
 
-@benchmark("stall", *_comparison("A live client's p99 while 10 clients stall and 2 replay"))
+@benchmark(
+    "stall",
+    *_comparison("A live client's p99 while 10 clients stall and 2 replay"),
+    Figure("overflows", "Outboxes that overflowed meanwhile", ""),
+)
 def stall(bench: Bench) -> Iterator[Sample]:
     rate = bench.scaled(_BUSY_RATE)
     for _ in range(bench.runs):

@@ -108,8 +108,7 @@ def restart(bench: Bench) -> Iterator[Sample]:
         writer = bench.gateway([topic], *state, "--checkpoint-interval", "1s")
         empty_bytes = writer.rss()
         bench.load(topic, symbols=rows).fill(rows)
-        writer.wait_consumed(rows)
-        # One more checkpoint must hold the last record. Shutting down writes it, if none is due.
+        writer.wait_consumed(rows)  # It writes the last rows as it stops.
     # With the records gone from Kafka, the rows can come only from the folder.
     for partition, end in enumerate(bench.feed.end_offsets(topic, PARTITIONS)):
         bench.feed.delete_records(topic, partition, end)
