@@ -62,7 +62,7 @@ class Warner:
             if notice.kind == pb.NOTICE_KIND_UNKNOWN_SYMBOL and notice.symbol not in self._unknown:
                 self._unknown.add(notice.symbol)
                 near = " or ".join(f'"{symbol}"' for symbol in notice.suggestions)
-                hint = f"; did you mean {near}?" if near else " has been seen so far"
+                hint = f"; did you mean {near}?" if near else " has been seen lately"
                 warn(f'no symbol "{notice.symbol}"{hint}', errors.UnknownSymbolWarning)
             elif notice.kind == pb.NOTICE_KIND_SOURCE_DOWN:
                 warn(notice.message, errors.StaleWarning)
