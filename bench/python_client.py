@@ -80,11 +80,11 @@ def _run(reader: str, address: str, topic: str, count: int) -> Sample:
     "python",
     Figure("kafka_iterate", "confluent-kafka and json.loads, iterating", "µs/record"),
     Figure("iterate", "Python client, iterating", "µs/record"),
-    Figure("iterate_ratio", "Python client to confluent-kafka, iterating", "x", at_most=0.5),
+    Figure("iterate_ratio", "Python client to confluent-kafka, iterating", "times", at_most=0.5),
     Figure("kafka_frame", "confluent-kafka and json.loads, to a DataFrame", "µs/record"),
     Figure("frame", "Python client, to a DataFrame", "µs/record"),
-    Figure("frame_ratio", "Python client to confluent-kafka, to a DataFrame", "x", at_most=0.1),
-    Figure("frame_to_iterate", "Python client's DataFrame to confluent-kafka iterating", "x"),
+    Figure("frame_ratio", "Python client to confluent-kafka, to a DataFrame", "times", at_most=0.1),
+    Figure("frame_to_iterate", "Python client's DataFrame to confluent-kafka iterating", "times"),
 )
 def python(bench: Bench) -> Iterator[Sample]:
     count = bench.scaled(RECORDS)

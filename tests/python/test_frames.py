@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ import pandas as pd
 import polars
 import pytest
 import tickgate
+from tickgate.v1 import market_data_pb2 as pb
 
 from tests.python.helpers import rows, take, take_rows
 from tests.support import assert_exactly, flowing, option, real_data, trade, wait_until
@@ -141,3 +143,25 @@ def test_the_real_chain_has_a_row_per_contract(md, gateway, shared_feed):
     assert frame[["iv", "delta", "gamma"]].dtypes.tolist() == ["float64"] * 3
     with md.table(topic, "SPXW") as table:
         pd.testing.assert_frame_equal(table.df(), frame)
+
+
+def test_frames_agree_with_updates_over_many_responses(md, gateway, shared_feed, tbbo):
+    rng = random.Random(7)
+    records = []
+    for n in range(12_000):
+        name = f"MANY{rng.randrange(1 + n // 40)}"
+        # Columns are full in most responses, and have holes in those around the middle.
+        side = rng.choice(["B", "A", None] if 5000 < n < 6000 else ["B", "A"])
+        records.append((name, trade(name, n, side=side, ts_event=NS + rng.randrange(10**9), n=n)))
+    gateway.wait_for(shared_feed.send_all(tbbo, records))
+    updates = take(md.subscribe(tbbo, prefixes="MANY", start="-1h"), len(records))
+    sides = {pb.SIDE_BUY: "BUY", pb.SIDE_SELL: "SELL", pb.SIDE_UNSPECIFIED: ""}
+    expected = sorted(
+        (u.tbbo.ts_event, u.symbol, sides[u.tbbo.side], u.tbbo.price, u.fields["n"].int_value)
+        for u in updates
+    )
+    frame = md.history(tbbo, prefixes="MANY", start="-1h")
+    frame["ts_event"] = frame["ts_event"].astype("int64")
+    frame["side"] = frame["side"].astype(object).fillna("")
+    columns = frame[["ts_event", "symbol", "side", "price", "n"]]
+    assert list(columns.itertuples(index=False, name=None)) == expected

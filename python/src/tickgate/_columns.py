@@ -21,6 +21,8 @@ pc: Any = pyarrow.compute
 
 # A frame is dense, so a feed that invents keys could otherwise take any amount of memory.
 MAX_COLUMNS = 5000
+# A run holds on to its responses.
+_RUN_ROWS = 20_000
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
 TIME = pa.timestamp("ns", "UTC")
@@ -37,26 +39,64 @@ _TYPES = {
 }
 
 
-def wire_table(columns: pb.Columns) -> pa.Table:
-    rows = columns.rows
-    arrays = {"topic": _category(np.zeros(rows, np.int32), [columns.topic])}
-    for column in columns.columns:
-        name = f"{column.type}:{column.name}" if column.open_field else column.name
-        arrays[name] = _array(column, rows)
-    return pa.Table.from_arrays(list(arrays.values()), list(arrays))
+class Run:
+    """Consecutive Columns of one shape, which become one wire table.
+
+    Making Arrow arrays costs more than joining bytes, so the common case, full columns of fixed
+    width, is joined first. Any other Columns is a run by itself.
+    """
+
+    def __init__(self, piece: pb.Columns) -> None:
+        self.rows = piece.rows
+        self._shape = _shape(piece)
+        self._pieces = [piece]
+
+    def extend(self, piece: pb.Columns) -> bool:
+        """False if the piece must begin another run."""
+        if self.rows >= _RUN_ROWS or self._shape is None or self._shape != _shape(piece):
+            return False
+        self.rows += piece.rows
+        self._pieces.append(piece)
+        return True
+
+    def table(self) -> pa.Table:
+        arrays = {"topic": _category(np.zeros(self.rows, np.int32), [self._pieces[0].topic])}
+        for parts in zip(*(piece.columns for piece in self._pieces), strict=True):
+            first = parts[0]
+            name = f"{first.type}:{first.name}" if first.open_field else first.name
+            arrays[name] = self._array(parts)
+        return pa.Table.from_arrays(list(arrays.values()), list(arrays))
+
+    def _array(self, parts: Sequence[pb.Column]) -> pa.Array:
+        first = parts[0]
+        if first.type not in _TYPES:
+            raise errors.Error(f"column {first.name!r} has a new type: upgrade this package")
+        validity, offsets = first.validity, first.offsets
+        data = b"".join([part.data for part in parts])
+        buffers = [pa.py_buffer(validity) if validity else None, pa.py_buffer(data)]
+        if offsets:
+            buffers.insert(1, pa.py_buffer(offsets))
+        array = pa.Array.from_buffers(_TYPES[first.type], self.rows, buffers)
+        if first.type != pb.COLUMN_TYPE_DICTIONARY:
+            return array
+        if len(parts) == 1:
+            return _category(array, first.dictionary[:])
+        words: list[str] = []
+        starts = []
+        for part in parts:
+            starts.append(len(words))
+            words += part.dictionary[:]
+        indices = array.to_numpy() + np.repeat(starts, [piece.rows for piece in self._pieces])
+        return pa.array(words, pa.string(), from_pandas=False).dictionary_encode().take(indices)
 
 
-def _array(column: pb.Column, rows: int) -> pa.Array:
-    if column.type not in _TYPES:
-        raise errors.Error(f"column {column.name!r} has a new type: upgrade the tickgate package")
-    validity, offsets = column.validity, column.offsets
-    buffers = [pa.py_buffer(validity) if validity else None, pa.py_buffer(column.data)]
-    if offsets:
-        buffers.insert(1, pa.py_buffer(offsets))
-    array = pa.Array.from_buffers(_TYPES[column.type], rows, buffers)
-    if column.type == pb.COLUMN_TYPE_DICTIONARY:
-        return _category(array, column.dictionary[:])
-    return array
+def _shape(piece: pb.Columns) -> list[object] | None:
+    shape: list[object] = [piece.topic]
+    for column in piece.columns:
+        if column.validity or column.offsets or column.type == pb.COLUMN_TYPE_BOOL:
+            return None
+        shape += column.name, column.type, column.open_field
+    return shape
 
 
 def _category(indices: Any, words: list[str]) -> pa.Array:

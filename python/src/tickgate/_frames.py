@@ -40,22 +40,29 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 class FrameBuilder:
     def __init__(self) -> None:
-        self.rows = 0
+        self.rows = self.pieces = 0
         self.kinds: set[int] = set()
-        self.tables: list[pa.Table] = []
+        self._tables: list[pa.Table] = []
+        self._run: _columns.Run | None = None
         self._names: set[str] = set()
 
     def add(self, pieces: Iterable[pb.Columns]) -> None:
         for piece in pieces:
             self.kinds.add(piece.kind)
-            self.add_table(_columns.wire_table(piece))
+            self.rows += piece.rows
+            self.pieces += 1
+            if self._run is None or not self._run.extend(piece):
+                self._end_run()
+                self._run = _columns.Run(piece)
 
     def add_table(self, table: pa.Table) -> None:
-        self._names.update(table.column_names)
-        _columns.check_width(len(self._names))
-        if len(table):
-            self.tables.append(table)
-            self.rows += len(table)
+        self._end_run()
+        self.rows += len(table)
+        self._append(table)
+
+    def wire_table(self) -> pa.Table:
+        self._end_run()
+        return _columns.concatenate(self._tables) if self._tables else pa.table({})
 
     def expect(self, gateways: Gateways, topics: Iterable[str]) -> None:
         """Asks for the topics' kinds if no row shows one, so that an empty frame has columns."""
@@ -67,12 +74,22 @@ class FrameBuilder:
             self.kinds.add(next((kinds[n] for n in names if n in kinds), pb.KIND_UNSPECIFIED))
 
     def build(self, arrow: bool, order: Order = None) -> Any:
-        wire = _columns.concatenate(self.tables) if self.tables else pa.table({})
-        table = _present(wire, self.kinds)
+        table = _present(self.wire_table(), self.kinds)
         indices = _sort_indices(table, order) if order and len(table) > 1 else None
         if arrow:
             return table if indices is None else table.take(indices)
         return _to_pandas(table, indices)
+
+    def _end_run(self) -> None:
+        if self._run is not None:
+            self._append(self._run.table())
+            self._run = None
+
+    def _append(self, table: pa.Table) -> None:
+        self._names.update(table.column_names)
+        _columns.check_width(len(self._names))
+        if len(table):
+            self._tables.append(table)
 
 
 def _leading_columns(kinds: set[int]) -> dict[str, pa.DataType]:

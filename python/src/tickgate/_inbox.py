@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import length_hint
 
@@ -26,7 +27,7 @@ _BATCH_OVERHEAD_BYTES = 2048
 class Batch:
     """One response, or all the responses of a snapshot, and how much of it has been read."""
 
-    updates: list[pb.Update] = field(default_factory=list)
+    updates: Sequence[pb.Update] = ()
     columns: list[pb.Columns] = field(default_factory=list)
     notices: list[pb.Notice] = field(default_factory=list)
     # To be merged once the batch has been read.
@@ -39,11 +40,17 @@ class Batch:
     unread: Iterator[pb.Update] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.unread = iter(self.updates)
+        # Each update uses up a ticket, and becomes a Python object only then.
+        self._tickets = itertools.repeat(True, len(self.updates))
+        self.unread = itertools.compress(self.updates, self._tickets)
 
     @property
     def left(self) -> int:
-        return length_hint(self.unread)
+        return length_hint(self._tickets)
+
+    def stop(self) -> int:
+        """Ends `unread` in one step, whichever thread is reading it. Returns how many it gave."""
+        return len(self.updates) - len(list(self._tickets))
 
     def notice(self, kind: int) -> pb.Notice | None:
         return next((notice for notice in self.notices if notice.kind == kind), None)

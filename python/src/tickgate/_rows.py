@@ -40,7 +40,7 @@ class Rows:
             self._log.add(batch.columns)
             self.kinds |= self._log.kinds
             too_long = self._log.rows > 2 * self._compacted_rows + _SLACK_ROWS
-            if too_long or len(self._log.tables) > _MAX_PIECES:
+            if too_long or self._log.pieces > _MAX_PIECES:
                 self._compact()
         self.notices.extend(batch.notices)
         self.snapshots += batch.snapshot
@@ -60,12 +60,12 @@ class Rows:
         return builder.build(arrow, order="row")
 
     def _compact(self) -> pa.Table | None:
-        if not self._log.tables:
+        if not self._log.rows:
             return None
         if self._log.rows > self._compacted_rows:
-            table = _columns.concatenate(self._log.tables).unify_dictionaries().combine_chunks()
+            table = self._log.wire_table().unify_dictionaries().combine_chunks()
             table = _columns.latest_rows(table, ["topic", "partition"])
             self._log = FrameBuilder()
             self._log.add_table(_columns.without_leftovers(table))
             self._compacted_rows = self._log.rows
-        return self._log.tables[0]
+        return self._log.wire_table()

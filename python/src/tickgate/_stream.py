@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import threading
 import time
@@ -239,9 +240,8 @@ class Stream:
         head = self._stop_reading()
         if head is None or not head.snapshot or self._request.format == pb.FORMAT_COLUMNS:
             return self._restart(self._cursor)
-        head.updates = [update for update in head.updates if update.symbol not in (removed or ())]
-        head.unread = iter(head.updates)
-        return self._restart(self._cursor, head)
+        rest = [update for update in head.updates if update.symbol not in (removed or ())]
+        return self._restart(self._cursor, dataclasses.replace(head, updates=rest))
 
     def _stop_reading(self) -> Batch | None:
         """Empties the inbox. Returns the rest of the first batch, if that was partly read."""
@@ -250,14 +250,13 @@ class Stream:
         if not inbox.batches:
             return None
         head = inbox.batches[0]
-        # In one step, for a loop in another thread may be taking from it.
-        rest = list(head.unread)
-        read = len(head.updates) - len(rest)
+        read = head.stop()
         if not head.snapshot:
             self._cursor.advance(head.updates[head.counted : read])
         if not read and not head.counted:
             return None
-        return Batch(rest, [], head.notices, head.cursor, head.size, head.snapshot, counted=1)
+        # A count above 0 marks it as begun, should it be cut short once more.
+        return dataclasses.replace(head, updates=head.updates[read:], counted=1)
 
     def _restart(self, cursor: Cursor, first: Batch | None = None) -> Subscription:
         old = self._subscription

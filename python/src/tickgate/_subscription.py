@@ -240,4 +240,4 @@ class Subscription:
 
 def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:
     cursor = Cursor.from_proto(response.cursor)
-    return Batch(response.updates[:], response.columns[:], response.notices[:], cursor, size)
+    return Batch(response.updates, response.columns[:], response.notices[:], cursor, size)
