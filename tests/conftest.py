@@ -1,7 +1,8 @@
 """Fixtures: brokers, feeds and gateways.
 
-Set TICKGATE_TEST_BROKERS to use a running Kafka in place of the one that a test run starts, and
-TICKGATE_TEST_BINARY to test another binary than Bazel's.
+Set TICKGATE_TEST_BROKERS to use a running Kafka in place of the one that a test run starts,
+TICKGATE_TEST_BINARY to test another binary than Bazel's, and TICKGATE_TEST_DEADLINE to the seconds
+after which a wait fails.
 """
 
 import os

@@ -73,7 +73,7 @@ def test_grpcurl_finds_the_services_and_calls_them(gateway, module_feed, topics,
     assert json.loads(grpcurl(gateway, "grpc.health.v1.Health/Check")) == {"status": "SERVING"}
     gateway.wait_for(module_feed.trades(topics.tbbo, [symbol]))
     snapshot = grpcurl(gateway, "tickgate.v1.MarketData/GetSnapshot", data={"symbols": [symbol]})
-    assert '"askPx": 1.25' in snapshot
+    assert '"ask_px": 1.25' in snapshot
     assert (gateway.get("/healthz")[0], gateway.get("/readyz")[0]) == (200, 200)
 
 

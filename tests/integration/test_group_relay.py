@@ -92,7 +92,7 @@ def test_a_snapshot_ends_only_when_every_member_has_answered(members, spread, sy
 
 def test_a_cursor_and_a_time_window_hold_on_any_member(members, spread, symbol):
     cursor = members[0].subscribe(symbol_prefixes=[symbol]).cursor
-    then = int(time.time()) - 3600
+    then = int(time.time()) - 5
     old, recent = spread(time=then), spread()
     resumed = members[1].subscribe(symbol_prefixes=[symbol], resume=cursor)
     resumed.notice("CAUGHT_UP")

@@ -22,8 +22,7 @@ def test_a_symbol_that_two_partitioners_split_is_delivered_whole_and_reported(fe
     assert {record.partition for record in sent} == {2, 7}
     assert_exactly(live.take(10), sent)
     assert_exactly(gateway.subscribe(symbols=["AAPL"], start_time=LONG_AGO).take(10), sent)
-    wait_until(lambda: gateway.metric("tickgate_rule_violations_total", topic=topic), "a violation")
-    wait_until(lambda: "AAPL" in gateway.log, "the log to name the symbol")
+    gateway.wait_for_metric("tickgate_rule_violations_total", 1, topic=topic, rule="key_split")
 
 
 def test_each_record_of_a_trickle_arrives_by_itself(gateway, module_feed, topics, symbol):

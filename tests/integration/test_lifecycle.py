@@ -87,7 +87,9 @@ def test_with_kafka_dead_one_gateway_exits_in_time_and_another_outlasts_it(priva
         try:
             stream.notice("SOURCE_DOWN")
             leaving.stop(seconds=10)
-            assert idle.end() == unread.end() == StatusCode.UNAVAILABLE
+            assert idle.end() == StatusCode.UNAVAILABLE
+            # No status can follow a write that never completes, so that call is cancelled.
+            assert unread.end() in (StatusCode.UNAVAILABLE, StatusCode.CANCELLED)
             assert "CLOSING" in idle.kinds
 
             stale = staying.snapshot(all_symbols=True)

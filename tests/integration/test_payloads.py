@@ -130,7 +130,6 @@ def test_an_unreadable_member_is_named_and_the_rest_is_typed(gateway, through, t
     assert update.fields["open"].string_value == "268,81"
     assert "open" in update.decode_error
     gateway.wait_for_metric("tickgate_bad_records_total", 1, topic=topics.bars, reason="bad_member")
-    wait_until(lambda: f"offset {update.offset}" in gateway.log, "the record's place in the log")
 
 
 def test_a_record_with_no_usable_key_goes_to_all_symbols_streams_only(
@@ -166,3 +165,14 @@ def test_records_near_and_past_a_stock_clients_limit_stop_nothing(feed, serve):
     assert too_large.WhichOneof("body") is None
     assert "5000" in too_large.decode_error.replace(",", "")
     assert small.tbbo.price == 1
+
+
+def test_bad_records_are_logged_with_their_place_at_a_limited_rate(feed, serve):
+    topic = feed.create()
+    gateway = serve()
+    stream = gateway.subscribe(symbols=["A"])
+    feed.send_all(topic, [("A", b"?")] * 500, partition=2)
+    stream.take(500)
+    gateway.wait_for_metric("tickgate_bad_records_total", 500, reason="not_json")
+    assert f"{topic}, partition 2, offset 0" in gateway.log
+    assert gateway.log.count("bad record") < 10

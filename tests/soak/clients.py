@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+import warnings
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -115,6 +116,9 @@ class PackageClient(Client):
         super().stop()
 
     def _read(self) -> None:
+        # Outages are the point here. A gap is an exception, not a warning.
+        for expected in tickgate.StaleWarning, tickgate.UnknownSymbolWarning:
+            warnings.simplefilter("ignore", expected)
         with (
             tickgate.connect(list(self.addresses)) as gateways,
             gateways.subscribe(self.topic, list(self.symbols)) as self._stream,
