@@ -13,6 +13,7 @@ import tickgate
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
+from tests.soak.progress import Progress
 from tests.support import Record
 
 # A gateway sends a heartbeat every second.
@@ -29,9 +30,7 @@ class Client(threading.Thread):
         self.failure: Exception | None = None
         self.gaps = 0
         self.serials = array("q")
-        # By partition: the serial number of its latest trade, and when that came.
-        self.latest: dict[int, tuple[int, float]] = {}
-        self.longest_pause = 0.0
+        self.progress = Progress()
         self._partitions, self._offsets = array("i"), array("q")
         self._stopping = threading.Event()
 
@@ -54,10 +53,7 @@ class Client(threading.Thread):
         raise NotImplementedError
 
     def _note(self, partition: int, offset: int, size: float) -> None:
-        now = time.monotonic()
-        if partition in self.latest:
-            self.longest_pause = max(self.longest_pause, now - self.latest[partition][1])
-        self.latest[partition] = int(size), now
+        self.progress.note(partition, int(size))
         self._partitions.append(partition)
         self._offsets.append(offset)
         self.serials.append(int(size))

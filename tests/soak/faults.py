@@ -20,7 +20,7 @@ from tools.kafka import Cluster, free_port
 
 _SESSION_SECONDS = 4
 _MOST_MEMBERS = 4
-_RECOVERY_SECONDS = 180
+_RECOVERY_SECONDS = 2 * DEADLINE
 _BROKER_SETTINGS = {
     "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,
@@ -86,14 +86,17 @@ class Soak:
 
     def survive(self, fault: Callable[[], None]) -> Outcome:
         self.chain.requote(self._chance)
-        for client in self._prompt:
-            client.longest_pause = 0
+        for watched in self.trades, *self._prompt:
+            watched.progress.longest_pause = 0
         fault()
         self._settle(self.members)
         self._catch_up()
+        slowest = max(self._prompt, key=lambda client: client.progress.longest_pause)
         return Outcome(
             fault=fault.__name__.replace("_", " "),
-            pause=max(client.longest_pause for client in self._prompt),
+            pause=slowest.progress.longest_pause,
+            paused=slowest.name,
+            kafka_pause=self.trades.progress.longest_pause,
             snapshot_whole=self._snapshot_is_whole(self._chance.choice(self.members)),
             rss=[member.rss() for member in self.members],
         )
@@ -133,6 +136,7 @@ class Soak:
     def kill_broker(self) -> None:
         broker = self._chance.choice(self._cluster.brokers)
         broker.kill()
+        self._catch_up()
         broker.start()
         self._await_replicas()
 
@@ -152,7 +156,7 @@ class Soak:
         first = self.members[0]
         overflows = first.status().totals.overflows
         self._stalling.reading.clear()
-        wait_until(lambda: first.status().totals.overflows > overflows, "an overflow", 120)
+        wait_until(lambda: first.status().totals.overflows > overflows, "an overflow")
         self._stalling.reading.set()
 
     # ---- Their aftermath ----
@@ -189,13 +193,19 @@ class Soak:
         """Waits until each client has, from each partition, a trade written after this call."""
         mark = self.trades.written
 
-        def has_passed(client: Client) -> bool:
-            assert client.failure is None, f"{client.name} failed: {client.failure!r}"
-            serials = [serial for serial, _ in list(client.latest.values())]
-            return len(serials) == TRADE_PARTITIONS and min(serials) >= mark
+        def stuck() -> dict[str, list[int]]:
+            for client in self.clients:
+                assert client.failure is None, f"{client.name} failed: {client.failure!r}"
+            everyone = {"Kafka": self.trades, **{client.name: client for client in self.clients}}
+            short = {n: e.progress.short_of(mark, TRADE_PARTITIONS) for n, e in everyone.items()}
+            return {name: partitions for name, partitions in short.items() if partitions}
 
-        for client in self.clients:
-            wait_until(lambda c=client: has_passed(c), f"client {client.name}", _RECOVERY_SECONDS)
+        with suppress(AssertionError):
+            wait_until(lambda: not stuck(), "the clients", _RECOVERY_SECONDS)
+        if partitions := stuck():
+            for member in self.members:
+                (self._directory / f"status-{member.pid}.txt").write_text(str(member.status()))
+            raise AssertionError(f"stuck on these partitions: {partitions}")
 
     def _has_all(self, client: Client) -> bool:
         written = self.trades.written

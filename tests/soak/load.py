@@ -5,7 +5,10 @@ import json
 import random
 import threading
 import time
+from functools import partial
+from typing import Any
 
+from tests.soak.progress import Progress
 from tests.support import DEADLINE, Feed, Record, option, trade
 from tests.support.data import DATA
 
@@ -28,6 +31,7 @@ class Trades(threading.Thread):
         super().__init__(daemon=True)
         self.topic = feed.create("equity.tbbo", TRADE_PARTITIONS)
         self.written = 0
+        self.progress = Progress()  # Of what Kafka has acknowledged.
         self._producer = feed.producer({**_SURE, "linger.ms": 20})
         self._rate = rate
         self._stopping = threading.Event()
@@ -39,7 +43,8 @@ class Trades(threading.Thread):
             while self.written < due and len(self._producer) < 90_000:
                 symbol = SYMBOLS[self.written % len(SYMBOLS)]
                 payload = json.dumps(trade(symbol, size=self.written))
-                self._producer.produce(self.topic, payload, symbol)
+                stored = partial(self._on_stored, self.written)
+                self._producer.produce(self.topic, payload, symbol, on_delivery=stored)
                 self.written += 1
             self._producer.poll(0)
 
@@ -48,6 +53,10 @@ class Trades(threading.Thread):
             self._stopping.set()
             self.join()
             self._producer.flush(DEADLINE)
+
+    def _on_stored(self, serial: int, error: object, message: Any) -> None:
+        if error is None:
+            self.progress.note(message.partition(), serial)
 
 
 class Chain:

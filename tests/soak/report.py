@@ -14,6 +14,8 @@ from tests.support import Record, tally
 class Outcome:
     fault: str
     pause: float  # The longest that a reading client had nothing from some partition.
+    paused: str  # That client.
+    kafka_pause: float  # Likewise for the producer, which no gateway can do better than.
     snapshot_whole: bool
     rss: list[int]  # Of each member.
 
@@ -22,7 +24,7 @@ class Report:
     def __init__(self) -> None:
         self.outcomes: list[Outcome] = []
         self._started = time.monotonic()
-        print(f"\n{'time':>6}  {'fault':<14}{'pause':>7}  {'snapshot':<10}MiB each", flush=True)
+        print("\n  time  fault          longest pause     Kafka's  snapshot  MiB each", flush=True)
 
     @property
     def seconds(self) -> float:
@@ -32,7 +34,8 @@ class Report:
         self.outcomes.append(outcome)
         minutes, seconds = divmod(int(self.seconds), 60)
         print(
-            f"{minutes:3}:{seconds:02}  {outcome.fault:<14}{outcome.pause:5.1f} s  "
+            f"{minutes:3}:{seconds:02}  {outcome.fault:<14}{outcome.pause:5.1f} s "
+            f"{outcome.paused:<11}{outcome.kafka_pause:5.1f} s  "
             f"{'whole' if outcome.snapshot_whole else 'WRONG':<10}"
             + " ".join(f"{size >> 20:4}" for size in outcome.rss),
             flush=True,
