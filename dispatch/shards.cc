@@ -139,6 +139,7 @@ int64_t Shards::Work(uint32_t shard, Job& job, market::Encoder& encoder, int64_t
 
 void Shards::Release(Job& job, market::Encoder& encoder, int64_t start_ns) {
   lane_.Release(std::exchange(job.batch, nullptr), job.encodings, encoder);
+  if (options_.after_release) options_.after_release();
   release_ns_ += MonotonicNs() - start_ns;
 }
 

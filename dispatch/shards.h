@@ -32,6 +32,7 @@ class Shards {
   struct Options {
     uint32_t count = 1;
     FaultReporter report;
+    std::function<void()> after_release;  // With no lock held.
     std::function<void(uint32_t shard)> on_thread_start;
   };
   struct ShardStats {

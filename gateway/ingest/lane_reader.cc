@@ -27,6 +27,7 @@ LaneReader::LaneReader(dispatch::Lane& lane, Setup setup)
       setup_(std::move(setup)),
       shards_(lane, {.count = setup_.shards,
                      .report = LogFaults,
+                     .after_release = setup_.after_release,
                      .on_thread_start = [nice = setup_.bulk ? kBulkNice : 0](uint32_t shard) {
                        SetUpThread(absl::StrCat("tg-shard-", shard), nice);
                      }}) {}
@@ -60,10 +61,7 @@ void LaneReader::Run() {
   std::unique_lock reading(reading_mutex_);
   while (!stopping_) {
     reader_->Poll(absl::Seconds(1), *this);
-    if (!builder_.empty()) {
-      shards_.Submit(builder_.Finish(std::exchange(polled_ns_, 0)));
-      setup_.after_batch();
-    }
+    if (!builder_.empty()) shards_.Submit(builder_.Finish(std::exchange(polled_ns_, 0)));
     if (interrupted_) {
       reading.unlock();
       const std::scoped_lock turn(turn_mutex_);

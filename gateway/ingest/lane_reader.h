@@ -25,8 +25,8 @@ class LaneReader final : private kafka::Reader::Sink {
     uint32_t index = 0;
     uint32_t shards = 1;
     bool bulk = false;
-    // Both are called on the lane's thread.
-    std::function<void()> after_batch;
+    // Both are called on the lane's threads.
+    std::function<void()> after_release;
     // The partition cannot be read on from where it is, and is silent until it is gained again.
     std::function<void(const dispatch::Partition&)> on_unreadable;
   };

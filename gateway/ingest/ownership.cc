@@ -20,7 +20,7 @@ absl::Status Ownership::Start(uint32_t shards) {
         {.index = i,
          .shards = shards,
          .bulk = i + 1 == lanes.size(),
-         .after_batch = [this] { parts_.lanes.EnforceRowLimits(); },
+         .after_release = [this] { parts_.lanes.EnforceRowLimits(); },
          .on_unreadable = [this](const Partition& partition) { OnUnreadable(partition); }});
     if (!reader.ok()) return reader.status();
     readers_.push_back(std::move(*reader));
@@ -169,7 +169,8 @@ void Ownership::Gain(Gained gained) {
 
 absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partitions) {
   if (parts_.checkpoints != nullptr) {
-    if (absl::IsDeadlineExceeded(parts_.checkpoints->Sync(absl::Seconds(1)))) {
+    if (absl::IsDeadlineExceeded(parts_.checkpoints->Sync(sync_timeout_))) {
+      sync_timeout_ = std::min(sync_timeout_ * 2, absl::Seconds(4));
       return absl::UnavailableError("the group's checkpoints are still being read");
     }
   }

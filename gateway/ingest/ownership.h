@@ -66,6 +66,7 @@ class Ownership {
   std::atomic<int64_t> rebalances_ = 0;
 
   // The loop's.
+  absl::Duration sync_timeout_ = absl::Seconds(1);                      // Grows, for a slow link.
   absl::flat_hash_map<const dispatch::Partition*, std::string> owned_;  // To the topic's id.
   absl::flat_hash_set<const dispatch::Partition*> distrusted_;          // Their checkpoints.
 

@@ -49,7 +49,6 @@ bool Progress::Checkpoint(absl::Duration timeout) {
   // Read first: if a partition moves after this, the group refuses the generation.
   const kafka::GroupGeneration generation = this->generation();
   std::vector<dispatch::PartitionImage> images;
-  dispatch::Partitions imaged;
   lanes_.ForEach([&](dispatch::OwnedPartition& owned) {
     const bool whole = owned.imaged_offset < 0 || owned.imaged_removals != owned.rows.removals();
     if (!ownership_.IsAssigned(owned.partition)) return;
@@ -61,7 +60,6 @@ bool Progress::Checkpoint(absl::Duration timeout) {
                       .evicted = owned.rows.evicted(),
                       .whole = whole,
                       .rows = owned.rows.RowsFrom(whole ? 0 : owned.imaged_offset)});
-    imaged.push_back(&owned.partition);
     owned.imaged_offset = owned.head.next_offset;
     owned.imaged_removals = owned.rows.removals();
   });
@@ -71,9 +69,8 @@ bool Progress::Checkpoint(absl::Duration timeout) {
     return true;
   }
   ++failed_;
-  for (const dispatch::Partition* partition : imaged) {
-    lanes_.With(*partition, [](dispatch::OwnedPartition& owned) { owned.imaged_offset = -1; });
-  }
+  // All of them, for the cause may be that the state topic is gone.
+  lanes_.ForEach([](dispatch::OwnedPartition& owned) { owned.imaged_offset = -1; });
   return false;
 }
 

@@ -26,7 +26,7 @@ constexpr int64_t kOpenWithinNs = 5 * kSecond;
 constexpr int64_t kTellAfterNs = 2 * kSecond;
 constexpr int64_t kShortestRetryNs = 20 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 250 * kMillisecond;
-constexpr int kSymbolTries = 10;
+constexpr int kSymbolTries = 20;
 
 }  // namespace
 
@@ -151,11 +151,8 @@ absl::Status Planner::Plan() {
     return (now.ok() && *now != owner) || backend_.lanes.Owns(partition);
   });
 
-  // A snapshot is soon over, so it must hear of unknown symbols before it starts.
-  const bool looks =
-      subscription_.kind != CallKind::kRelayed && !std::exchange(looked_for_symbols_, true);
-  const bool brief = subscription_.stream.snapshot_only || subscription_.stream.bounded;
-  if (looks && brief) TellUnknownSymbols(partitions, 1);
+  // First, so that the notices come before a snapshot or a replay has ended.
+  if (!symbols_settled_) symbols_settled_ = TellUnknownSymbols(partitions);
 
   std::vector<Track> tracks = stream.Select(partitions, topics());
   absl::Status status = tracks.empty() ? absl::OkStatus() : locator_->Locate(*topology, tracks);
@@ -164,10 +161,8 @@ absl::Status Planner::Plan() {
   for (const Partition* partition : partitions) lanes.insert(partition->lane);
   status.Update(Cover(std::move(tracks), backend_.options.limits.outbox_bytes /
                                              std::max<int64_t>(std::ssize(lanes), 1)));
-  if (looks && !brief && !subscription_.selection->symbols.symbols().empty()) {
-    parts_.queries.Post([weak = weak_from_this(), partitions] {
-      if (const auto planner = weak.lock()) planner->TellUnknownSymbols(partitions, kSymbolTries);
-    });
+  if (status.ok() && !std::exchange(symbols_settled_, true)) {
+    TellUnknownSymbolsLater(std::move(partitions), kSymbolTries);
   }
   return status;
 }
@@ -298,20 +293,25 @@ Stream::Cover Planner::Relay(const std::string& owner, std::vector<Track> tracks
           .snapshot = snapshot};
 }
 
-void Planner::TellUnknownSymbols(const Partitions& partitions, int tries_left) {
+bool Planner::TellUnknownSymbols(const Partitions& partitions) {
   const auto notices = UnknownSymbolNotices(backend_, *call_->caller().principal, partitions,
-                                            subscription_.selection->symbols.symbols());
-  if (notices.ok()) {
-    call_->stream().Notify(*notices);
-    if (!notices->empty()) call_->Wake();
-  } else if (tries_left > 1) {
-    parts_.queries.Post(
-        [weak = weak_from_this(), partitions, tries_left] {
-          if (const auto planner = weak.lock())
-            planner->TellUnknownSymbols(partitions, tries_left - 1);
-        },
-        dispatch::MonotonicNs() + kSecond);
-  }
+                                            subscription_.named_symbols);
+  if (notices.ok()) call_->stream().Notify(*notices);
+  return notices.ok();
+}
+
+void Planner::TellUnknownSymbolsLater(Partitions partitions, int tries) {
+  if (tries == 0) return;
+  parts_.queries.Post(
+      [weak = weak_from_this(), partitions = std::move(partitions), tries] {
+        const auto planner = weak.lock();
+        if (planner == nullptr) return;
+        if (!planner->TellUnknownSymbols(partitions)) {
+          planner->TellUnknownSymbolsLater(partitions, tries - 1);
+        }
+        planner->call_->Wake();
+      },
+      dispatch::MonotonicNs() + (kSecond / 2));
 }
 
 void Planner::CheckRelays(int64_t now_ns) {

@@ -48,7 +48,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
   void OnTopicDeleted(const ServedTopic& deleted);
   absl::Status Cover(std::vector<dispatch::Track> tracks, int64_t outbox_bytes);
   dispatch::Stream::Cover Relay(const std::string& owner, std::vector<dispatch::Track> tracks);
-  void TellUnknownSymbols(const dispatch::Partitions& partitions, int tries_left);
+  // Returns false if it could not find out, as when a partition is being restored.
+  bool TellUnknownSymbols(const dispatch::Partitions& partitions);
+  void TellUnknownSymbolsLater(dispatch::Partitions partitions, int tries);
 
   const Parts parts_;
   const Backend& backend_;
@@ -61,7 +63,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   std::vector<std::string> named_;  // The topics that the request names, in full.
   TopologyRef topology_;            // As of the last plan.
   int64_t failing_since_ns_ = 0;
-  bool looked_for_symbols_ = false;
+  bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
 
   mutable std::mutex mutex_;
   bool scheduled_ = false;

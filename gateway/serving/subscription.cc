@@ -191,6 +191,10 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   absl::Status status = Decode(bytes, out);
   if (status.ok()) status = CheckSizes(request, limits);
   if (status.ok()) status = CheckCursor(request.resume());
+  if (status.ok() && kind != CallKind::kRelayed) {
+    out.named_symbols =
+        dispatch::SymbolSet({request.symbols().begin(), request.symbols().end()}, {}).symbols();
+  }
   if (status.ok()) status = NarrowSymbols(principal, out.request);
   if (!status.ok()) return status;
 
@@ -219,14 +223,15 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
 
 absl::StatusOr<std::string> ResolveTopic(std::string_view name, const Topology& topology,
                                          const Principal& principal) {
-  bool denied = false;
+  // The refusal is the same whether or not a topic that the caller may not see exists.
+  bool allowed = false;
   for (const std::string_view prefix : {"", "market_data.", "signals."}) {
     std::string full = StrCat(prefix, name);
-    if (topology.Find(full) == nullptr) continue;
-    if (principal.AllowsTopic(full)) return full;
-    denied = true;
+    if (!principal.AllowsTopic(full)) continue;
+    if (topology.Find(full) != nullptr) return full;
+    allowed = true;
   }
-  if (denied) {
+  if (!allowed) {
     return absl::PermissionDeniedError(StrCat(Quote(principal.name), " is not entitled to topic ",
                                               Quote(name), "; ask the gateway's operator"));
   }

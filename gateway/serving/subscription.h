@@ -24,7 +24,8 @@ struct Subscription {
   bool is_replay() const { return request.has_start_time() && !resumes(); }
 
   CallKind kind = CallKind::kSubscribe;
-  v1::SubscribeRequest request;  // Narrowed to the caller's entitlements.
+  v1::SubscribeRequest request;            // Narrowed to the caller's entitlements.
+  std::vector<std::string> named_symbols;  // By the client itself, sorted.
   std::vector<kafka::TopicPartition> relayed_partitions;
   std::shared_ptr<const dispatch::Selection> selection;
   dispatch::Stream::Options stream;
