@@ -2,13 +2,14 @@
 
 import asyncio
 import functools
+import random
 import threading
 
 import pytest
 import tickgate
 
 from tests.python.helpers import rows, take, take_rows
-from tests.support import DEADLINE, assert_exactly, assert_rows, wait_until
+from tests.support import DEADLINE, assert_exactly, assert_rows, flowing, wait_until
 
 
 def test_the_cursor_is_right_after_any_single_update(md, shared_feed, tbbo, symbol):
@@ -34,6 +35,27 @@ def test_updates_and_frames_take_turns_without_a_seam(md, shared_feed, tbbo, sym
         got = take(stream, 7) + rows(take_rows(stream, 13))
         sent += shared_feed.trades(tbbo, names)
         assert_exactly(got + take(stream, 2), sent)
+
+
+def test_any_mix_of_reads_changes_and_restarts_gives_each_record_once(
+    md, shared_feed, tbbo, symbol
+):
+    names, quiet = [symbol() for _ in range(4)], symbol()
+    stream, got, rng = md.subscribe(tbbo, names), [], random.Random(1)
+    with flowing(shared_feed, tbbo, names) as sent:
+        for step in rng.choices(["updates", "frame", "catch up", "change", "restart"], k=25):
+            if step == "updates":
+                got += take(stream, rng.randint(1, 7))
+            elif step == "frame":
+                got += rows(take_rows(stream, 1))
+            elif step == "catch up":
+                got += rows(stream.catch_up())
+            elif step == "change":
+                (stream.remove if quiet in stream.symbols else stream.add)(quiet)
+            else:
+                stream.close()
+                stream = md.subscribe(tbbo, names, resume=stream.cursor)
+    assert_exactly(got + take(stream, len(sent) - len(got)), sent)
 
 
 def test_add_and_remove_in_the_middle_of_a_response(md, shared_feed, tbbo, symbol):
