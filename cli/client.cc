@@ -185,12 +185,16 @@ class GrpcClient : public Client {
 
   absl::Status Unreachable(const std::string& address, std::string_view message) const {
     std::string_view cause = message;
-    std::string_view remedy = settings_.tls
-                                  ? "check --tls-ca, and whether it uses TLS or needs --tls-cert"
-                                  : "if it uses TLS, pass --tls or --tls-ca";
+    std::string_view remedy =
+        settings_.tls
+            ? "check --tls-ca, the name in its certificate, and whether it needs --tls-cert"
+            : "if it uses TLS, pass --tls or --tls-ca";
     if (absl::StrContains(message, "Connection refused")) {
       cause = "connection refused";
       remedy = "is it running? --gateway names another";
+    } else if (absl::StrContains(message, "wrong version number")) {
+      cause = "it does not speak TLS";
+      remedy = "leave out the --tls flags";
     } else if (absl::StrContains(message, "resolv")) {
       cause = "the name does not resolve";
       remedy = "check --gateway";

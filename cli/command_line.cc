@@ -131,8 +131,8 @@ void CollectVariables(const Command& command, std::vector<std::string>& variable
 absl::Status RunCommandLine(const Command& root, std::vector<std::string> arguments,
                             const gateway::Environment& environment) {
   CLI::App app(root.help(), root.name());
-  app.get_formatter()->column_width(34);
-  app.get_formatter()->right_column_width(66);
+  app.get_formatter()->column_width(38);
+  app.get_formatter()->right_column_width(62);
   app.get_formatter()->enable_footer_formatting(false);
   app.get_formatter()->label("POSITIONALS", "Arguments");
   Options options;

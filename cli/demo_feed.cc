@@ -1,6 +1,8 @@
 #include "cli/demo_feed.h"
 
+#include <future>
 #include <string>
+#include <vector>
 
 #include "absl/memory/memory.h"
 #include "cli/feed/simulated_feed.h"
@@ -13,6 +15,18 @@ namespace {
 constexpr int kPartitions = 4;
 constexpr absl::Duration kLongestFlush = absl::Seconds(30);
 
+// All at once, because the broker can take a second to notice a request.
+absl::Status CreateTopics(kafka::EmbeddedBroker& broker) {
+  std::vector<std::future<absl::Status>> creations;
+  for (const std::string_view topic : market::StandardTopics()) {
+    creations.push_back(std::async(std::launch::async, &kafka::EmbeddedBroker::CreateTopic, &broker,
+                                   std::string(topic), kPartitions));
+  }
+  absl::Status status;
+  for (std::future<absl::Status>& creation : creations) status.Update(creation.get());
+  return status;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DemoFeed>> DemoFeed::Start(const market::SimulatorOptions& options) {
@@ -20,10 +34,7 @@ absl::StatusOr<std::unique_ptr<DemoFeed>> DemoFeed::Start(const market::Simulato
   auto broker = kafka::EmbeddedBroker::Start();
   if (!broker.ok()) return broker.status();
   feed->broker_ = *std::move(broker);
-  for (const std::string_view topic : market::StandardTopics()) {
-    absl::Status status = feed->broker_->CreateTopic(std::string(topic), kPartitions);
-    if (!status.ok()) return status;
-  }
+  if (absl::Status status = CreateTopics(*feed->broker_); !status.ok()) return status;
   auto producer = kafka::Producer::Create(feed->config(), {.client_id = "tickgate-demo"});
   if (!producer.ok()) return producer.status();
   feed->producer_ = *std::move(producer);

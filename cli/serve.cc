@@ -120,7 +120,7 @@ void AddServe(Command& root) {
     };
   }
   AddKafkaSettingFlags(serve, &flags->kafka);
-  serve.Footer("The flag --a-b beats the variable TICKGATE_A_B, which beats the file's key a_b.");
+  serve.Footer("--max-rows beats the variable TICKGATE_MAX_ROWS, which beats the file's max_rows.");
   serve.Check([flags] { return Resolve(*flags); });
   serve.Action([flags, &root] { return Serve(root, flags->options); });
 

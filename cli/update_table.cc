@@ -102,8 +102,10 @@ std::string FormatMoment(int64_t time_ns, absl::TimeZone zone) {
 }
 
 void NoteNotice(const v1::Notice& notice) {
-  const std::string kind(absl::StripPrefix(v1::NoticeKind_Name(notice.kind()), "NOTICE_KIND_"));
-  Note(absl::StrCat(absl::AsciiStrToLower(kind), ": ", notice.message()));
+  const std::string kind =
+      absl::AsciiStrToLower(absl::StripPrefix(v1::NoticeKind_Name(notice.kind()), "NOTICE_KIND_"));
+  const bool says_its_kind = notice.message().starts_with(kind.substr(0, kind.find('_')));
+  Note(says_its_kind ? notice.message() : absl::StrCat(kind, ": ", notice.message()));
 }
 
 std::string UpdateTable::Render(std::span<const v1::Update* const> updates) {

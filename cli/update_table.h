@@ -15,7 +15,7 @@ namespace tickgate::cli {
 // "14:30:05.250", with the date before it unless that is today.
 std::string FormatMoment(int64_t time_ns, absl::TimeZone zone);
 
-// Writes "kind: message" to standard error.
+// Writes the message to standard error, after its kind unless it starts with that.
 void NoteNotice(const v1::Notice& notice);
 
 // Lays updates out with a column for each of the main typed fields, or, where several topics are

@@ -46,12 +46,14 @@ class Builder {
   }
 
   void Choice(const char* name, const char* choices, Field<std::string> field, const char* help) {
-    Text(name, choices, field, help, [choices](std::string_view text) {
+    Text(name, choices, field, help);
+    Last().parse = [choices, field](std::string_view text, Options& options) {
       const std::vector<std::string_view> known = absl::StrSplit(choices, '|');
-      if (std::ranges::find(known, text) != known.end()) return absl::OkStatus();
+      *field(options) = absl::AsciiStrToLower(text);
+      if (std::ranges::find(known, *field(options)) != known.end()) return absl::OkStatus();
       return absl::InvalidArgumentError(
           absl::StrCat("expected ", absl::StrJoin(known, " or "), ", not \"", text, "\""));
-    });
+    };
   }
 
   void Switch(const char* name, Field<bool> field, const char* help) {
