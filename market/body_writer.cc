@@ -62,7 +62,6 @@ bool BodyWriter::Take(Member& member, const Parsed<T>& parsed) {
   return parsed.value.has_value();
 }
 
-// NOLINTBEGIN(bugprone-unchecked-optional-access): Take is the check.
 ABSL_ATTRIBUTE_NOINLINE Wire BodyWriter::WriteField(Wire wire, Slot slot, Member& member) {
   const auto write_double = [&](const Parsed<double>& number) {
     if (Take(member, number)) wire.Double(slot, *number.value);
@@ -104,7 +103,6 @@ ABSL_ATTRIBUTE_NOINLINE Wire BodyWriter::WriteField(Wire wire, Slot slot, Member
   }
   return wire;
 }
-// NOLINTEND(bugprone-unchecked-optional-access)
 
 Parsed<double> BodyWriter::ReadPriceFor(Slot slot, const Member& member) const {
   if (slot == kStrikeSlot && contract_) {

@@ -42,7 +42,7 @@ struct ShortNumber {
   // Correctly rounded, since both operands are exact.
   double real() const {
     static constexpr std::array<double, 8> kPowers = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7};
-    return digits / kPowers[decimals];
+    return decimals == 0 ? digits : digits / kPowers[decimals];
   }
 };
 

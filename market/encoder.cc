@@ -1,5 +1,6 @@
 #include "market/encoder.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -243,14 +244,20 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   if (buffer.size() < room) buffer.resize(room);
   begin = buffer.data() + Wire::kMaxFieldBytes;
 
-  BodyWriter body(schema.settings(), tables.spellings, input, members.list, plain, problems);
-  wire = body.Write(Wire(begin + written));
+  wire = Wire(begin + written);
+  int64_t ts_event = plain.ts_event();
+  const auto has_slot = [](const Member& member) { return member.meaning.slot != kNoSlot; };
+  if (kind == Kind::kOption || std::ranges::any_of(members.list, has_slot)) {
+    BodyWriter body(schema.settings(), tables.spellings, input, members.list, plain, problems);
+    wire = body.Write(wire);
+    ts_event = body.ts_event();
+  }
   if (kind != Kind::kFields) wire.End(begin + body_at);
   wire = scratch_->open_fields.Write(wire, members.list, problems);
   if (!problems.text().empty()) wire.Bytes(kErrorField, problems.text());
 
   const auto size = static_cast<size_t>(wire.at() - begin);
-  Decoded decoded{.faults = PayloadFaults(problems, input), .ts_event = body.ts_event()};
+  Decoded decoded{.faults = PayloadFaults(problems, input), .ts_event = ts_event};
   if (size > limits.max_bytes) {
     decoded = AppendTooLarge(schema, input, size, out);
   } else {

@@ -45,7 +45,8 @@ inline constexpr size_t kMaxKeyBytes = 256;
 
 // Where a record is routed. Found from the key alone.
 struct Route {
-  std::string_view symbol;  // A prefix of the key: all of it, its option root, or none if it is bad.
+  std::string_view
+      symbol;  // A prefix of the key: all of it, its option root, or none if it is bad.
   Faults faults = 0;
 };
 Route RouteByKey(Kind kind, std::string_view key);

@@ -123,7 +123,7 @@ class JsonReader::Parser {
       if (result.error()) return false;
       json::field& field = result.value_unsafe();
       const std::string_view name = Unquote(field.key_raw_json_token());
-      const Meaning meaning = spellings.Find(name);
+      const Meaning& meaning = spellings.Find(name);
       const uint32_t bit = uint32_t{1} << meaning.slot;
       if ((named & bit) > (uint32_t{1} << kNoSlot)) return false;
       named |= bit;
@@ -223,7 +223,7 @@ class JsonReader::Parser {
     if (const ShortNumber small = ReadShortNumber(text); small.digits >= 0) {
       member.type = small.decimals == 0 ? Member::Type::kInteger : Member::Type::kReal;
       member.integer = small.digits;
-      member.real = small.decimals == 0 ? small.digits : small.real();
+      member.real = small.real();
     } else if (const int64_t nanos = ReadNineteenDigits(text); nanos >= 0) {
       member.type = Member::Type::kInteger;
       member.integer = nanos;

@@ -21,7 +21,7 @@ class PlainWriter {
 
   // Whether `token`, which has no escapes and is padded, has been dealt with. A slot may be offered
   // once.
-  ABSL_ATTRIBUTE_ALWAYS_INLINE bool Take(Meaning meaning, std::string_view token) {
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool Take(const Meaning& meaning, std::string_view token) {
     if (meaning.plain == Plain::kNumber) {
       const ShortNumber number = ReadShortNumber(token);
       if (number.digits < 0) return false;

@@ -72,7 +72,7 @@ class Spellings {
   explicit Spellings(const TopicSettings& settings);
 
   // Eight bytes must be readable at the start of `name`, however short it is.
-  ABSL_ATTRIBUTE_ALWAYS_INLINE Meaning Find(std::string_view name) const {
+  ABSL_ATTRIBUTE_ALWAYS_INLINE const Meaning& Find(std::string_view name) const {
     uint64_t head = 0;
     std::memcpy(&head, name.data(), sizeof(head));
     if (name.size() < sizeof(head)) head &= (uint64_t{1} << (8 * name.size())) - 1;
@@ -81,7 +81,7 @@ class Spellings {
       if (entry.head == head && entry.size == name.size() && name.size() <= sizeof(head)) {
         return entry.meaning;
       }
-      if (entry.size == 0) return {};
+      if (entry.size == 0) return entry.meaning;  // Which is none.
       if (entry.size == name.size() &&
           (names_[at] == name || absl::EqualsIgnoreCase(names_[at], name))) {
         return entry.meaning;

@@ -48,7 +48,9 @@ class Builder:
         """What every target links: the messages, and market/ with coverage."""
         self.generated.mkdir(parents=True, exist_ok=True)
         protoc = self.libraries / "bin/protoc"
-        subprocess.run([protoc, f"-I{ROOT}/proto", f"--cpp_out={self.generated}", PROTO], check=True)
+        subprocess.run(
+            [protoc, f"-I{ROOT}/proto", f"--cpp_out={self.generated}", PROTO], check=True
+        )
         objects = [self._compile(self.generated / "tickgate/v1/market_data.pb.cc", ["-O0"])]
         for source in sorted((ROOT / "market").glob("*.cc")):
             objects.append(self._compile(source, [*CHECKED, "-fsanitize=fuzzer-no-link"]))

@@ -26,7 +26,7 @@ constexpr auto kListings = std::to_array<Listing>({
 });
 
 constexpr double kTradingSecondsPerYear = 252 * 6.5 * 3600;
-constexpr double kReversionSeconds = 4 * 3600;
+constexpr double kReversionSeconds = 3600;
 
 int64_t TradeSize(const Listing& listing, Random& random) {
   if (listing.future) return random.Uniform() < 0.7 ? 1 : random.Between(2, 12);

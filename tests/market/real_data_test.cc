@@ -20,7 +20,7 @@ namespace {
 class RealData : public testing::Test {
  protected:
   void SetUp() override {
-    const char* chosen = std::getenv("TICKGATE_TEST_DATA");  // NOLINT(concurrency-mt-unsafe)
+    const char* chosen = std::getenv("TICKGATE_TEST_DATA");
     folder_ = chosen != nullptr ? chosen : Checkout().parent_path() / "shared/data";
     if (!std::filesystem::exists(folder_)) GTEST_SKIP() << "no real market data in " << folder_;
   }
