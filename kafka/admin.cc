@@ -24,6 +24,19 @@ auto Array(Getter getter, const Object* object) {
   return std::span(first, size);
 }
 
+// A dropped connection, or a coordinator that is still loading, fails a request at once.
+template <typename Attempt>
+auto Retry(absl::Duration timeout, Attempt attempt) {
+  constexpr absl::Duration kPause = absl::Milliseconds(50);
+  const absl::Time deadline = absl::Now() + timeout;
+  while (true) {
+    auto result = attempt(deadline - absl::Now());
+    if (!absl::IsUnavailable(result.status()) || absl::Now() + 2 * kPause >= deadline)
+      return result;
+    absl::SleepFor(kPause);
+  }
+}
+
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
 TopicInfo ToInfo(const rd_kafka_TopicDescription_t* description) {
@@ -63,7 +76,8 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) override {
     const absl::Time deadline = absl::Now() + timeout;
-    const absl::StatusOr<Metadata> metadata = FetchMetadata(deadline);
+    const absl::StatusOr<Metadata> metadata =
+        Retry(timeout, [this](absl::Duration left) { return TryMetadata(left); });
     if (!metadata.ok()) return metadata.status();
     const rd_kafka_metadata_t& all = **metadata;
     ClusterInfo cluster{.brokers = all.broker_cnt};
@@ -146,6 +160,16 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                           absl::Duration timeout) override {
+    return Retry(timeout, [&](absl::Duration left) { return TryDescribeGroup(group, left); });
+  }
+
+  absl::StatusOr<std::vector<PartitionPosition>> Committed(const std::string& group,
+                                                           absl::Duration timeout) override {
+    return Retry(timeout, [&](absl::Duration left) { return TryCommitted(group, left); });
+  }
+
+ private:
+  absl::StatusOr<GroupInfo> TryDescribeGroup(const std::string& group, absl::Duration timeout) {
     const std::string action = absl::StrCat("describe group ", group);
     const auto event = Call(action, timeout, [&](auto* options, auto* queue) {
       const char* name = group.c_str();
@@ -167,8 +191,8 @@ class RdAdmin final : public Admin {
     return info;
   }
 
-  absl::StatusOr<std::vector<PartitionPosition>> Committed(const std::string& group,
-                                                           absl::Duration timeout) override {
+  absl::StatusOr<std::vector<PartitionPosition>> TryCommitted(const std::string& group,
+                                                              absl::Duration timeout) {
     const std::string action = absl::StrCat("read the offsets of group ", group);
     const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
         request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), nullptr));
@@ -194,7 +218,6 @@ class RdAdmin final : public Admin {
     return positions;
   }
 
- private:
   // Each call waits on a queue of its own, so calls do not wait for one another.
   absl::StatusOr<Event> Call(
       std::string_view action, absl::Duration timeout,
@@ -215,18 +238,13 @@ class RdAdmin final : public Admin {
     return event;
   }
 
-  absl::StatusOr<Metadata> FetchMetadata(absl::Time deadline) {
-    constexpr absl::Duration kPause = absl::Milliseconds(50);
-    while (true) {
-      const rd_kafka_metadata_t* metadata = nullptr;
-      const rd_kafka_resp_err_t code = rd_kafka_metadata(
-          handle_->get(), /*all_topics=*/1, nullptr, &metadata, ToMillis(deadline - absl::Now()));
-      rd_kafka_poll(handle_->get(), 0);
-      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return Metadata(metadata);
-      // A connection that drops fails the request at once.
-      if (absl::Now() + kPause >= deadline) return handle_->Failure("list topics", code);
-      absl::SleepFor(kPause);
-    }
+  absl::StatusOr<Metadata> TryMetadata(absl::Duration timeout) {
+    const rd_kafka_metadata_t* metadata = nullptr;
+    const rd_kafka_resp_err_t code =
+        rd_kafka_metadata(handle_->get(), /*all_topics=*/1, nullptr, &metadata, ToMillis(timeout));
+    rd_kafka_poll(handle_->get(), 0);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return handle_->Failure("list topics", code);
+    return Metadata(metadata);
   }
 
   // `query` is a time in milliseconds, or one of librdkafka's offset specs.

@@ -108,31 +108,37 @@ class Handle::Context {
 
   std::string LastCause() const {
     const std::scoped_lock lock(mutex_);
-    return absl::Now() - cause_time_ < kCauseLifetime ? cause_ : "";
+    const absl::Time now = absl::Now();
+    // A host's other address, which nobody listens on, must not hide handshakes that keep failing.
+    if (now - handshake_.time < absl::Seconds(2)) return handshake_.text;
+    return now - last_.time < kCauseLifetime ? last_.text : "";
   }
 
  private:
+  struct Cause {
+    std::string text;
+    absl::Time time = absl::InfinitePast();
+  };
+
   // `text` is like "ssl://host:9092/bootstrap: CAUSE (after 2ms in state CONNECT)".
   void Remember(std::string_view text) {
     if (const size_t start = text.find(": "); start != std::string_view::npos) {
       text.remove_prefix(start + 2);
     }
-    text = text.substr(0, text.rfind(" (after "));
-    const bool refused = absl::StrContains(text, "Connect to ");
-    const absl::Time now = absl::Now();
+    std::string cause = OneLine(text.substr(0, text.rfind(" (after ")));
+    const bool hung_up =
+        text.starts_with("Disconnected") && absl::StrContains(text, "in state APIVERSION_QUERY");
+    if (hung_up) cause += " (does security.protocol match the listener?)";
+    const bool handshake = hung_up || text.starts_with("SSL") || text.starts_with("SASL");
     const std::scoped_lock lock(mutex_);
-    // A host's other address, which nobody listens on, must not hide a failed handshake.
-    if (refused && !cause_refused_ && now - cause_time_ < absl::Seconds(2)) return;
-    cause_ = OneLine(text);
-    cause_refused_ = refused;
-    cause_time_ = now;
+    last_ = {std::move(cause), absl::Now()};
+    if (handshake) handshake_ = last_;
   }
 
   void* const owner_;
   mutable std::mutex mutex_;  // Guards the rest.
-  std::string cause_;
-  bool cause_refused_ = false;
-  absl::Time cause_time_ = absl::InfinitePast();
+  Cause last_;
+  Cause handshake_;
 };
 
 PartitionList ToList(std::span<const PartitionPosition> positions) {

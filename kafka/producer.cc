@@ -1,5 +1,6 @@
 #include "kafka/producer.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <utility>
@@ -60,9 +61,18 @@ class RdProducer final : public Producer {
   }
 
   absl::Status Flush(absl::Duration timeout) override {
-    const rd_kafka_resp_err_t code = rd_kafka_flush(handle_->get(), ToMillis(timeout));
-    if (!failure_.ok() || code == RD_KAFKA_RESP_ERR_NO_ERROR) return failure_;
-    return handle_->Failure("deliver records", code);
+    constexpr absl::Duration kSlice = absl::Milliseconds(200);
+    const absl::Time deadline = absl::Now() + timeout;
+    while (failure_.ok()) {
+      const absl::Duration left = deadline - absl::Now();
+      const auto code = rd_kafka_flush(handle_->get(), ToMillis(std::min(left, kSlice)));
+      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return failure_;
+      if (left <= kSlice && failure_.ok()) return handle_->Failure("deliver records", code);
+    }
+    // Send no more after a failure, but count the answers that are on their way.
+    rd_kafka_purge(handle_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
+    rd_kafka_flush(handle_->get(), ToMillis(std::min(deadline - absl::Now(), absl::Seconds(2))));
+    return failure_;
   }
 
   int64_t delivered() const override { return delivered_; }

@@ -12,6 +12,10 @@
 
 namespace tickgate::cli {
 
+absl::Duration LastFlushTimeout() {
+  return StopRequested() ? absl::Seconds(5) : absl::InfiniteDuration();
+}
+
 absl::StatusOr<Cluster> Cluster::Connect(const kafka::ClientConfig& config) {
   auto admin = kafka::Admin::Create(config);
   if (!admin.ok()) return admin.status();

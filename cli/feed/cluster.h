@@ -16,6 +16,9 @@ namespace tickgate::cli {
 
 inline constexpr absl::Duration kRequestTimeout = absl::Seconds(10);
 
+// Short once a stop is requested. Otherwise endless, as each record has its own time-out.
+absl::Duration LastFlushTimeout();
+
 struct Cluster {
   static absl::StatusOr<Cluster> Connect(const kafka::ClientConfig& config);
 

@@ -132,8 +132,7 @@ absl::Status Publish(const Flags& flags) {
   CatchStopSignals();
   Publisher publisher(flags, *topic, **producer);
   const absl::Status read = publisher.SendFile();
-  // Every record is delivered or has failed by its own time-out.
-  const absl::Status flushed = (*producer)->Flush(absl::InfiniteDuration());
+  const absl::Status flushed = (*producer)->Flush(LastFlushTimeout());
   const int64_t sent = (*producer)->delivered();
   if (!flushed.ok()) {
     return {flushed.code(),

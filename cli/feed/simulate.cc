@@ -66,9 +66,7 @@ absl::Status Simulate(const Flags& flags) {
           return !StopRequested() && absl::Now() < end;
         });
   }
-  if (status.ok()) {
-    status = (*producer)->Flush(StopRequested() ? absl::Seconds(8) : absl::InfiniteDuration());
-  }
+  status.Update((*producer)->Flush(LastFlushTimeout()));
   const std::string sent = Counted((*producer)->delivered(), "simulated record");
   if (!status.ok()) {
     return {status.code(), absl::StrCat(status.message(), "; Kafka acknowledged ", sent)};

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
-from kafka import KafkaProducer
 
+from kafka import KafkaProducer
 from tests.support import run_tickgate, trade, wait_until
 
 SYMBOLS = ["AAPL", "MSFT", "SPY", "NVDA", "TSLA", "QQQ"]

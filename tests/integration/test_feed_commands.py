@@ -6,11 +6,12 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from kafka import KafkaProducer
 
+from kafka import KafkaProducer
 from tests.support import binary, option, real_data, run_tickgate, trade, wait_until
 
 SYMBOLS = ["AAPL", "MSFT", "SPY", "BRK B", "CL:BF Q6-U6-V6", "aapl", "É", *map(str, range(40))]
@@ -182,3 +183,24 @@ def test_the_standard_topics_take_a_simulated_feed_that_the_doctor_finds_clean(f
     assert sorted(name for name, row in rows.items() if row["records"]) == sorted(names)
     clean = run(feed, "doctor", "--topics", standard, "--window", "0s")
     assert clean.returncode == 0, clean.stdout
+
+
+def test_a_failed_handshake_is_one_line_with_its_cause(sasl_kafka):
+    right = sasl_kafka.sasl.client_settings()
+    cases = {
+        "invalid credentials": right | {"sasl.password": "hunter2"},
+        "certificate verify failed": {k: v for k, v in right.items() if k != "ssl.ca.location"},
+        "does security.protocol match": {},
+    }
+
+    def attempt(settings):
+        flags = [word for pair in settings.items() for word in ("-X", "=".join(pair))]
+        return run_tickgate("topics", "list", "--brokers", sasl_kafka.sasl_address, *flags)
+
+    assert attempt(right).returncode == 0
+    with ThreadPoolExecutor(len(cases)) as pool:  # Each takes the whole time-out.
+        results = list(pool.map(attempt, cases.values()))
+    for cause, result in zip(cases, results, strict=True):
+        assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+        assert cause in result.stderr
+        assert "hunter2" not in result.stderr

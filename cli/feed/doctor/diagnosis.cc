@@ -176,7 +176,7 @@ class TopicChecks {
     const int64_t keys = std::ssize(sample_.keys);
     if (!load.uneven || keys < kFewestKeysToSpread) return;
     const auto busiest = std::ranges::max_element(load.shares);
-    if (*busiest <= (keys < topic_.info.partitions ? 0.8 : 0.5)) return;
+    if (*busiest <= (keys < topic_.info.partitions ? 0.9 : 0.5)) return;
     std::vector<std::string> hot;
     for (const HotKey& key : load.hot_keys | std::views::take(3)) {
       hot.push_back(absl::StrCat(Quoted(key.key), " ", Percent(key.share)));
