@@ -104,7 +104,7 @@ def stage(binary: Path, folder: Path) -> None:
 
     write_notices(folder / "third_party", bundled.values(), env)
     for name in "deploy", "docs", "proto/tickgate/v1":
-        shutil.copytree(ROOT / name, folder / name)
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("BUILD"))
     for name in "LICENSE", "README.md":
         shutil.copy(ROOT / name, folder)
 

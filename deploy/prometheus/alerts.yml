@@ -97,11 +97,12 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Over 1% of {{ $labels.topic }} cannot be read"}
-      # A series appears with its first violation, which increase() alone would miss.
+      # A sound feed has some of the three that are left out. The second half catches what was
+      # counted before the first scrape, which increase() would miss.
       - alert: TickgateFeedRuleBroken
         expr: >-
-          increase(tickgate_rule_violations_total{rule!="time_backwards"}[30m]) > 0
-          or (tickgate_rule_violations_total{rule!="time_backwards"} > 0
+          increase(tickgate_rule_violations_total{rule!~"option_key|time_backwards|undecodable"}[30m]) > 0
+          or (tickgate_rule_violations_total{rule!~"option_key|time_backwards|undecodable"} > 0
           unless tickgate_rule_violations_total offset 30m)
         labels: {severity: warning}
         annotations: {summary: "A producer of {{ $labels.topic }} breaks the rule {{ $labels.rule }}"}

@@ -52,7 +52,7 @@ class Browser:
     def close(self):
         self._process.stdin.close()
         try:
-            self._process.wait(10)
+            self._process.wait(DEADLINE)
         finally:
             self._process.kill()
             self._process.stdout.close()

@@ -9,12 +9,12 @@ const LAG_FLOOR_RECORDS = 100;
 const LATE_SECONDS = 5;
 
 const RULES = {
-  no_key: 'Records have no key',
+  no_key: 'Records have no usable key',
   key_variant: 'Keys differ only in case or spacing',
   key_mismatch: 'The key is not the payload\'s symbol',
   key_split: 'One key is on several partitions',
-  option_key: 'The key is neither root nor contract',
-  time_backwards: 'Record time went backwards',
+  option_key: 'Options are keyed by contract',
+  time_backwards: 'Event time went backwards',
   undecodable: 'Payloads cannot be decoded',
   partition_count_changed: 'Partitions were added',
 };
@@ -32,17 +32,9 @@ function total(all) {
   return Array.from({length}, (_, i) => sum(all.map((series) => series.at(i - length) ?? 0)));
 }
 
-function quantile({upper_bounds, counts}, share) {
-  let left = sum(counts) * share;
-  const bucket = counts.findIndex((inBucket) => (left -= inBucket) <= 0);
-  return bucket < upper_bounds.length ? `≤ ${duration(upper_bounds[bucket])}` :
-                                        `> ${duration(latest(upper_bounds))}`;
-}
-
 export function figures({status, history}) {
   const totals = status.totals ?? {};
   const partitions = status.topics.flatMap((topic) => topic.partitions);
-  const latency = status.latency_seconds;
   const figure = (name, series, format, detail, style, value = latest(series)) => element(
       'section', '', element('h2', '', name), element('strong', '', format(value)), muted(detail),
       sparkline(series, slots(history), format, style));
@@ -52,7 +44,7 @@ export function figures({status, history}) {
         `${count(partitions.length)} partitions`),
     figure(
         'Updates out', history.updates_rate, (n) => `${count(n)}/s`,
-        sum(latency?.counts ?? []) ? `p99 ${quantile(latency, 0.99)} since start` : ''),
+        `${bytes(totals.bytes_sent ?? 0)} sent`),
     figure(
         'Lag in records', total(history.topics.map((topic) => topic.lag_records)), count,
         `at most ${duration(greatest(partitions.map((partition) => partition.lag_seconds)))}`,
@@ -111,10 +103,10 @@ export function shards({status, history}) {
     const {rate, busy} = history.shards[i] ?? {rate: 0, busy: 0};
     return [String(i), bar(busy), percent(busy), count(rate), count(shard.queued_batches)];
   });
-  const lanes = status.lanes.map((lane) => `${lane.name} ${count(lane.queued_batches)}`);
+  const lanes = status.lanes.map((lane) => `${lane.name}: ${count(lane.queued_batches)}`);
   return [
     table(['Shard', 'Load', '#Busy', '#Records/s', '#Queued'], rows),
-    lanes.length ? note(`Batches queued by lane: ${lanes.join(' · ')}`) : '',
+    lanes.length ? note(`Batches queued in ${lanes.join(', ')}`) : '',
   ];
 }
 
@@ -136,7 +128,7 @@ function hidden({takes_token}, what) {
 export function group(report) {
   const group = report.status.group;
   if (report.view !== 'operator') return [hidden(report, 'the members')];
-  if (!group?.members.length) return [note('The members are not known yet.')];
+  if (!group?.name) return [note('Not in a group yet.')];
   const members = group.members.map((member) => {
     const details = element(
         'details', '',
@@ -149,6 +141,7 @@ export function group(report) {
     details.dataset.key = `${member.client_id} ${member.address}`;
     return details;
   });
+  if (!members.length) members.push(note('The broker has not listed its members.'));
   const rebalances = muted(` · rebalances: ${count(group.rebalances)}`);
   return [element('p', '', foreign(group.name), rebalances), ...members];
 }
