@@ -18,7 +18,7 @@ market::Route RouteOf(const Entry& entry) {
 }
 
 // Of a key's rows on two partitions the later wins, and a tombstone that wins leaves nothing.
-std::vector<Entry> KeepLatest(const std::vector<Entry>& entries) {
+std::vector<Entry> KeepLatest(const std::vector<Entry>& entries, bool keep_tombstones) {
   using Name = std::tuple<const Topic*, std::string_view, std::string_view>;
   const auto name_of = [](const Entry& entry) {
     const market::Contract* contract = entry.row->contract();
@@ -37,7 +37,7 @@ std::vector<Entry> KeepLatest(const std::vector<Entry>& entries) {
   }
   std::vector<Entry> kept;
   for (const auto& [name, entry] : latest) {
-    if (entry->row->tombstone()) continue;
+    if (entry->row->tombstone() && !keep_tombstones) continue;
     if (entry->row->contract() != nullptr) {
       // A root's tombstone has already cleared its own partition.
       const auto root = latest.find(Name(std::get<0>(name), std::get<1>(name), ""));
@@ -99,6 +99,7 @@ class SnapshotSource final : public Source {
                                    .epoch = record.epoch,
                                    .offset = record.offset,
                                    .time_ns = record.time_ns,
+                                   .tombstone = record.tombstone,
                                    .key = record.key,
                                    .payload = record.value,
                                    .route = RouteOf(entry),
@@ -134,7 +135,8 @@ class SnapshotSource final : public Source {
 
 std::shared_ptr<Source> MakeSnapshotSource(SnapshotRows rows, Format format, Resources& resources) {
   if (resources.snapshot_bytes.spent()) return nullptr;
-  return std::make_shared<SnapshotSource>(KeepLatest(rows.rows), rows.end, format, resources);
+  return std::make_shared<SnapshotSource>(KeepLatest(rows.rows, rows.is_part), rows.end, format,
+                                          resources);
 }
 
 }  // namespace tickgate::dispatch

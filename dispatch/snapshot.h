@@ -19,6 +19,8 @@ struct SnapshotRows {
   };
   std::vector<Entry> rows;
   event::SnapshotEnd end;
+  // Other members have the rest, so tombstones are kept for a SnapshotMerger.
+  bool is_part = false;
 };
 
 // A source of each row's latest record, in offset order and encoded as the client takes them, and

@@ -26,6 +26,9 @@ Stream::Stream(const Options& options, Resources& resources)
     : options_(options),
       resources_(resources),
       as_of_ns_(options.as_of_ns),
+      merger_(options.snapshot && options.merges_snapshot
+                  ? std::make_shared<SnapshotMerger>(resources)
+                  : nullptr),
       behind_(options.starts_behind),
       replaying_(options.starts_behind) {}
 
@@ -158,6 +161,7 @@ void Stream::EndLocked(absl::Status status) {
     if (slot.source != nullptr) Drop(slot, kUncovered);
   }
   slots_.clear();
+  merger_ = nullptr;
 }
 
 Stream::State Stream::state() const {

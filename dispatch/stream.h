@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "dispatch/cursor.h"
+#include "dispatch/snapshot_merger.h"
 #include "dispatch/source.h"
 #include "tickgate/v1/market_data.pb.h"
 
@@ -34,7 +35,8 @@ class Stream {
 
   struct Options {
     bool snapshot = false;
-    bool snapshot_only = false;  // No SUBSCRIBED, and it ends after SNAPSHOT_END.
+    bool snapshot_only = false;    // No SUBSCRIBED, and it ends after SNAPSHOT_END.
+    bool merges_snapshot = false;  // Its sources have parts, as Rows::kPart makes them.
     bool starts_behind = false;
     bool bounded = false;
     bool disconnect_when_slow = false;
@@ -130,6 +132,7 @@ class Stream {
   bool TakesFrom(const Slot& slot) const;
   // Returns whether anything was taken.
   bool Gather(std::vector<ChunkRef>& chunks, int64_t now_ns, Step& step);
+  void Merge(std::vector<ChunkRef>& chunks);
   void OnEvent(Slot& slot, const Event& event, int64_t now_ns, Step& step);
   void OnEnded(Slot& slot, const event::Ended& ended, Step& step);
   void Proceed(int64_t now_ns);
@@ -161,6 +164,7 @@ class Stream {
   std::string scratch_;
   std::deque<Control> controls_;
 
+  std::shared_ptr<SnapshotMerger> merger_;  // Until the parts are in.
   event::SnapshotEnd snapshot_end_;
   int64_t snapshot_rows_ = 0;
   bool behind_;     // CAUGHT_UP is owed.

@@ -30,12 +30,15 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
     }
     Response response{.phase = phase()};
     const bool took = Gather(response.chunks, now_ns, step);
-    if (response.chunks.empty() && (took || Tick(now_ns))) continue;
+    const bool merged = merger_ != nullptr && !response.chunks.empty();
+    if (merged) Merge(response.chunks);
+    if (response.chunks.empty() && !merged && (took || Tick(now_ns))) continue;
 
     if (response.chunks.empty() &&
         (stage_ == Stage::kOpening || now_ns < sent_ns_ + kHeartbeatNs)) {
       step.wake_at_ns = (stage_ == Stage::kOpening ? now_ns : sent_ns_) + kHeartbeatNs;
       if (HoldsRows()) step.wake_at_ns = std::min(step.wake_at_ns, next_tick_ns_);
+      if (merged) step.wake_at_ns = now_ns;  // Other streams get their turn in between.
       return step;
     }
     wire::AppendVarintField(v1::SubscribeResponse::kPhaseFieldNumber, response.phase,
@@ -71,7 +74,7 @@ bool Stream::Gather(std::vector<ChunkRef>& chunks, int64_t now_ns, Step& step) {
     const size_t before = chunks.size();
     const std::optional<Event> event = slot.source->Take(room, chunks);
     for (size_t i = before; i < chunks.size(); ++i) {
-      if (slot.snapshot) snapshot_rows_ += chunks[i]->contents().updates;
+      if (slot.snapshot && merger_ == nullptr) snapshot_rows_ += chunks[i]->contents().updates;
       for (const Advance& advance : chunks[i]->contents().advances) {
         const uint32_t index = advance.partition->index;
         if (index < cover_.size() && cover_[index] == slot.id) cursor_.Apply(advance);
@@ -86,6 +89,14 @@ bool Stream::Gather(std::vector<ChunkRef>& chunks, int64_t now_ns, Step& step) {
   }
   std::erase_if(chunks, [](const ChunkRef& chunk) { return chunk->contents().updates == 0; });
   return took;
+}
+
+void Stream::Merge(std::vector<ChunkRef>& chunks) {
+  for (const ChunkRef& chunk : std::exchange(chunks, {})) {
+    if (merger_->Add(chunk->contents().bytes)) continue;
+    EndLocked(absl::UnavailableError("unfinished snapshots hold all the memory that they may"));
+    return;
+  }
 }
 
 void Stream::OnEvent(Slot& slot, const Event& event, int64_t now_ns, Step& step) {
@@ -181,6 +192,13 @@ void Stream::Proceed(int64_t now_ns) {
   TellTrouble();
   if (stage_ == Stage::kSnapshot) {
     if (std::ranges::any_of(slots_, &Slot::snapshot)) return;
+    if (merger_ != nullptr) {
+      slots_.push_back({.id = next_id_++,
+                        .source = std::exchange(merger_, nullptr),
+                        .snapshot = true,
+                        .live = true});
+      return;
+    }
     stage_ = Stage::kStreaming;
     next_tick_ns_ = now_ns + options_.conflate_ns;
     Tell(SnapshotEndNotice(snapshot_end_, snapshot_rows_));

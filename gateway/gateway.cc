@@ -192,7 +192,11 @@ void RunningGateway::StartLoops() {
   });
   lag_loop_.Start("tg-lag", [this] {
     progress_->Commit();
-    lag_->Measure();
+    for (const dispatch::Partition* stuck : lag_->Measure()) {
+      LOG_EVERY_N_SEC(WARNING, 5) << stuck->key
+                                  << " has records that do not arrive; fetching afresh";
+      ownership_->Refetch(*stuck);
+    }
     return absl::Seconds(1);
   });
   if (!options_.embedded_broker) group_loop_.Start("tg-group", [this] { return WatchGroup(); });

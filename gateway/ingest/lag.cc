@@ -14,7 +14,7 @@ double Seconds(int64_t ns) { return static_cast<double>(std::max<int64_t>(ns, 0)
 
 }  // namespace
 
-void LagMeter::Measure() {
+dispatch::Partitions LagMeter::Measure() {
   dispatch::Partitions partitions;
   lanes_.ForEach(
       [&](const dispatch::OwnedPartition& owned) { partitions.push_back(&owned.partition); });
@@ -32,6 +32,7 @@ void LagMeter::Measure() {
   if (ends.ok()) measured_ns_ = now_ns;
   absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges;
   troubles_.clear();
+  dispatch::Partitions stuck;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const int64_t end = ends.ok() ? (*ends)[i] : kafka::Admin::kUnknown;
     lanes_.With(*partitions[i], [&](const dispatch::OwnedPartition& owned) {
@@ -52,10 +53,15 @@ void LagMeter::Measure() {
       if (now_ns - gauge.well_ns > kStuckNs) {
         troubles_[owned.partition.topic] =
             absl::StrCat("the gateway cannot read ", owned.partition.key, " from Kafka");
+        if (end >= 0 && now_ns - gauge.reported_ns > kStuckNs) {
+          gauge.reported_ns = now_ns;
+          stuck.push_back(&owned.partition);
+        }
       }
     });
   }
   gauges_.swap(gauges);
+  return stuck;
 }
 
 LagMeter::Lag LagMeter::Of(const dispatch::Partition& partition) const {

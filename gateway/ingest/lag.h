@@ -24,8 +24,9 @@ class LagMeter {
   LagMeter(kafka::Admin& admin, ClusterWatch& cluster, const Lanes& lanes)
       : admin_(admin), cluster_(cluster), lanes_(lanes) {}
 
-  // Blocks. To be called about once a second.
-  void Measure();
+  // Blocks. To be called about once a second. Returns, every few seconds for as long as it lasts,
+  // the partitions that have unread records and do not move.
+  dispatch::Partitions Measure();
 
   Lag Of(const dispatch::Partition& partition) const;
   // Since the brokers last answered.
@@ -39,6 +40,7 @@ class LagMeter {
     int64_t next_offset = -1;
     int64_t caught_up_ns = 0;  // Zero if it never was.
     int64_t well_ns = 0;       // When it was last caught up or moving.
+    int64_t reported_ns = 0;
   };
 
   kafka::Admin& admin_;

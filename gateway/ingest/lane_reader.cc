@@ -13,6 +13,13 @@ namespace {
 
 constexpr int kBulkNice = 10;
 
+kafka::Reader::Assignment FromHead(const dispatch::OwnedPartition& owned) {
+  return {.partition = KafkaName(owned.partition),
+          .from = owned.head,
+          .tag = owned.partition.index,
+          .topic_id = owned.topic_id};
+}
+
 void LogFaults(const dispatch::Partition& partition, int64_t offset, market::Faults faults) {
   LOG_EVERY_N_SEC(WARNING, 5)
       << "bad record (" << market::FaultName(static_cast<market::Fault>(std::countr_zero(faults)))
@@ -70,33 +77,43 @@ void LaneReader::Run() {
   }
 }
 
-absl::Status LaneReader::Change(const dispatch::Partitions& lost,
-                                std::vector<std::unique_ptr<dispatch::OwnedPartition>> gained) {
-  std::vector<std::unique_ptr<dispatch::OwnedPartition>> former;  // Freed after the locks.
+absl::Status LaneReader::BetweenBatches(absl::FunctionRef<absl::Status()> change) {
   const std::scoped_lock turn(turn_mutex_);
   interrupted_ = true;
   reader_->Interrupt();
   const std::scoped_lock reading(reading_mutex_);
   interrupted_ = false;
   shards_.Drain();
-  if (!lost.empty()) {
-    reader_->Unassign(KafkaNames(lost));
-    former = lane_.Disown(lost);
-  }
-  if (gained.empty()) return absl::OkStatus();
+  return change();
+}
 
-  std::vector<kafka::Reader::Assignment> assignments;
-  for (const auto& owned : gained) {
-    const dispatch::Partition& partition = owned->partition;
-    if (partition.index >= readings_.size()) readings_.resize(partition.index + 1);
-    readings_[partition.index] = {&partition, owned->head.next_offset};
-    assignments.push_back({.partition = KafkaName(partition),
-                           .from = owned->head,
-                           .tag = partition.index,
-                           .topic_id = owned->topic_id});
-  }
-  lane_.Own(std::move(gained));
-  return reader_->Assign(assignments);
+absl::Status LaneReader::Change(const dispatch::Partitions& lost,
+                                std::vector<std::unique_ptr<dispatch::OwnedPartition>> gained) {
+  std::vector<std::unique_ptr<dispatch::OwnedPartition>> former;  // Freed once the lane goes on.
+  return BetweenBatches([&] {
+    if (!lost.empty()) {
+      reader_->Unassign(KafkaNames(lost));
+      former = lane_.Disown(lost);
+    }
+    std::vector<kafka::Reader::Assignment> assignments;
+    for (const auto& owned : gained) {
+      const dispatch::Partition& partition = owned->partition;
+      if (partition.index >= readings_.size()) readings_.resize(partition.index + 1);
+      readings_[partition.index] = {&partition, owned->head.next_offset};
+      assignments.push_back(FromHead(*owned));
+    }
+    lane_.Own(std::move(gained));
+    return reader_->Assign(assignments);
+  });
+}
+
+void LaneReader::Refetch(const dispatch::Partition& partition) {
+  const absl::Status status = BetweenBatches([&] {
+    std::vector<kafka::Reader::Assignment> assignments;
+    lane_.With(partition, [&](const auto& owned) { assignments.push_back(FromHead(owned)); });
+    return reader_->Assign(assignments);
+  });
+  if (!status.ok()) setup_.on_unreadable(partition);
 }
 
 bool LaneReader::OnRecord(uint32_t tag, const kafka::Record& record) {

@@ -35,9 +35,11 @@ class LaneReader final : private kafka::Reader::Sink {
                                                            dispatch::Lane& lane, Setup setup);
   ~LaneReader() override;
 
-  // Returns once the lane has lost `lost` and then gained `gained`. One thread calls it.
+  // Returns once the lane has lost `lost` and then gained `gained`.
   absl::Status Change(const dispatch::Partitions& lost,
                       std::vector<std::unique_ptr<dispatch::OwnedPartition>> gained);
+  // Starts fetching the partition afresh from where it is, if it is owned.
+  void Refetch(const dispatch::Partition& partition);
   dispatch::Shards::Stats stats() const { return shards_.stats(); }
 
  private:
@@ -48,6 +50,8 @@ class LaneReader final : private kafka::Reader::Sink {
 
   LaneReader(dispatch::Lane& lane, Setup setup);
   void Run();
+  // Calls `change` with the thread held back and every batch released.
+  absl::Status BetweenBatches(absl::FunctionRef<absl::Status()> change);
 
   bool OnRecord(uint32_t tag, const kafka::Record& record) override;
   void OnEnd(uint32_t tag, int64_t next_offset) override;
@@ -58,7 +62,8 @@ class LaneReader final : private kafka::Reader::Sink {
   const Setup setup_;
   dispatch::Shards shards_;
 
-  // The thread holds `reading_mutex_` but for when Change, which holds `turn_mutex_`, asks for it.
+  // The thread holds `reading_mutex_` but for when BetweenBatches, which holds `turn_mutex_`, asks
+  // for it.
   std::mutex turn_mutex_;
   std::mutex reading_mutex_;
   std::atomic<bool> interrupted_ = false;

@@ -42,6 +42,10 @@ class Ownership {
 
   void OnTopologyChanged() { loop_.Poke(); }
   void OnAssignment(const std::vector<kafka::TopicPartition>& assigned);
+  // For a partition whose fetching seems to have stopped. Not after Stop.
+  void Refetch(const dispatch::Partition& partition) {
+    readers_[partition.lane]->Refetch(partition);
+  }
   bool IsAssigned(const dispatch::Partition& partition) const;
 
   // Unavailable, with the progress, until what it was first given has been restored.

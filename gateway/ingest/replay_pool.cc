@@ -117,6 +117,7 @@ void ReplayPool::Run(Worker& worker) {
       return stopping_ || took_ns > kLongestTurnNs ||
              (took_ns > kTurnNs && replay.has_moved() && OthersAreWaiting());
     });
+    if (!replay.has_moved()) reader.Rest();  // The next turn starts its fetching afresh.
     LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << "cannot replay: " << status.message();
     lock.lock();
     worker.idle = true;

@@ -85,6 +85,8 @@ absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
   absl::StatusOr<Subscription> subscription =
       ParseSubscription(kind, request, *caller.principal, backend.options.limits, absl::Now());
   if (!subscription.ok()) return subscription.status();
+  subscription->stream.merges_snapshot =
+      !backend.options.group.empty() && kind != CallKind::kRelayed;
   const auto call = std::make_shared<Call>(std::move(caller), std::move(*subscription), transport,
                                            writers_, backend.resources);
   const auto planner = std::make_shared<Planner>(parts_, call);

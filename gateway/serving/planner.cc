@@ -255,8 +255,11 @@ absl::Status Planner::Cover(std::vector<Track> tracks, int64_t outbox_bytes) {
       call_->stream().Add({Relay(owner, std::move(group))});
       continue;
     }
-    auto local = dispatch::CoverLocally(std::move(group), subscription_.stream.snapshot && !placed,
-                                        options, backend_.lanes.all(), backend_.resources);
+    dispatch::Rows rows =
+        backend_.options.group.empty() ? dispatch::Rows::kAll : dispatch::Rows::kPart;
+    if (!subscription_.stream.snapshot || placed) rows = dispatch::Rows::kNone;
+    auto local = dispatch::CoverLocally(std::move(group), rows, options, backend_.lanes.all(),
+                                        backend_.resources);
     failure.Update(local.status());
     if (!local.ok()) continue;
     call_->stream().Add(std::move(local->covers));

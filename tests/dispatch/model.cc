@@ -12,8 +12,8 @@ namespace {
 constexpr std::array<const char*, 7> kSymbols = {"A", "AA", "AAPL", "AMD", "MSFT", "SPX", "SPXW"};
 
 // Applies a record to rows as the documentation describes it.
-template <typename Rows>
-void ApplyTo(Rows& rows, const ModelRecord& record) {
+template <typename Table>
+void ApplyTo(Table& rows, const ModelRecord& record) {
   if (!record.tombstone) {
     rows[{record.symbol, record.contract}] = record.offset;
     return;
@@ -106,6 +106,7 @@ ModelRequest ModelRequest::MakeRandom(const ModelLog& log, Random& random) {
   for (int i = random.Below(3); i >= 0; --i) request.symbols.emplace_back(random.Pick(kSymbols));
   request.calls_only = random.OneIn(4);
   request.snapshot = random.OneIn(3);
+  request.snapshot_in_parts = random.OneIn(2);
   request.from_beginning = !request.snapshot && random.OneIn(2);
   if (request.from_beginning && random.OneIn(2))
     request.start_ns = log.now_ns() - random.Below(500);
@@ -139,6 +140,7 @@ void ModelClient::Connect() {
   behind_ = resumes || request_.from_beginning;
   stream_ = std::make_unique<Stream>(
       Stream::Options{.snapshot = snapshot_due_,
+                      .merges_snapshot = request_.snapshot_in_parts,
                       .starts_behind = behind_,
                       .bounded = selection_->bounded(),
                       .disconnect_when_slow = request_.disconnect_when_slow,
@@ -168,7 +170,9 @@ std::vector<std::shared_ptr<LocalSource>> ModelClient::Plan(std::span<Lane* cons
   options.outbox_bytes = request_.outbox_bytes;
   options.conflate = request_.conflate_ns > 0;
   options.conflate_when_slow = request_.conflate_when_slow;
-  auto local = CoverLocally(std::move(tracks), snapshot_due_, options, lanes, resources_);
+  const Rows rows = request_.snapshot_in_parts ? Rows::kPart : Rows::kAll;
+  auto local = CoverLocally(std::move(tracks), snapshot_due_ ? rows : Rows::kNone, options, lanes,
+                            resources_);
   covered_ = local.ok();
   if (!covered_) return {};
   snapshot_due_ = false;
@@ -254,7 +258,7 @@ std::string ModelClient::CheckPartition(const Partition& partition) const {
     return all.contains(partition.key) ? all.at(partition.key) : std::vector<Got>();
   };
   const int64_t start = starts_.at(partition.key);
-  Rows want_rows;
+  Table want_rows;
   std::vector<int64_t> want;
   for (const ModelRecord& record : log_.records(partition)) {
     if (!Wants(record)) continue;
@@ -273,7 +277,7 @@ std::string ModelClient::CheckPartition(const Partition& partition) const {
     if (std::ranges::equal(got, want, {}, &Got::offset)) return "";
     return absl::StrCat("got ", got.size(), " updates that are not the ", want.size(), " wanted");
   }
-  Rows got_rows = want_rows;
+  Table got_rows = want_rows;
   int64_t last = -1;
   int64_t accounted = 0;
   for (const Got& one : got) {

@@ -73,6 +73,7 @@ struct ModelRequest {
   std::vector<std::string> prefixes;
   bool calls_only = false;
   bool snapshot = false;
+  bool snapshot_in_parts = false;
   bool from_beginning = false;
   int64_t start_ns = Selection::kNoStart;
   int64_t end_ns = Selection::kNoEnd;
@@ -110,7 +111,7 @@ class ModelClient {
     int64_t offset;
     int64_t skipped;
   };
-  using Rows = std::map<std::pair<std::string, std::string>, int64_t>;  // To the offset.
+  using Table = std::map<std::pair<std::string, std::string>, int64_t>;  // To the offset.
 
   bool Wants(const ModelRecord& record) const;
   void OnUpdate(const v1::Update& update, v1::Phase phase);

@@ -11,7 +11,7 @@ namespace {
 
 using Offsets = std::vector<int64_t>;
 
-class Rows : public testing::Test {
+class LatestRows : public testing::Test {
  protected:
   PartitionRows Make(size_t partition, int64_t from = 0) {
     return {*log_.partitions()[partition], {.position = {from}}, *resources_};
@@ -25,23 +25,35 @@ class Rows : public testing::Test {
         contract ? &*contract : nullptr, 0);
     rows.Settle();
   }
-  // The offsets in a snapshot of two partitions.
+  static std::string Drain(Source& source) {
+    std::vector<ChunkRef> chunks;
+    for (int64_t room = 1 << 20; !source.Take(room, chunks);) {
+    }
+    std::string updates;
+    for (const ChunkRef& chunk : chunks) updates += chunk->contents().bytes;
+    return updates;
+  }
+  // The offsets in a snapshot of two partitions, which is the same if two members own them.
   Offsets Snapshot(size_t first, PartitionRows& a, PartitionRows& b) {
     SnapshotRows all;
+    SnapshotMerger merger(*resources_);
     for (PartitionRows* rows : {&a, &b}) {
       const Partition* partition = log_.partitions()[first++];
-      rows->Collect({.symbols = {{}, {""}}},
-                    [&](RowRef row) { all.rows.push_back({partition, std::move(row)}); });
+      SnapshotRows part{.is_part = true};
+      rows->Collect({.symbols = {{}, {""}}}, [&](const RowRef& row) {
+        all.rows.push_back({partition, row});
+        part.rows.push_back({partition, row});
+      });
+      EXPECT_TRUE(
+          merger.Add(Drain(*MakeSnapshotSource(std::move(part), Format::kRaw, *resources_))));
     }
-    int64_t room = 1 << 20;
-    std::vector<ChunkRef> chunks;
-    MakeSnapshotSource(std::move(all), Format::kRaw, *resources_)->Take(room, chunks);
+    const std::string updates =
+        Drain(*MakeSnapshotSource(std::move(all), Format::kRaw, *resources_));
+    EXPECT_EQ(Drain(merger), updates);
+    v1::SubscribeResponse response;
+    EXPECT_TRUE(response.ParseFromString(updates));
     Offsets offsets;
-    for (const ChunkRef& chunk : chunks) {
-      v1::SubscribeResponse response;
-      EXPECT_TRUE(response.ParseFromString(chunk->contents().bytes));
-      for (const v1::Update& update : response.updates()) offsets.push_back(update.offset());
-    }
+    for (const v1::Update& update : response.updates()) offsets.push_back(update.offset());
     return offsets;
   }
 
@@ -51,7 +63,7 @@ class Rows : public testing::Test {
   std::unique_ptr<Resources> resources_ = MakeResources(1 << 20);
 };
 
-TEST_F(Rows, TheLaterOfAKeyOnTwoPartitionsWins) {
+TEST_F(LatestRows, TheLaterOfAKeyOnTwoPartitionsWins) {
   PartitionRows a = Make(kTicks);
   PartitionRows b = Make(kTicks + 1);
   Put(a, "AAPL", 1, 200);
@@ -64,7 +76,7 @@ TEST_F(Rows, TheLaterOfAKeyOnTwoPartitionsWins) {
   EXPECT_EQ(log_.partitions()[kTicks]->topic->rules.Violations().at("key_split"), 1);
 }
 
-TEST_F(Rows, ARootsTombstoneHidesOlderContractsOnAnotherPartition) {
+TEST_F(LatestRows, ARootsTombstoneHidesOlderContractsOnAnotherPartition) {
   PartitionRows a = Make(kOptions);
   PartitionRows b = Make(kOptions + 1);
   Put(a, "SPX", 1, 100, "SPX251028C06875000");
@@ -73,7 +85,7 @@ TEST_F(Rows, ARootsTombstoneHidesOlderContractsOnAnotherPartition) {
   EXPECT_EQ(Snapshot(kOptions, a, b), Offsets{2});
 }
 
-TEST_F(Rows, AContractLeavesOnlyWhenExpiredAndQuiet) {
+TEST_F(LatestRows, AContractLeavesOnlyWhenExpiredAndQuiet) {
   PartitionRows rows = Make(kOptions);
   PartitionRows none = Make(kOptions + 1);
   Put(rows, "SPX", 1, 100, "SPX251027C06875000");
@@ -85,7 +97,7 @@ TEST_F(Rows, AContractLeavesOnlyWhenExpiredAndQuiet) {
   EXPECT_EQ(resources_->rows.used(), 2);
 }
 
-TEST_F(Rows, OnlyOffsetsThatWereSeenAreSkipped) {
+TEST_F(LatestRows, OnlyOffsetsThatWereSeenAreSkipped) {
   PartitionRows rows = Make(kTicks, 100);
   for (int64_t offset = 100; offset < 120; ++offset)
     Put(rows, "S" + std::to_string(offset), offset);

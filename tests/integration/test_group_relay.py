@@ -77,6 +77,25 @@ def test_formats_filters_and_conflation_hold_across_members(members, spread, sym
     columns.until(lambda: sum(t.rows for r in columns.responses for t in r.columns) == 10, "rows")
 
 
+def test_the_later_of_a_key_on_several_members_wins(module_feed, members, topic, symbol):
+    def write(partition, at, payload):
+        sent = module_feed.send(topic, symbol, payload, partition=partition, time=at)
+        for member in members:
+            if (topic, partition) in owned(member):
+                member.wait_for([sent])
+        return sent
+
+    start = time.time()
+    quote = option(symbol, "2035-01-19", "C", 100)
+    sent = [write(partition, start + partition / 100, quote) for partition in range(10)]
+    for member in members:
+        assert_rows(member.snapshot(symbols=[symbol]).all(), sent[-1:])
+    elsewhere = next(m for m in members if (topic, 9) not in owned(m))
+    write(min(owned(elsewhere))[1], start + 1, None)
+    for member in members:
+        assert not member.snapshot(symbols=[symbol]).all()
+
+
 def test_a_snapshot_ends_only_when_every_member_has_answered(members, spread, symbol):
     spread()
     rows = spread()
