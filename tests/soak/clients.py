@@ -52,7 +52,7 @@ class Client(threading.Thread):
     def _read(self) -> None:
         raise NotImplementedError
 
-    def _note(self, partition: int, offset: int, size: float) -> None:
+    def note(self, partition: int, offset: int, size: float) -> None:
         self.progress.note(partition, int(size))
         self._partitions.append(partition)
         self._offsets.append(offset)
@@ -94,7 +94,7 @@ class PlainClient(Client):
         for response in call:
             heard = time.monotonic()
             for update in response.updates:
-                self._note(update.partition, update.offset, update.tbbo.size)
+                self.note(update.partition, update.offset, update.tbbo.size)
             self.gaps += sum(notice.kind == pb.NOTICE_KIND_GAP for notice in response.notices)
             request.resume.MergeFrom(response.cursor)
             self.subscribed.set()
@@ -121,4 +121,4 @@ class PackageClient(Client):
         ):
             self.subscribed.set()
             for update in self._stream:
-                self._note(update.partition, update.offset, update.tbbo.size)
+                self.note(update.partition, update.offset, update.tbbo.size)

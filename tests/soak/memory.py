@@ -58,8 +58,8 @@ def a_gigabyte_passes_a_stalled_client(feed: Feed, topic: str, gateway: Gateway)
     stalled = (gateway.rss(peak=True) - before) >> 20
     assert_exactly(_places(call, len(sent)), sent)
     after = (gateway.rss(peak=True) - before) >> 20
-    return stalled < 64, (
-        f"the peak grew from {before >> 20} MiB by {stalled} (limit 64), and by {after} once the "
+    return after < 64, (
+        f"the peak grew from {before >> 20} MiB by {stalled}, and by {after} (limit 64) once the "
         f"client had read all {len(sent):,} records, in order"
     )
 
@@ -82,19 +82,23 @@ def a_thousand_clients_never_read(feed: Feed, topic: str, gateway: Gateway) -> V
     return held, f"{figures}; one more client got all {len(sent):,} records"
 
 
-_CHECKS: list[tuple[Check, tuple[str, ...]]] = [
-    (a_gigabyte_passes_a_stalled_client, ()),
-    (a_producer_invents_a_million_keys, ()),
-    (a_producer_invents_a_million_keys, ("--max-row-bytes=32MiB", "--max-buffered-bytes=1MiB")),
-    (a_thousand_clients_never_read, ("--max-row-bytes=1MiB",)),
+# Limits that a check does not press on are set low, or their share of the budget would hide a leak.
+_CHECKS: list[tuple[Check, str]] = [
+    (a_gigabyte_passes_a_stalled_client, ""),
+    (a_producer_invents_a_million_keys, ""),
+    (
+        a_producer_invents_a_million_keys,
+        "--max-row-bytes=32MiB --max-buffered-bytes=1MiB --max-streams=10",
+    ),
+    (a_thousand_clients_never_read, "--max-row-bytes=1MiB --max-streams=1001"),
 ]
 
 
 @contextmanager
-def _serving(brokers: str, flags: tuple[str, ...], logs: Path) -> Iterator[Subject]:
+def _serving(brokers: str, flags: str, logs: Path) -> Iterator[Subject]:
     with closing(Feed(brokers)) as feed:
         topic = feed.create(partitions=10)
-        args = "serve", "--brokers", brokers, "--topics", topic, *flags
+        args = "serve", "--brokers", brokers, "--topics", topic, *flags.split()
         with closing(Gateway(args, logs / f"gateway-{feed.name}.log")) as gateway:
             yield feed, topic, gateway.start()
 
@@ -103,7 +107,7 @@ def run(directory: Path) -> bool:
     passed = True
     with Cluster(directory) as cluster:
         for check, flags in _CHECKS:
-            print(check.__name__.replace("_", " ").capitalize(), *flags, flush=True)
+            print(check.__name__.replace("_", " ").capitalize(), flags, flush=True)
             with _serving(cluster.address, flags, directory) as subject:
                 held, figures = check(*subject)
             print(f"  {'ok' if held else 'FAILED'}: {figures}", flush=True)
