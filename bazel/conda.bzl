@@ -36,7 +36,6 @@ _LINK_FLAGS = {
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"],
     "h3": ["-lh3"],
     "httplib": [],
-    "mimalloc": ["-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state"],
     "rocksdb": ["-lrocksdb"],
 }
 

@@ -133,6 +133,5 @@ cc_binary(
         "//market",
         "//market:simulator",
         "@conda//:absl",
-        "@conda//:mimalloc",
     ],
 )

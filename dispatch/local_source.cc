@@ -49,6 +49,11 @@ int64_t LocalSource::backlog_bytes() const {
   return outbox_.bytes() + conflator_.bytes();
 }
 
+bool LocalSource::drained() const {
+  const std::scoped_lock lock(mutex_);
+  return outbox_.empty() && conflator_.empty();
+}
+
 bool LocalSource::holds_rows() const {
   const std::scoped_lock lock(mutex_);
   return options_.conflate && !conflator_.empty();

@@ -43,6 +43,7 @@ class LocalSource final : public Source, public std::enable_shared_from_this<Loc
   std::optional<Event> Take(int64_t& room, std::vector<ChunkRef>& out) override;
   void Close() override;
   int64_t backlog_bytes() const override;
+  bool drained() const override;
   bool holds_rows() const override;
   void Tick() override;
   bool overflowed() const override;

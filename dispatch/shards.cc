@@ -7,8 +7,8 @@ namespace {
 
 // One record in this many is decoded even if nobody wants it typed, to keep payload faults visible.
 constexpr int64_t kSampleEvery = 64;
-// A batch of fewer records is done sooner than another thread could be woken for it.
-constexpr size_t kRecordsWorthAThread = 192;
+// For fewer records, waking the shards' threads costs more than they save.
+constexpr size_t kRecordsWorthAThread = 640;
 
 }  // namespace
 

@@ -67,6 +67,8 @@ class Source {
   // Stops it for good, and frees what it holds.
   virtual void Close() = 0;
   virtual int64_t backlog_bytes() const = 0;
+  // True only if Take would give nothing, and the source will wake the stream when that changes.
+  virtual bool drained() const { return false; }
 
   // Whether conflated rows are waiting for a tick, and the tick.
   virtual bool holds_rows() const { return false; }

@@ -85,7 +85,8 @@ class Stream {
   struct Step {
     std::optional<Response> response;
     std::optional<absl::Status> finish;
-    int64_t wake_at_ns = 0;  // With neither: when to ask again, if not woken before.
+    // When to ask again, if not woken before. Zero means as soon as the response is written.
+    int64_t wake_at_ns = 0;
     bool wants_plan = false;
     bool wants_check = false;  // A source has failed, so the places are to be checked with Kafka.
   };

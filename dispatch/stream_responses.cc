@@ -45,6 +45,11 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
                             response.tail);
     AppendCursor(response.tail, /*whole=*/false);
     step.response = std::move(response);
+    Proceed(now_ns);
+    if (stage_ == Stage::kStreaming && controls_.empty() &&
+        std::ranges::all_of(slots_, [](const Slot& slot) { return slot.source->drained(); })) {
+      step.wake_at_ns = now_ns + kHeartbeatNs;
+    }
     break;
   }
   sent_ns_ = now_ns;

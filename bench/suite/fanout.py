@@ -122,6 +122,7 @@ def many(bench: Bench) -> Iterator[Sample]:
             percent, seconds = meter.percent_of_core(gateway), meter.seconds(gateway)
             responses = gateway.status().totals.responses_sent - responses
             yield {
+                "p50_ms": report.p50_ns / 1e6,
                 "p99_ms": report.p99_ms,
                 "behind": report.behind,
                 "peak_mib": gateway.peak_mib(),

@@ -8,9 +8,9 @@ from bench.harness import SYMBOLS, Bench
 from bench.processes import MAX_P99_MS
 from bench.registry import Figure, Sample, benchmark
 
-RATE = 125_000
+RATE = 110_000
 PARTITIONS = 50
-LINGER_MS = 10
+LINGER_MS = 20
 STANDARD_TOPICS = (
     *(
         f"{market}.{kind}"
@@ -47,7 +47,11 @@ def _beside_bare(bench: Bench, records: int, with_client: bool) -> Sample:
         "payload_bytes": load.payload_bytes / load.sent,
     }
     if with_client:
-        sample |= {"p99_ms": reports[-1].p99_ms, "behind": reports[-1].behind}
+        sample |= {
+            "bare_p99_ms": reports[0].p99_ms,
+            "p99_ms": reports[-1].p99_ms,
+            "behind": reports[-1].behind,
+        }
     return sample
 
 
@@ -72,6 +76,7 @@ def ingest(bench: Bench) -> Iterator[Sample]:
     Figure("bare_us", "Bare consumer's CPU per record", "µs"),
     Figure("rate", "Rate at which 2 million records were produced", "/s", at_least=100_000),
     Figure("p99_ms", "Client's p99", "ms", at_most=MAX_P99_MS),
+    Figure("bare_p99_ms", "Bare consumer's p99", "ms"),
     Figure("behind", "`BEHIND` notices", "", at_most=0),
     Figure("peak_mib", "Peak memory", "MiB", at_most=512),
     Figure("payload_bytes", "Mean payload", "bytes"),

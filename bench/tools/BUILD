@@ -31,7 +31,6 @@ cc_binary(
     ],
     deps = [
         ":common",
-        "@conda//:mimalloc",
         "@conda//:rdkafka",
     ],
 )
@@ -42,7 +41,6 @@ cc_binary(
     deps = [
         ":common",
         "//kafka",
-        "@conda//:mimalloc",
         "@conda//:rdkafka",
     ],
 )
@@ -60,7 +58,6 @@ cc_binary(
         ":common",
         "//proto:messages",
         "@conda//:grpc",
-        "@conda//:mimalloc",
     ],
 )
 

@@ -73,7 +73,7 @@ bool ClusterWatch::Serves(const std::string& topic) const {
 }
 
 TopologyRef ClusterWatch::Update(const kafka::ClusterInfo& cluster) {
-  const TopologyRef before = topology();
+  TopologyRef before = topology();
   const absl::Time now = std::exchange(described_once_, true) ? absl::Now() : absl::InfinitePast();
   auto next = std::make_shared<Topology>();
   bool changed = false;

@@ -34,15 +34,15 @@ void Call::Wake(bool alone) {
     woken_ = true;
     if (std::exchange(busy_, true)) return;
   }
-  int64_t due_ns = 0;
+  const int64_t now_ns = dispatch::MonotonicNs();
+  int64_t due_ns = now_ns;  // Not zero, which would pass the streams whose turn has come.
   if (const int64_t spacing_ns = wrote_much_ ? 0 : writers_.spacing_ns(); spacing_ns > 0) {
     // On a grid, so that the writer wakes once for many streams.
-    const int64_t grid_ns =
-        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(spacing_ns / 4)));
-    due_ns = (written_ns_ + spacing_ns) / grid_ns * grid_ns;
-    if (due_ns <= dispatch::MonotonicNs()) due_ns = 0;
+    const auto grid_ns =
+        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(spacing_ns / 8)));
+    due_ns = std::max(due_ns, (written_ns_ + spacing_ns) / grid_ns * grid_ns);
   }
-  if (alone && due_ns == 0) {
+  if (alone && due_ns == now_ns) {
     Run();
   } else {
     writers_.tasks().Post([self = shared_from_this()] { self->Run(); }, due_ns);
@@ -53,20 +53,20 @@ void Call::Run() {
   // Once a write has started, the call may end and be let go of on another thread.
   const std::shared_ptr<Call> self = shared_from_this();
   while (true) {
+    if (broken_) return transport_.Finish(absl::CancelledError());
+    const int64_t now_ns = dispatch::MonotonicNs();
+    if (!responses_.empty()) return Write(now_ns);
     {
       const std::scoped_lock lock(mutex_);
       woken_ = false;
     }
-    if (broken_) return transport_.Finish(absl::CancelledError());
-    const int64_t now_ns = dispatch::MonotonicNs();
-    if (!responses_.empty()) return Write(now_ns);
-
     dispatch::Stream::Step step = stream_.Next(now_ns, absl::GetCurrentTimeNanos());
     if (step.wants_plan) hooks_.on_plan_wanted(step.wants_check);
     if (step.finish) {
       outcome_ = step.finish->code();
       return transport_.Finish(*step.finish);
     }
+    rest_until_ns_ = step.wake_at_ns;
     if (!step.response) {
       if (Rest(step.wake_at_ns)) return;
     } else if (subscription_.request.format() == v1::FORMAT_COLUMNS) {
@@ -124,6 +124,8 @@ void Call::OnWriteDone(bool ok) {
   if (!ok) broken_ = true;
   writing_ = false;
   responses_.pop_front();
+  // Usually the response took all there was, and looking again would find nothing.
+  if (ok && responses_.empty() && rest_until_ns_ != 0 && Rest(rest_until_ns_)) return;
   {
     const std::scoped_lock lock(mutex_);
     busy_ = false;

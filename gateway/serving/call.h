@@ -92,6 +92,7 @@ class Call : public std::enable_shared_from_this<Call> {
   // Whoever has set `busy_` owns these, until it clears it or the write is done.
   Transport& transport_;
   std::deque<dispatch::Response> responses_;  // The first is in flight.
+  int64_t rest_until_ns_ = 0;                 // Zero if the stream has more.
   bool wrote_much_ = false;
   bool seen_live_ = false;
 

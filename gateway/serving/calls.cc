@@ -87,8 +87,8 @@ absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
   if (!subscription.ok()) return subscription.status();
   subscription->stream.merges_snapshot =
       !backend.options.group.empty() && kind != CallKind::kRelayed;
-  const auto call = std::make_shared<Call>(std::move(caller), std::move(*subscription), transport,
-                                           writers_, backend.resources);
+  auto call = std::make_shared<Call>(std::move(caller), std::move(*subscription), transport,
+                                     writers_, backend.resources);
   const auto planner = std::make_shared<Planner>(parts_, call);
   call->SetHooks({.on_plan_wanted =
                       [weak = std::weak_ptr(planner)](bool check) {

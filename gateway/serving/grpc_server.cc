@@ -249,6 +249,7 @@ class RunningServer final : public GrpcServer {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 300'000);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 300'000);
     builder.AddChannelArgument("grpc.http2.ping_timeout_ms", 300'000);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     // A gateway receives next to nothing, so it need not measure the link to widen its window.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     server_ = builder.BuildAndStart();

@@ -24,7 +24,7 @@ constexpr absl::Duration kMaxConflateInterval = absl::Hours(24);
 constexpr absl::Duration kClockTolerance = absl::Seconds(1);
 
 absl::Status Decode(std::string_view bytes, Subscription& out) {
-  const auto unreadable = InvalidArgumentError("the request is not a valid protobuf message");
+  auto unreadable = InvalidArgumentError("the request is not a valid protobuf message");
   if (out.kind != CallKind::kRelayed) {
     v1::GetSnapshotRequest snapshot;
     std::string known_fields;

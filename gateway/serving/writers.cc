@@ -8,7 +8,7 @@ namespace {
 constexpr double kWritesPerSecondPerThread = 6'000;
 constexpr int64_t kWindowNs = 50 * dispatch::kMillisecond;
 constexpr double kMinSpacingNs = 100'000;
-constexpr double kMaxSpacingNs = 25 * dispatch::kMillisecond;
+constexpr double kMaxSpacingNs = 30 * dispatch::kMillisecond;
 
 }  // namespace
 
