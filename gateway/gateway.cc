@@ -156,11 +156,13 @@ absl::Status RunningGateway::Join() {
 
   absl::Status status = Keep(Checkpoints::Open(options_, address, *admin_), checkpoints_);
   if (!status.ok()) return status;
-  ownership_ = std::make_unique<Ownership>(
-      Ownership::Parts{options_, *cluster_, lanes_, resources_, checkpoints_.get(), [this] {
-                         calls_->PlanAll();
-                         calls_loop_.Poke();
-                       }});
+  ownership_ = std::make_unique<Ownership>(Ownership::Parts{options_, *cluster_, lanes_, resources_,
+                                                            checkpoints_.get(),
+                                                            [this] { return writers_.linger_ns(); },
+                                                            [this] {
+                                                              calls_->PlanAll();
+                                                              calls_loop_.Poke();
+                                                            }});
   status = ownership_->Start(sizing_.shards);
   if (!status.ok()) return status;
   std::unique_ptr<kafka::GroupMember> member;

@@ -68,6 +68,11 @@ void LaneReader::Run() {
   std::unique_lock reading(reading_mutex_);
   while (!stopping_) {
     reader_->Poll(absl::Seconds(1), *this);
+    if (const int64_t linger_ns = setup_.linger_ns();
+        linger_ns > 0 && !builder_.empty() && !builder_.full()) {
+      std::this_thread::sleep_for(std::chrono::nanoseconds(linger_ns));
+      reader_->Poll(absl::ZeroDuration(), *this);
+    }
     if (!builder_.empty()) shards_.Submit(builder_.Finish(std::exchange(polled_ns_, 0)));
     if (interrupted_) {
       reading.unlock();

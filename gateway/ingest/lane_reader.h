@@ -25,6 +25,8 @@ class LaneReader final : private kafka::Reader::Sink {
     uint32_t index = 0;
     uint32_t shards = 1;
     bool bulk = false;
+    // How long to let a batch grow. Zero unless writes are being held back anyway.
+    std::function<int64_t()> linger_ns;
     // Both are called on the lane's threads.
     std::function<void()> after_release;
     // The partition cannot be read on from where it is, and is silent until it is gained again.

@@ -20,6 +20,7 @@ absl::Status Ownership::Start(uint32_t shards) {
         {.index = i,
          .shards = shards,
          .bulk = i + 1 == lanes.size(),
+         .linger_ns = parts_.linger_ns,
          .after_release = [this] { parts_.lanes.EnforceRowLimits(); },
          .on_unreadable = [this](const Partition& partition) { OnUnreadable(partition); }});
     if (!reader.ok()) return reader.status();

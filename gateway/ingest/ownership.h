@@ -30,7 +30,8 @@ class Ownership {
     ClusterWatch& cluster;
     Lanes& lanes;
     dispatch::Resources& resources;
-    Checkpoints* checkpoints;  // May be null.
+    Checkpoints* checkpoints;            // May be null.
+    std::function<int64_t()> linger_ns;  // See LaneReader.
     std::function<void()> on_change;
   };
 

@@ -93,6 +93,8 @@ void Call::Write(int64_t now_ns) {
   writing_ = true;
   writers_.OnWrite(response, now_ns);
   transport_.Write(response);
+  const int64_t end_ns = dispatch::MonotonicNs();
+  writers_.OnSpent(updates > 0 && bytes < kMuchBytes ? end_ns - now_ns : 0, end_ns);
 }
 
 bool Call::Rest(int64_t wake_at_ns) {

@@ -5,15 +5,17 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr double kWritesPerSecondPerThread = 6'000;
-constexpr int64_t kWindowNs = 50 * dispatch::kMillisecond;
+constexpr double kShareOfEachThread = 0.2;
+// A write that seems to take longer was interrupted.
+constexpr int64_t kLongestWriteNs = 300'000;
+constexpr int64_t kWindowNs = 25 * dispatch::kMillisecond;
 constexpr double kMinSpacingNs = 100'000;
-constexpr double kMaxSpacingNs = 30 * dispatch::kMillisecond;
+constexpr double kMaxSpacingNs = 25 * dispatch::kMillisecond;
 
 }  // namespace
 
 Writers::Writers(int threads)
-    : writes_per_second_(kWritesPerSecondPerThread * threads), tasks_("tg-write", threads) {}
+    : affordable_cores_(kShareOfEachThread * threads), tasks_("tg-write", threads) {}
 
 void Writers::OnWrite(const dispatch::Response& response, int64_t now_ns) {
   int64_t updates = 0;
@@ -37,25 +39,23 @@ void Writers::OnWrite(const dispatch::Response& response, int64_t now_ns) {
   ++responses_;
   updates_ += updates;
   bytes_ += static_cast<int64_t>(bytes);
-  // Spacing cannot make heartbeats fewer, so they are no reason for it.
-  if (updates > 0) ++window_writes_;
-  Pace(now_ns);
 }
 
-void Writers::Pace(int64_t now_ns) {
+void Writers::OnSpent(int64_t spent_ns, int64_t now_ns) {
+  window_spent_ns_ += std::min(spent_ns, kLongestWriteNs);
   int64_t start_ns = window_start_ns_.load(std::memory_order_relaxed);
   if (now_ns - start_ns < kWindowNs ||
       !window_start_ns_.compare_exchange_strong(start_ns, now_ns)) {
     return;
   }
-  const double load = static_cast<double>(window_writes_.exchange(0)) * 1e9 /
-                      static_cast<double>(now_ns - start_ns) / writes_per_second_;
+  const double load = static_cast<double>(window_spent_ns_.exchange(0)) /
+                      static_cast<double>(now_ns - start_ns) / affordable_cores_;
   auto spacing = static_cast<double>(spacing_ns());
   if (load > 1) {
     spacing =
         std::min(std::max(spacing, kMinSpacingNs) * std::min(load * load, 8.0), kMaxSpacingNs);
   } else {
-    spacing *= load;
+    spacing *= now_ns - start_ns > 4 * kWindowNs ? load : std::max(load, 0.8);
   }
   spacing_ns_ = spacing < kMinSpacingNs / 2 ? 0 : static_cast<int64_t>(spacing);
 }
