@@ -96,6 +96,7 @@ def fanout(bench: Bench) -> Iterator[Sample]:
 @benchmark(
     "many",
     Figure("p99_ms", "1,000 clients of 20 symbols at 20,000/s: p99", "ms", at_most=MAX_P99_MS),
+    Figure("p50_ms", "Its median", "ms"),
     Figure("behind", "`BEHIND` notices", "", at_most=0),
     Figure("peak_mib", "Peak memory", "MiB", at_most=512),
     Figure("percent", "Gateway's CPU", "% of a core"),

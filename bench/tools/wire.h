@@ -16,7 +16,7 @@ class Fields {
  public:
   explicit Fields(std::string_view message) : rest_(message) {}
 
-  bool Next() {
+  [[gnu::always_inline]] bool Next() {
     if (rest_.empty()) return false;
     const uint64_t tag = Varint();
     number_ = static_cast<int>(tag >> 3);
@@ -49,7 +49,19 @@ class Fields {
   std::string_view bytes() const { return bytes_; }
 
  private:
-  uint64_t Varint() {
+  [[gnu::always_inline]] uint64_t Varint() {
+    // The clients share their cores with what they measure, so the usual cases are unrolled.
+    if (rest_.size() >= 9) [[likely]] {
+      uint64_t value = 0;
+#pragma GCC unroll 9
+      for (size_t i = 0; i < 9; ++i) {
+        const auto byte = static_cast<uint8_t>(rest_[i]);
+        value |= uint64_t{byte & 0x7fU} << (7 * i);
+        if (byte >= 0x80) continue;
+        rest_.remove_prefix(i + 1);
+        return value;
+      }
+    }
     uint64_t value = 0;
     for (size_t i = 0; i < rest_.size() && i < 10; ++i) {
       const auto byte = static_cast<uint8_t>(rest_[i]);
