@@ -101,6 +101,7 @@ class RunningGateway final : public Gateway {
   Loop group_loop_;
   Loop checkpoint_loop_;
   Loop calls_loop_;
+  int group_failures_ = 0;                      // In a row. The group loop's.
   int64_t watches_ = 0;                         // The calls loop's, like the next.
   absl::Status told_ = absl::UnknownError("");  // The readiness that was last logged.
 };
@@ -213,6 +214,8 @@ void RunningGateway::StartLoops() {
 absl::Duration RunningGateway::WatchGroup() {
   const absl::StatusOr<kafka::GroupInfo> info =
       admin_->DescribeGroup(directory_.group(), kKafkaTimeout);
+  group_failures_ = info.ok() ? 0 : group_failures_ + 1;
+  LOG_IF(WARNING, group_failures_ == 5 && cluster_->health().ok()) << info.status().message();
   if (info.ok() && directory_.Update(*info) && !options_.group.empty()) {
     peers_->KeepOnly(directory_.addresses());
     calls_->PlanAll();

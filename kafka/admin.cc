@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -72,7 +73,13 @@ MemberInfo ToInfo(const rd_kafka_MemberDescription_t* member) {
 
 class RdAdmin final : public Admin {
  public:
-  explicit RdAdmin(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
+  static absl::StatusOr<std::unique_ptr<RdAdmin>> Open(const ClientConfig& config) {
+    auto handle = Handle::Open(RD_KAFKA_PRODUCER, config, AdminTuning(), {});
+    if (!handle.ok()) return handle.status();
+    return std::make_unique<RdAdmin>(config, *std::move(handle));
+  }
+  RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle)
+      : config_(std::move(config)), handle_(std::move(handle)) {}
 
   absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) override {
     const absl::Time deadline = absl::Now() + timeout;
@@ -160,15 +167,37 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                           absl::Duration timeout) override {
-    return Retry(timeout, [&](absl::Duration left) { return TryDescribeGroup(group, left); });
+    return AskCoordinator(&RdAdmin::TryDescribeGroup, group, timeout);
   }
 
   absl::StatusOr<std::vector<PartitionPosition>> Committed(const std::string& group,
                                                            absl::Duration timeout) override {
-    return Retry(timeout, [&](absl::Duration left) { return TryCommitted(group, left); });
+    return AskCoordinator(&RdAdmin::TryCommitted, group, timeout);
   }
 
  private:
+  // librdkafka goes on asking a group's former coordinator for as long as that broker is up. So
+  // these questions have a client of their own, which a failure replaces.
+  template <typename Answer>
+  Answer AskCoordinator(Answer (RdAdmin::*ask)(const std::string&, absl::Duration),
+                        const std::string& group, absl::Duration timeout) {
+    std::unique_lock lock(mutex_);
+    std::unique_ptr<RdAdmin> client = std::move(for_groups_);
+    lock.unlock();
+    if (client == nullptr) {
+      absl::StatusOr<std::unique_ptr<RdAdmin>> opened = Open(config_);
+      if (!opened.ok()) return opened.status();
+      client = *std::move(opened);
+    }
+    Answer answer =
+        Retry(timeout, [&](absl::Duration left) { return (*client.*ask)(group, left); });
+    if (answer.ok()) {
+      const std::scoped_lock keep(mutex_);
+      for_groups_.swap(client);
+    }
+    return answer;
+  }
+
   absl::StatusOr<GroupInfo> TryDescribeGroup(const std::string& group, absl::Duration timeout) {
     const std::string action = absl::StrCat("describe group ", group);
     const auto event = Call(action, timeout, [&](auto* options, auto* queue) {
@@ -282,16 +311,17 @@ class RdAdmin final : public Admin {
     return offsets;
   }
 
+  const ClientConfig config_;
   const std::unique_ptr<Handle> handle_;
+  std::mutex mutex_;
+  std::unique_ptr<RdAdmin> for_groups_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Admin>> Admin::Create(const ClientConfig& config) {
   if (absl::Status status = Validate(config); !status.ok()) return status;
-  auto handle = Handle::Open(RD_KAFKA_PRODUCER, config, AdminTuning(), {});
-  if (!handle.ok()) return handle.status();
-  return std::make_unique<RdAdmin>(*std::move(handle));
+  return RdAdmin::Open(config);
 }
 
 }  // namespace tickgate::kafka
