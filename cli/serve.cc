@@ -21,7 +21,7 @@
 namespace tickgate::cli {
 namespace {
 
-constexpr absl::Duration kLongestStop = absl::Milliseconds(9500);
+constexpr absl::Duration kLongestStop = absl::Milliseconds(8500);
 
 struct Flags {
   std::string config;

@@ -11,7 +11,7 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr int kBulkNice = 10;
+constexpr int kBulkNice = 5;
 
 kafka::Reader::Assignment FromHead(const dispatch::OwnedPartition& owned) {
   return {.partition = KafkaName(owned.partition),

@@ -10,7 +10,7 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr int kReplayNice = 10;
+constexpr int kReplayNice = 5;
 constexpr size_t kMaxSourcesPerTurn = 256;
 // A turn ends after this long if others wait, and in any case now and then, to look at the ring.
 constexpr int64_t kTurnNs = 500 * dispatch::kMillisecond;
