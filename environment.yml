@@ -17,7 +17,6 @@ dependencies:
   - libgrpc=1.78.1
   - libprotobuf=6.33.5
   - librdkafka=2.14.1
-  - mimalloc=3.4.1
   - prometheus-cpp=1.3.0
   - rocksdb=11.8.1
   - simdjson=4.6.11
