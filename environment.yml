@@ -15,6 +15,7 @@ dependencies:
   - h3=4.4.1
   - libabseil=20260107.1
   - libgrpc=1.78.1
+  - libnghttp2=1.68.1
   - libprotobuf=6.33.5
   - librdkafka=2.14.1
   - prometheus-cpp=1.3.0

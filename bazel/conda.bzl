@@ -21,6 +21,7 @@ _PACKAGES = {
     "benchmark": ["benchmark"],
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gmock_main"],
+    "nghttp2": ["libnghttp2"],
     "openssl": ["openssl"],
     "prometheus": ["prometheus-cpp-core"],
     "protobuf": ["protobuf"],
