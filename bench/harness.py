@@ -77,12 +77,14 @@ class Bench:
         to = {"brokers": self.brokers, "topic": topic, "compression": COMPRESSION}
         return self._load({"chain": chain, "symbols": symbols}, {**to, "linger_ms": linger_ms})
 
-    def clients(self, load: Load, *gateways: Gateway, **arguments: object) -> Receivers:
+    def clients(
+        self, load: Load, *gateways: Gateway, light: bool = False, **arguments: object
+    ) -> Receivers:
         """Clients of the load's next records, connected to the gateways if any are given.
 
-        bench/tools/grpc_clients.cc and selection.h list the arguments.
+        bench/tools/grpc_clients.cc, light_clients.cc and selection.h list the arguments.
         """
-        clients = self._receivers("grpc_clients", load, arguments)
+        clients = self._receivers("light_clients" if light else "grpc_clients", load, arguments)
         if gateways:
             clients.ask("connect", ",".join(gateway.address for gateway in gateways))
         return clients

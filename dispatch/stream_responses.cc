@@ -12,6 +12,12 @@ namespace {
 constexpr int64_t kTightResponseBytes = int64_t{64} << 10;
 constexpr int64_t kBytesPerPosition = 320;  // With the longest topic name.
 
+// On a grid, so that the writer wakes once for the heartbeats of many streams.
+int64_t HeartbeatAfter(int64_t sent_ns) {
+  constexpr int64_t kGridNs = 50 * kMillisecond;
+  return (sent_ns + Stream::kHeartbeatNs + kGridNs - 1) / kGridNs * kGridNs;
+}
+
 }  // namespace
 
 Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
@@ -36,7 +42,7 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
 
     if (response.chunks.empty() &&
         (stage_ == Stage::kOpening || now_ns < sent_ns_ + kHeartbeatNs)) {
-      step.wake_at_ns = (stage_ == Stage::kOpening ? now_ns : sent_ns_) + kHeartbeatNs;
+      step.wake_at_ns = HeartbeatAfter(stage_ == Stage::kOpening ? now_ns : sent_ns_);
       if (HoldsRows()) step.wake_at_ns = std::min(step.wake_at_ns, next_tick_ns_);
       if (merged) step.wake_at_ns = now_ns;  // Other streams get their turn in between.
       return step;
@@ -48,7 +54,7 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
     Proceed(now_ns);
     if (stage_ == Stage::kStreaming && controls_.empty() &&
         std::ranges::all_of(slots_, [](const Slot& slot) { return slot.source->drained(); })) {
-      step.wake_at_ns = now_ns + kHeartbeatNs;
+      step.wake_at_ns = HeartbeatAfter(now_ns);
     }
     break;
   }

@@ -44,7 +44,8 @@ def _start(bench: Bench, system: str) -> tuple[Process, Load, Receivers]:
     topic = bench.topic()
     gateway = bench.gateway([topic])
     load = bench.load(topic)
-    return gateway, load, bench.clients(load, gateway, clients=clients, raw=system == "raw")
+    raw, light = system == "raw", system != "stock"
+    return gateway, load, bench.clients(load, gateway, clients=clients, raw=raw, light=light)
 
 
 def _best_step(bench: Bench, system: str, rung: int) -> Step:
@@ -72,15 +73,17 @@ def _best_step(bench: Bench, system: str, rung: int) -> Step:
         at_least=3,
     ),
     Figure("raw_ratio", "Likewise, raw", "times", at_least=1.5),
+    Figure("stock_ratio", "Likewise, typed to stock gRPC clients", "times", at_least=3),
     Figure("typed_millions", "Typed deliveries per CPU-second", "million"),
     Figure("raw_millions", "Raw deliveries per CPU-second", "million"),
     Figure("nats_millions", "NATS deliveries per CPU-second", "million"),
     Figure("typed_rate", "Highest rate that counts, typed", "/s"),
     Figure("raw_rate", "Highest rate that counts, raw", "/s"),
+    Figure("stock_rate", "Highest rate that counts, typed to stock clients", "/s"),
     Figure("nats_rate", "Highest rate that counts, NATS", "/s"),
 )
 def fanout(bench: Bench) -> Iterator[Sample]:
-    rungs = dict.fromkeys(("typed", "raw", "nats"), _FIRST_RUNG)
+    rungs = dict.fromkeys(("typed", "raw", "stock", "nats"), _FIRST_RUNG)
     for _ in range(bench.runs):
         sample: Sample = {}
         for system, rung in rungs.items():
@@ -88,9 +91,42 @@ def fanout(bench: Bench) -> Iterator[Sample]:
             rungs[system] = LADDER.index(step.rate)
             sample[f"{system}_rate"] = step.rate
             sample[f"{system}_millions"] = step.per_cpu_second / 1e6
-        for system in "typed", "raw":
+        for system in "typed", "raw", "stock":
             sample[f"{system}_ratio"] = sample[f"{system}_millions"] / sample["nats_millions"]
         yield sample
+
+
+def _many(bench: Bench, light: bool) -> Sample:
+    rate, streams = 20_000, bench.scaled(1000)
+    with bench.scope():
+        topic = bench.topic()
+        gateway = bench.gateway([topic])
+        load = bench.load(topic)
+        load.fill(SYMBOLS)
+        gateway.wait_consumed(load.sent)
+        without_streams = gateway.rss()
+        clients = bench.clients(load, gateway, clients=streams, pick=20, light=light)
+        stream_kib = (gateway.rss() - without_streams) / streams / 1024
+        bench.warm_up(load, rate, clients)
+
+        responses = gateway.status().totals.responses_sent
+        meter = Meter(gateway, clients)
+        (report,) = bench.drive(load, rate, 6, clients)
+        percent, seconds = meter.percent_of_core(gateway), meter.seconds(gateway)
+        clients_percent = meter.percent_of_core(clients)
+        responses = gateway.status().totals.responses_sent - responses
+        return {
+            "p50_ms": report.p50_ns / 1e6,
+            "p99_ms": report.p99_ms,
+            "behind": report.behind,
+            "peak_mib": gateway.peak_mib(),
+            "percent": percent,
+            "clients_percent": clients_percent,
+            "response_us": seconds * 1e6 / responses,
+            "stream_kib": stream_kib,
+            "deliveries": report.deliveries,
+            "responses": responses,
+        }
 
 
 @benchmark(
@@ -100,36 +136,14 @@ def fanout(bench: Bench) -> Iterator[Sample]:
     Figure("behind", "`BEHIND` notices", "", at_most=0),
     Figure("peak_mib", "Peak memory", "MiB", at_most=512),
     Figure("percent", "Gateway's CPU", "% of a core"),
+    Figure("clients_percent", "Clients' CPU", "% of a core"),
     Figure("response_us", "Gateway's CPU per response, ingest included", "µs"),
     Figure("stream_kib", "Memory per stream and its connection", "KiB"),
+    Figure("stock_p99_ms", "With stock gRPC clients: p99", "ms", at_most=MAX_P99_MS),
+    Figure("stock_behind", "`BEHIND` notices", "", at_most=0),
+    Figure("stock_clients_percent", "Their CPU", "% of a core"),
 )
 def many(bench: Bench) -> Iterator[Sample]:
-    rate, streams = 20_000, bench.scaled(1000)
     for _ in range(bench.runs):
-        with bench.scope():
-            topic = bench.topic()
-            gateway = bench.gateway([topic])
-            load = bench.load(topic)
-            load.fill(SYMBOLS)
-            gateway.wait_consumed(load.sent)
-            without_streams = gateway.rss()
-            clients = bench.clients(load, gateway, clients=streams, pick=20)
-            stream_kib = (gateway.rss() - without_streams) / streams / 1024
-            bench.warm_up(load, rate, clients)
-
-            responses = gateway.status().totals.responses_sent
-            meter = Meter(gateway)
-            (report,) = bench.drive(load, rate, 6, clients)
-            percent, seconds = meter.percent_of_core(gateway), meter.seconds(gateway)
-            responses = gateway.status().totals.responses_sent - responses
-            yield {
-                "p50_ms": report.p50_ns / 1e6,
-                "p99_ms": report.p99_ms,
-                "behind": report.behind,
-                "peak_mib": gateway.peak_mib(),
-                "percent": percent,
-                "response_us": seconds * 1e6 / responses,
-                "stream_kib": stream_kib,
-                "deliveries": report.deliveries,
-                "responses": responses,
-            }
+        sample = _many(bench, light=True)
+        yield sample | {f"stock_{key}": value for key, value in _many(bench, light=False).items()}

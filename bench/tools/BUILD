@@ -8,6 +8,7 @@ cc_library(
         "feed.cc",
         "ledger.cc",
         "nats_connection.cc",
+        "sockets.cc",
     ],
     hdrs = [
         "audience.h",
@@ -17,6 +18,7 @@ cc_library(
         "ledger.h",
         "nats_connection.h",
         "rdkafka.h",
+        "sockets.h",
     ],
     visibility = ["//tests/bench:__pkg__"],
     deps = ["@conda//:absl"],
@@ -45,19 +47,41 @@ cc_binary(
     ],
 )
 
-cc_binary(
-    name = "grpc_clients",
+cc_library(
+    name = "protocol",
     srcs = [
-        "grpc_clients.cc",
+        "responses.cc",
         "selection.cc",
-        "selection.h",
         "wire.cc",
         "wire.h",
+    ],
+    hdrs = [
+        "responses.h",
+        "selection.h",
     ],
     deps = [
         ":common",
         "//proto:messages",
+    ],
+)
+
+cc_binary(
+    name = "grpc_clients",
+    srcs = ["grpc_clients.cc"],
+    deps = [
+        ":common",
+        ":protocol",
         "@conda//:grpc",
+    ],
+)
+
+cc_binary(
+    name = "light_clients",
+    srcs = ["light_clients.cc"],
+    deps = [
+        ":common",
+        ":protocol",
+        "@conda//:nghttp2",
     ],
 )
 

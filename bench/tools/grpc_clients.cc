@@ -26,8 +26,8 @@
 #include "absl/strings/str_split.h"
 #include "bench/tools/audience.h"
 #include "bench/tools/control.h"
+#include "bench/tools/responses.h"
 #include "bench/tools/selection.h"
-#include "bench/tools/wire.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tickgate::bench {
@@ -36,7 +36,7 @@ namespace {
 using google::protobuf::util::TimeUtil;
 
 // At most one operation is in flight, which `step` names.
-struct Call {
+struct Call : StreamState {
   enum class Step : uint8_t { kStart, kWrite, kRead, kStalled, kFinish };
 
   grpc::ClientContext context;  // It owns the channel.
@@ -44,8 +44,6 @@ struct Call {
   grpc::ByteBuffer buffer;
   grpc::Status status;
   Step step = Step::kStart;
-  bool subscribed = false;
-  bool live = false;
 };
 
 struct Client {
@@ -180,35 +178,8 @@ class Clients {
   }
 
   void OnResponse(Client& client, std::string_view response, int64_t now_ns) {
-    const bool raw = client.request.format() == v1::FORMAT_RAW;
-    bool has_updates = false;
-    int64_t phase = v1::PHASE_UNSPECIFIED;
-    for (Fields fields(response); fields.Next();) {
-      if (fields.number() == v1::SubscribeResponse::kUpdatesFieldNumber) {
-        const std::optional<ScannedUpdate> update = ScanUpdate(fields.bytes(), raw);
-        if (!update) Die(absl::StrCat("client ", client.number, ": an update lacks its stamp"));
-        audience_.Receive(client.number, update->partition, update->stamp, now_ns);
-        has_updates = true;
-      } else if (fields.number() == v1::SubscribeResponse::kPhaseFieldNumber) {
-        phase = fields.integer();
-      } else if (fields.number() == v1::SubscribeResponse::kNoticesFieldNumber) {
-        OnNotice(*client.call, fields.bytes());
-      } else if (fields.number() == v1::SubscribeResponse::kCursorFieldNumber && resumable_) {
-        if (!client.request.mutable_resume()->MergeFromString(fields.bytes())) Die("bad cursor");
-      }
-    }
-    if (has_updates && phase == v1::PHASE_LIVE) client.call->live = true;
-  }
-
-  void OnNotice(Call& call, std::string_view bytes) {
-    v1::Notice notice;
-    if (!notice.ParseFromString(bytes)) Die("bad notice");
-    if (notice.kind() == v1::NOTICE_KIND_SUBSCRIBED) call.subscribed = true;
-    if (notice.kind() == v1::NOTICE_KIND_CAUGHT_UP) call.live = true;
-    if (notice.kind() == v1::NOTICE_KIND_BEHIND) {
-      call.live = false;
-      audience_.CountBehind();
-    }
+    ReadResponse(response, client.number, client.request.format() == v1::FORMAT_RAW, now_ns,
+                 audience_, *client.call, resumable_ ? client.request.mutable_resume() : nullptr);
   }
 
   Audience& audience_;

@@ -1,10 +1,5 @@
 #include "bench/tools/nats_connection.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -13,27 +8,9 @@
 namespace tickgate::bench {
 
 NatsConnection::NatsConnection(int port, std::string_view commands)
-    : socket_(socket(AF_INET, SOCK_STREAM, 0)), buffer_(size_t{256} << 10) {
-  const sockaddr_in address{.sin_family = AF_INET,
-                            .sin_port = htons(static_cast<uint16_t>(port)),
-                            .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const int on = 1;
-  if (socket_ < 0 || setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-      connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    Die(absl::StrCat("cannot connect to NATS on port ", port));
-  }
+    : socket_(port), buffer_(size_t{256} << 10) {
   Write(absl::StrCat("CONNECT {\"verbose\":false,\"pedantic\":false}\r\n", commands));
   Sync();
-}
-
-NatsConnection::~NatsConnection() { close(socket_); }
-
-void NatsConnection::Write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t written = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (written < 0) Die("NATS closed the connection");
-    bytes.remove_prefix(written);
-  }
 }
 
 void NatsConnection::Sync() {
@@ -44,11 +21,7 @@ void NatsConnection::Sync() {
   }
 }
 
-void NatsConnection::Read() {
-  const ssize_t size = read(socket_, buffer_.data() + filled_, buffer_.size() - filled_);
-  if (size <= 0) Die("NATS closed the connection");
-  filled_ += size;
-}
+void NatsConnection::Read() { filled_ += socket_.Read(std::span(buffer_).subspan(filled_)); }
 
 void NatsConnection::Parse(const std::function<void(std::string_view)>& on_payload) {
   std::string_view input(buffer_.data(), filled_);

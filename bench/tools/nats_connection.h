@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/tools/sockets.h"
+
 namespace tickgate::bench {
 
 // A connection to a NATS server on loopback, in its text protocol. Any failure ends the tool.
@@ -11,12 +13,9 @@ class NatsConnection {
  public:
   // Returns once the server has acted on `commands`.
   NatsConnection(int port, std::string_view commands);
-  NatsConnection(const NatsConnection&) = delete;
-  NatsConnection& operator=(const NatsConnection&) = delete;
-  ~NatsConnection();
 
-  int descriptor() const { return socket_; }
-  void Write(std::string_view bytes) const;
+  const Socket& socket() const { return socket_; }
+  void Write(std::string_view bytes) const { socket_.Write(bytes); }
   // Returns once the server has acted on all that was written. Only while no message is due.
   void Sync();
 
@@ -26,7 +25,7 @@ class NatsConnection {
   void Parse(const std::function<void(std::string_view)>& on_payload);
 
  private:
-  int socket_;
+  const Socket socket_;
   std::vector<char> buffer_;
   size_t filled_ = 0;
   bool awaiting_pong_ = false;

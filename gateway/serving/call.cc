@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "gateway/serving/column_responses.h"
+#include "gateway/serving/inline_completions.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -92,7 +93,10 @@ void Call::Write(int64_t now_ns) {
   written_ns_ = now_ns;
   writing_ = true;
   writers_.OnWrite(response, now_ns);
-  transport_.Write(response);
+  {
+    const InlineCompletions completions;
+    transport_.Write(response);
+  }
   const int64_t end_ns = dispatch::MonotonicNs();
   writers_.OnSpent(updates > 0 && bytes < kMuchBytes ? end_ns - now_ns : 0, end_ns);
 }
@@ -132,7 +136,8 @@ void Call::OnWriteDone(bool ok) {
     const std::scoped_lock lock(mutex_);
     busy_ = false;
   }
-  Wake(/*alone=*/true);
+  // A stream with a backlog must not keep the thread that wrote to it.
+  Wake(/*alone=*/!InlineCompletions::active());
 }
 
 void Call::OnCancel() {

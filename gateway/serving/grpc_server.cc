@@ -13,6 +13,7 @@
 #include "absl/time/clock.h"
 #include "gateway/access/transport.h"
 #include "gateway/serving/discovery.h"
+#include "gateway/serving/inline_completions.h"
 #include "tickgate/internal/v1/relay.grpc.pb.h"
 #include "tickgate/v1/market_data.grpc.pb.h"
 
@@ -233,6 +234,7 @@ class RunningServer final : public GrpcServer {
     const Options& options = parts_.backend.options;
     const auto credentials = ListenerCredentials(options.access);
     if (!credentials.ok()) return credentials.status();
+    InlineCompletions::Install();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
