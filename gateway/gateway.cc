@@ -130,8 +130,10 @@ absl::Status RunningGateway::Listen() {
     ownership_->OnTopologyChanged();
     calls_->PlanAll();
   });
-  backend_ = std::make_unique<Backend>(Backend{options_, *cluster_, lanes_, resources_, directory_,
-                                               *peers_, [this] { return Readiness(); }});
+  backend_ = std::make_unique<Backend>(
+      Backend{options_, *cluster_, lanes_, resources_, directory_, *peers_,
+              [this] { return Readiness(); },
+              [this] { return started_ ? lag_->troubles() : decltype(lag_->troubles())(); }});
   calls_ = std::make_unique<Calls>(
       Planner::Parts{*backend_, replays_, plans_, queries_, writers_.tasks()}, writers_);
   const auto status = [this] { return Status(); };
@@ -149,7 +151,7 @@ absl::Status RunningGateway::Join() {
     address = any_host ? absl::StrCat(HostName(), ":", grpc_->port()) : grpc_address();
   }
   const MemberName name = MemberName::Of(address, options_.topics);
-  // Unique to host and port, so that a laptop cannot take partitions from production.
+  // No two replicas get the same name, or they would divide the feed between them.
   const std::string group = options_.group.empty()
                                 ? absl::StrCat("tickgate-", HostName(), "-", grpc_->port())
                                 : options_.group;

@@ -137,7 +137,7 @@ void AddServing(Builder& table) {
   table.Address("listen", FIELD(listen), "Where gRPC listens; port 0 takes a free one");
   table.Address("http-listen", FIELD(http_listen), "Where metrics, probes and the status page are");
   table.Count("shards", FIELD(shards), 0, 256,
-              "Threads that decode and match; 0 goes by the cores");
+              "Threads that decode, in each lane; 0 goes by the cores");
   table.Count("lanes", FIELD(lanes), 0, 64,
               "Independent paths for topics that are not bulk; 0 goes by the cores");
   table.Choice("log-format", "text|json", FIELD(log.format), "Of the lines on standard error");
@@ -196,7 +196,7 @@ void AddLimits(Builder& table) {
   table.Bytes("max-row-bytes", FIELD(limits.row_bytes), kKiB, 1024 * kGiB,
               "Memory for latest rows; past it, rows are evicted");
   table.Count("max-partitions", FIELD(limits.partitions), 1, kBillion,
-              "Partitions of all served topics");
+              "Partitions seen since the start; a topic that passes it is not served");
   table.Bytes("max-payload-bytes", FIELD(limits.payload.max_bytes), 64, kGiB,
               "A larger update travels without its body; stock clients take 4MiB");
   table.Count("max-payload-depth", FIELD(limits.payload.max_depth), 1, 1000,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 
 #include "dispatch/resources.h"
 #include "gateway/config/options.h"
@@ -21,6 +23,8 @@ struct Backend {
   Peers& peers;
   // Unavailable, with the reason, while the gateway should take no new request.
   std::function<absl::Status()> readiness;
+  // The topics of which a partition cannot be read, with the reason.
+  std::function<std::map<const dispatch::Topic*, std::string>()> troubles;
 
   // For a partition that the lanes lack: the address of the member that has it.
   absl::StatusOr<std::string> OtherOwner(const dispatch::Partition& partition) const {

@@ -107,9 +107,13 @@ absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
   return call;
 }
 
-void Calls::Start(const Call& call) {
-  const std::scoped_lock lock(mutex_);
-  entries_.at(&call).planner->Request();
+void Calls::Start(const Call& call, const Authenticator& authenticator) {
+  std::unique_lock lock(mutex_);
+  const Entry entry = entries_.at(&call);
+  lock.unlock();
+  // A reload since the caller was identified has not seen this call.
+  Reauthenticate(authenticator, entry);
+  entry.planner->Request();
 }
 
 void Calls::ReleaseReplay(const Call* call) {
@@ -191,20 +195,22 @@ void Calls::Watch(const absl::Status& kafka,
 }
 
 void Calls::Reauthenticate(const Authenticator& authenticator) {
-  for (const Entry& entry : Entries()) {
-    Call& call = *entry.call;
-    const auto principal = authenticator.Authenticate(call.caller().credentials);
-    if (!principal.ok()) {
-      call.End(principal.status());
-    } else if (**principal == *call.caller().principal) {
-      continue;
-    } else if (StillAllows(**principal, call.subscription().request, entry.planner->topics())) {
-      call.End(
-          absl::UnavailableError("the caller's entitlements have changed; resume from the cursor"));
-    } else {
-      call.End(absl::PermissionDeniedError(
-          "the caller is no longer entitled to all of this stream; ask the gateway's operator"));
-    }
+  for (const Entry& entry : Entries()) Reauthenticate(authenticator, entry);
+}
+
+void Calls::Reauthenticate(const Authenticator& authenticator, const Entry& entry) {
+  Call& call = *entry.call;
+  const auto principal = authenticator.Authenticate(call.caller().credentials);
+  if (!principal.ok()) {
+    call.End(principal.status());
+  } else if (*principal == call.caller().principal || **principal == *call.caller().principal) {
+    return;
+  } else if (StillAllows(**principal, call.subscription().request, entry.planner->topics())) {
+    call.End(
+        absl::UnavailableError("the caller's entitlements have changed; resume from the cursor"));
+  } else {
+    call.End(absl::PermissionDeniedError(
+        "the caller is no longer entitled to all of this stream; ask the gateway's operator"));
   }
 }
 

@@ -23,7 +23,7 @@ class Calls {
   // The call starts with Start, once the transport can route its events to it.
   absl::StatusOr<std::shared_ptr<Call>> Admit(CallKind kind, Caller caller,
                                               std::string_view request, Transport& transport);
-  void Start(const Call& call);
+  void Start(const Call& call, const Authenticator& authenticator);
   void OnDone(Call& call);
   void OnRefused(absl::StatusCode code);
 
@@ -50,6 +50,7 @@ class Calls {
   };
 
   absl::Status CheckLimits(const Subscription& subscription, const Principal& principal) const;
+  static void Reauthenticate(const Authenticator& authenticator, const Entry& entry);
   void ReleaseReplay(const Call* call);
   void CutOff(Call& call, std::string reason);
   std::vector<Entry> Entries() const;

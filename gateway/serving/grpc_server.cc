@@ -59,7 +59,7 @@ class StreamReactor final : public grpc::ServerWriteReactor<grpc::ByteBuffer>, p
       return;
     }
     call_ = std::move(*call);
-    calls_.Start(*call_);
+    calls_.Start(*call_, parts.authenticator);
   }
 
   void Write(const dispatch::Response& response) override {
@@ -242,7 +242,7 @@ class RunningServer final : public GrpcServer {
     builder.RegisterService(&market_data_);
     builder.RegisterService(&relay_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.request_bytes));
-    // Otherwise a second gateway binds the same port, and takes some of the clients.
+    // A port that is taken must be an error, not quietly shared.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     // Clients may ping often, to notice a dead link. We are more patient with them.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);

@@ -70,12 +70,7 @@ absl::Status Locator::Locate(const Topology& topology, std::vector<Track>& track
   }
   if (!needs_bounds) return absl::OkStatus();
 
-  absl::StatusOr<std::shared_ptr<const LogBounds>> bounds;
-  if (absl::Status health = backend_.cluster.health(); health.ok()) {
-    bounds = backend_.cluster.FreshBounds(check_since_ns_);
-  } else {
-    bounds = std::move(health);
-  }
+  const absl::StatusOr<std::shared_ptr<const LogBounds>> bounds = BoundsFor(tracks);
   absl::Status failure = bounds.status();
   if (failure.ok()) failure = LookUpStops(**bounds, tracks);
   if (failure.ok()) failure = LookUpTimes(**bounds, time_ns, by_time);
@@ -100,6 +95,21 @@ absl::Status Locator::Locate(const Topology& topology, std::vector<Track>& track
   return failure;
 }
 
+absl::StatusOr<std::shared_ptr<const LogBounds>> Locator::BoundsFor(
+    const std::vector<Track>& tracks) {
+  if (absl::Status health = backend_.cluster.health(); !health.ok()) return health;
+  const int64_t now_ns = dispatch::MonotonicNs();
+  auto bounds = backend_.cluster.FreshBounds(check_since_ns_);
+  // Streams share answers, and one that is older than a place would make it seem truncated.
+  const auto past_end = [&](const Track& track) {
+    const auto range = (*bounds)->ranges.find(track.partition);
+    return track.placed() && range != (*bounds)->ranges.end() &&
+           track.position.next_offset > range->second.end;
+  };
+  if (!bounds.ok() || std::ranges::none_of(tracks, past_end)) return bounds;
+  return backend_.cluster.FreshBounds(now_ns);
+}
+
 absl::Status Locator::LookUpTimes(const LogBounds& bounds, int64_t time_ns,
                                   const std::vector<Track*>& tracks) {
   dispatch::Partitions partitions;
@@ -115,9 +125,12 @@ absl::Status Locator::LookUpTimes(const LogBounds& bounds, int64_t time_ns,
     }
     const auto [begin, end] = range->second;
     track.position = {offset == kafka::Admin::kNone ? end : std::clamp(offset, begin, end)};
+    // If even the first record that is left is in the window, those before it may have been. The
+    // place stays before them until the notice is sent, so a client cut off meanwhile still gets it.
+    if (track.position.next_offset == begin) track.position = {0};
     stream_.Place(track);
-    // If even the first record that is left is in the window, those before it may have been.
-    if (begin > 0 && track.position.next_offset == begin) {
+    if (track.position.next_offset < begin) {
+      track.position = {begin};
       stream_.Gap(track,
                   dispatch::GapNotice(*track.partition, v1::GAP_REASON_BEFORE_RETENTION, 0, begin));
     }
@@ -179,7 +192,8 @@ absl::Status Locator::Check(const LogBounds& bounds, Track& track) {
     gap(v1::GAP_REASON_TRUNCATED, end, at, {end, track.position.epoch});
   }
   if (const int64_t at = track.position.next_offset; at < begin) {
-    gap(v1::GAP_REASON_RETENTION, at, begin, {begin});
+    const bool by_time = at == 0 && subscription_.request.has_start_time();
+    gap(by_time ? v1::GAP_REASON_BEFORE_RETENTION : v1::GAP_REASON_RETENTION, at, begin, {begin});
   }
   if (const auto stop = stops_.find(&partition); stop != stops_.end()) {
     track.stop = std::min(stop->second, end);

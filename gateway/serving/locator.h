@@ -30,6 +30,8 @@ class Locator {
  private:
   // For a track with no place. Returns the Kafka time at which to look for one, if it takes that.
   std::optional<int64_t> Start(const ServedTopic& served, dispatch::Track& track);
+  absl::StatusOr<std::shared_ptr<const LogBounds>> BoundsFor(
+      const std::vector<dispatch::Track>& tracks);
   absl::Status LookUpTimes(const LogBounds& bounds, int64_t time_ns,
                            const std::vector<dispatch::Track*>& tracks);
   absl::Status LookUpStops(const LogBounds& bounds, const std::vector<dispatch::Track>& tracks);

@@ -108,6 +108,9 @@ absl::Status Planner::Begin() {
     if (!full.ok()) return refuse(full.status());
     named.insert(std::move(*full));
   }
+  for (const kafka::TopicPartition& name : subscription_.relayed_partitions) {
+    named.insert(name.topic);
+  }
   named_.assign(named.begin(), named.end());
   SelectTopics(topology);
   if (absl::Status status =
@@ -151,6 +154,12 @@ absl::Status Planner::Plan() {
     return (now.ok() && *now != owner) || backend_.lanes.Owns(partition);
   });
 
+  // A snapshot may be over before the stream could be told that its rows are stale.
+  if (subscription_.stream.snapshot && stream.state().phase == v1::PHASE_UNSPECIFIED) {
+    for (const auto& [topic, reason] : backend_.troubles()) {
+      if (std::ranges::binary_search(topics(), topic->name())) return absl::UnavailableError(reason);
+    }
+  }
   // First, so that the notices come before a snapshot or a replay has ended.
   if (!symbols_settled_) symbols_settled_ = TellUnknownSymbols(partitions);
 
@@ -229,7 +238,8 @@ absl::Status Planner::Cover(std::vector<Track> tracks, int64_t outbox_bytes) {
     absl::StatusOr<std::string> owner = "";
     if (!subscription_.selection->bounded()) {
       const bool owned = backend_.lanes.With(*track.partition, [&](const auto& own) {
-        if (own.topic_id == track.topic_id) return;
+        // Until a lane has reached the end, it is not live and cannot vouch for a place's epoch.
+        if (own.topic_id == track.topic_id && !own.restoring()) return;
         owner = absl::UnavailableError(track.partition->key + " is being restored");
       });
       if (!owned && subscription_.kind == CallKind::kRelayed) {

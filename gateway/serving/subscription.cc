@@ -50,13 +50,14 @@ absl::Status Decode(std::string_view bytes, Subscription& out) {
   return absl::OkStatus();
 }
 
-absl::Status CheckSizes(const v1::SubscribeRequest& request, const Limits& limits) {
+absl::Status CheckSizes(CallKind kind, const v1::SubscribeRequest& request, const Limits& limits) {
   if (request.symbols().empty() && request.symbol_prefixes().empty() && !request.all_symbols()) {
     return InvalidArgumentError("nothing is selected: set symbols, symbol_prefixes or all_symbols");
   }
   const int64_t count = int64_t{request.symbols_size()} + request.symbol_prefixes_size() +
                         request.options().contracts_size();
-  if (count > limits.symbols_per_request) {
+  // A relayed request may list all that its client is entitled to, in place of all_symbols.
+  if (kind != CallKind::kRelayed && count > limits.symbols_per_request) {
     return absl::ResourceExhaustedError(
         StrCat("the request names ", count, " symbols and --max-symbols-per-request is ",
                limits.symbols_per_request, "; use prefixes, all_symbols or several streams"));
@@ -189,7 +190,7 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   Subscription out{.kind = kind};
   const v1::SubscribeRequest& request = out.request;
   absl::Status status = Decode(bytes, out);
-  if (status.ok()) status = CheckSizes(request, limits);
+  if (status.ok()) status = CheckSizes(kind, request, limits);
   if (status.ok()) status = CheckCursor(request.resume());
   if (status.ok() && kind != CallKind::kRelayed) {
     out.named_symbols =

@@ -1,15 +1,25 @@
 """A group on three brokers."""
 
-from confluent_kafka import ElectionType
+from contextlib import closing
 
-from tests.support import DEADLINE, Feed, assert_rows, wait_until
+import pytest
+from confluent_kafka import ElectionType
+from confluent_kafka.admin import NewTopic
+from grpc import StatusCode
+
+from tests.support import DEADLINE, Feed, assert_exactly, assert_rows, wait_until
 from tests.support.group import settle
 from tools.kafka import Cluster
 
 
-def test_members_follow_a_coordinator_that_moves_between_running_brokers(tmp_path, launch):
-    with Cluster(tmp_path, size=3) as cluster:
-        feed = Feed(cluster.address)
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), size=3) as cluster:
+        yield cluster
+
+
+def test_members_follow_a_coordinator_that_moves_between_running_brokers(cluster, launch):
+    with closing(Feed(cluster.address)) as feed:
         topic = feed.create("equity.tbbo", 4)
         flags = ("serve", "--brokers", cluster.address, "--group", feed.name)
         first = launch(*flags)
@@ -39,3 +49,27 @@ def test_members_follow_a_coordinator_that_moves_between_running_brokers(tmp_pat
         assert_rows(second.snapshot(all_symbols=True).all(), sent)
         for member in members:
             member.stop()
+
+
+def test_a_partition_with_no_leader_fails_its_snapshots_and_troubles_no_other_topic(cluster, serve):
+    feed = Feed(cluster.address)
+    sound, frail = feed.create("equity.tbbo", 4), feed.topic("futures.tbbo")
+    feed.admin.create_topics([NewTopic(frail, 1, replica_assignment=[[3]])])[frail].result(DEADLINE)
+    wait_until(lambda: feed.is_led(frail, 1), "a leader")
+    members = [serve("--group", feed.name, feed=feed, ready=False) for _ in range(2)]
+    settle(members, 5)
+    feed.trades(frail, ["ES"])
+    others = [member.subscribe(topics=[sound], all_symbols=True) for member in members]
+    troubled = [member.subscribe(topics=[frail], all_symbols=True) for member in members]
+
+    cluster.brokers[2].stop()
+    for stream in troubled:
+        stream.until(lambda s=stream: "cannot read" in str(s.notices("SOURCE_DOWN")), "the cause")
+    for call in [member.snapshot(topics=[frail], all_symbols=True) for member in members]:
+        assert call.end() == StatusCode.UNAVAILABLE
+    sent = feed.trades(sound, "ABCDEF")
+    for stream in others:
+        assert_exactly(stream.take(len(sent)), sent)
+        assert frail not in str(stream.notices("SOURCE_DOWN"))
+    for member in members:
+        member.kill()

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from confluent_kafka.admin import NewPartitions
 
-from tests.support import DEADLINE, assert_exactly, wait_until
+from tests.support import DEADLINE, assert_exactly, option, trade, wait_until
 
 LONG_AGO = {"seconds": 1}
 SMALL_FETCHES = ("-X", "queued.min.messages=50", "-X", "max.partition.fetch.bytes=32768")
@@ -56,11 +56,40 @@ def test_a_topic_can_be_subscribed_to_as_soon_as_it_exists(feed, serve):
 
 def test_partitions_added_to_a_topic_are_read_from_their_first_record(feed, serve):
     topic = feed.create(partitions=1)
-    stream = serve().subscribe(topics=[topic], symbols=["A"])
+    gateway = serve()
+    stream = gateway.subscribe(topics=[topic], symbols=["A"])
     feed.admin.create_partitions([NewPartitions(topic, 2)])[topic].result(DEADLINE)
     wait_until(lambda: feed.is_led(topic, 2), "the new partition")
     sent = feed.trades(topic, ["A"], each=3, partition=1)
     assert_exactly(stream.take(3), sent)
+    gateway.wait_for_metric("tickgate_rule_violations_total", 1, rule="partition_count_changed")
+
+
+def test_each_broken_rule_is_counted(feed, serve):
+    topic, options = feed.create(partitions=1), feed.create("options.snaps_1s", 1)
+    gateway = serve()
+    stream = gateway.subscribe(all_symbols=True)
+    quote, ns = option("XSP", "2099-01-16", "C", 100), 1_761_661_800 * 10**9
+    broken = {
+        "key_variant": (topic, [("IBM", trade("IBM")), ("ibm", trade("ibm"))]),
+        "key_mismatch": (topic, [("GE", trade("GM"))]),
+        "time_backwards": (topic, [("F", trade("F", ts_event=ns - n)) for n in range(2)]),
+        "undecodable": (topic, [("T", b"not JSON")]),
+        "option_key": (options, [(quote["chain"], quote)]),
+    }
+    sent = []
+    for rule, (to, records) in broken.items():
+        assert gateway.metric("tickgate_rule_violations_total", rule=rule) == 0
+        sent += feed.send_all(to, records)
+        gateway.wait_for_metric("tickgate_rule_violations_total", 1, rule=rule)
+    assert len(stream.take(len(sent))) == len(sent)
+
+
+def test_a_topic_past_the_limit_on_partitions_is_named_and_not_served(feed, serve):
+    small, large = feed.create(partitions=2), feed.create("futures.tbbo", 9)
+    gateway = serve("--max-partitions", 8)
+    assert [topic.name for topic in gateway.status().topics] == [small]
+    assert f"not serving {large}: its partitions would pass --max-partitions" in gateway.log
 
 
 def test_a_backlog_on_one_partition_of_ten_is_read_without_stalls(feed, serve):

@@ -2,9 +2,10 @@
 
 from contextlib import closing
 
-from tests.support import Feed, assert_exactly, flowing, wait_until
+from tests.support import DEADLINE, Feed, assert_exactly, flowing, wait_until
 
 LAGS = "tickgate_consumer_lag_records", "tickgate_consumer_lag_seconds"
+NOT_SERVING = b"\x08\x02"  # A serialized HealthCheckResponse.
 
 
 def test_counts_agree_with_what_happened_and_name_no_symbol_or_client(feed, serve):
@@ -52,6 +53,8 @@ def test_a_silent_broker_shows_in_metrics_readiness_and_streams(private_kafka, s
             gateway.wait_for_metric("tickgate_kafka_up", 0)
             assert gateway.metric("tickgate_consumer_lag_age_seconds") > 2
             assert (gateway.get("/healthz")[0], gateway.get("/readyz")[0]) == (200, 503)
+            check = gateway.channel().unary_unary("/grpc.health.v1.Health/Check")
+            wait_until(lambda: check(b"", timeout=DEADLINE) == NOT_SERVING, "gRPC's health check")
         finally:
             private_kafka.resume()
         stream.notice("SOURCE_UP")

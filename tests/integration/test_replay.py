@@ -93,6 +93,12 @@ def test_a_start_before_retention_is_said_and_only_then(feed, serve):
     (gap,) = stream.notices("GAP")
     assert (gap.gap_reason, gap.topic, gap.end_offset) == (pb.GAP_REASON_BEFORE_RETENTION, topic, 4)
 
+    # A client that is cut off before the notice is still owed it.
+    cursor = stream.responses[0].cursor
+    again = gateway.open(symbols=["A"], start_time=at(100), end_time=at(1000), resume=cursor)
+    assert_exactly(again.all(), sent[4:])
+    assert again.notices("GAP") == [gap]
+
     stream = gateway.open(symbols=["A"], start_time=at(550), end_time=at(1000))
     assert_exactly(stream.all(), sent[6:])
     assert not stream.notices("GAP")

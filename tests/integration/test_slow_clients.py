@@ -101,3 +101,20 @@ def test_one_that_never_reads_costs_a_fast_one_nothing_and_memory_stays_flat(fee
     asleep.close()
     fast.close()
     wait_until(lambda: gateway.metric("tickgate_streams") == 0, "the streams to be dropped")
+
+
+def test_catching_up_is_not_judged_by_offsets_that_another_stream_asked_for_earlier(feed, serve):
+    topic, doomed = feed.create(), feed.create("options.snaps_1s", 1)
+    gateway = serve("--max-outbox-bytes", "64KiB")
+    stream = gateway.subscribe(small_window=True, all_symbols=True)
+    feed.delete(doomed)  # Ends a source, and leaves nothing to cover again.
+    wait_until(lambda: len(gateway.status().topics) == 1, "the topic to go")
+    stream.until(lambda: sum(not r.notices for r in stream.responses) >= 3, "heartbeats")
+    gateway.subscribe(all_symbols=True, start_time={"seconds": 1}).close()
+    sent = feed.trades(topic, SYMBOLS)
+    stream.take(len(sent))
+    sent += feed.trades(topic, SYMBOLS, each=400, padding=1000)
+    gateway.wait_for(sent)
+    assert_exactly(stream.take(len(sent)), sent)
+    assert "BEHIND" in stream.kinds
+    assert not stream.notices("GAP")
