@@ -21,6 +21,7 @@ namespace {
 constexpr absl::Duration kRequestTimeout = absl::Seconds(2);
 constexpr absl::Duration kPollTimeout = absl::Milliseconds(500);
 constexpr absl::Duration kRetryPause = absl::Milliseconds(500);
+constexpr absl::Duration kLongestWait = absl::Milliseconds(200);
 constexpr size_t kBatchBytes = size_t{1} << 20;
 constexpr size_t kMaxGoals = 64;
 
@@ -61,12 +62,15 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
     thread_.join();
   }
 
-  absl::StatusOr<Store::View> CatchUp(absl::Duration timeout) override {
+  absl::StatusOr<Store::View> CatchUp(absl::FunctionRef<absl::Duration()> time_left) override {
     const absl::MutexLock lock(mutex_);
     const uint64_t ticket = ++issued_;
     if (reader_ != nullptr) reader_->Interrupt();
     const auto answered = [&] { return reached_ >= ticket || failed_ >= ticket; };
-    mutex_.AwaitWithTimeout(absl::Condition(&answered), timeout);
+    for (absl::Duration left = time_left(); !answered() && left > absl::ZeroDuration();
+         left = time_left()) {
+      mutex_.AwaitWithTimeout(absl::Condition(&answered), std::min(left, kLongestWait));
+    }
     // Under the lock, so that the store cannot be emptied in between.
     if (reached_ >= ticket) return store_.Read();
     if (!fault_.ok()) return fault_;

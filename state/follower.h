@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "kafka/admin.h"
 #include "kafka/reader.h"
@@ -47,7 +49,12 @@ class Follower {
   // waiting out the transactions that are open, and returns a view that does. Thread-safe.
   // DeadlineExceeded means that it is still reading or that the brokers are away, and NotFound that
   // there is no such topic. Any other error is a fault of the store or the reader.
-  virtual absl::StatusOr<Store::View> CatchUp(absl::Duration timeout) = 0;
+  absl::StatusOr<Store::View> CatchUp(absl::Duration timeout) {
+    return CatchUp([deadline = absl::Now() + timeout] { return deadline - absl::Now(); });
+  }
+  // Likewise, until `time_left`, which it asks several times a second, is used up. Each call sets
+  // itself a new goal, so on a busy topic one long wait ends where many short ones may not.
+  virtual absl::StatusOr<Store::View> CatchUp(absl::FunctionRef<absl::Duration()> time_left) = 0;
 };
 
 }  // namespace tickgate::state

@@ -61,7 +61,7 @@ class Matcher {
     while (absl::IsDeadlineExceeded(view.status()) || absl::IsNotFound(view.status()) ||
            absl::IsUnavailable(view.status())) {
       if (stop_) return absl::CancelledError();
-      view = drivers_.CatchUp(absl::Seconds(2));
+      view = drivers_.CatchUp([this] { return stop_ ? absl::ZeroDuration() : absl::Seconds(1); });
     }
     if (!view.ok()) return view.status();
 

@@ -104,6 +104,23 @@ TEST_F(FollowerTest, WaitsOutAnOpenTransactionAndPassesItsMarker) {
   EXPECT_EQ(Contents(), "a=13 b=2 ");
 }
 
+TEST_F(FollowerTest, ALongWaitKeepsItsGoalWhileLaterTransactionsOpen) {
+  topic_.Change([](FakeTopicState& state) { state.logs[0].open_transaction = 1; });
+  Start();
+  int asked = 0;
+  const absl::StatusOr<Store::View> view = follower_->CatchUp([&] {
+    if (++asked == 5) {
+      topic_.Change([](FakeTopicState& state) {
+        state.logs[0].open_transaction = state.logs[0].end;
+        state.logs[0].Append("a", "4");
+      });
+    }
+    return asked < 100 ? kPatience : absl::ZeroDuration();
+  });
+  EXPECT_TRUE(view.ok()) << view.status();
+  EXPECT_GE(asked, 5);
+}
+
 TEST_F(FollowerTest, ReportsATopicThatSendsNothing) {
   topic_.Change([](FakeTopicState& state) { state.logs[0].open_transaction = 0; });
   options_.survey_interval = options_.stall_timeout = kMoment;
