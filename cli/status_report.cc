@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
+#include <set>
+#include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -24,6 +28,47 @@ std::string Bytes(int64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   const double kib = static_cast<double>(bytes) / 1024;
   return kib < 1024 ? absl::StrFormat("%.0f KiB", kib) : absl::StrFormat("%.1f MiB", kib / 1024);
+}
+
+std::string NameOf(const v1::MemberStatus& member) {
+  return member.address().empty() ? member.client_id() : member.address();
+}
+
+// As "0-3,7".
+std::string Ranges(const std::set<int>& numbers) {
+  std::string out;
+  for (const int number : numbers) {
+    if (!numbers.contains(number - 1)) {
+      absl::StrAppend(&out, out.empty() ? "" : ",", number);
+    } else if (!numbers.contains(number + 1)) {
+      absl::StrAppend(&out, "-", number);
+    }
+  }
+  return out;
+}
+
+// A row for each topic, with each member's partitions of it.
+std::string Shares(const v1::GroupStatus& group) {
+  std::vector<Table::Column> columns = {{"TOPIC"}};
+  std::map<std::string, std::vector<std::set<int>>> topics;
+  for (const v1::MemberStatus& member : group.members()) {
+    for (const std::string_view key : member.partitions()) {
+      const size_t slash = key.rfind('/');
+      int number = 0;
+      if (!absl::SimpleAtoi(key.substr(slash + 1), &number)) continue;
+      auto& shares = topics.try_emplace(std::string(key.substr(0, slash)), group.members_size())
+                         .first->second;
+      shares[columns.size() - 1].insert(number);
+    }
+    columns.push_back({Printable(NameOf(member))});
+  }
+  Table table(std::move(columns));
+  for (const auto& [topic, shares] : topics) {
+    std::vector<std::string> cells = {topic};
+    std::ranges::transform(shares, std::back_inserter(cells), Ranges);
+    table.AddRow(std::move(cells));
+  }
+  return table.Render();
 }
 
 std::string Age(int64_t from_ns, int64_t to_ns) {
@@ -163,11 +208,11 @@ class Report {
     Table table({{"MEMBER"}, {"HOST"}, {"PARTITIONS", true}, {""}});
     for (const v1::MemberStatus& member : group.members()) {
       const std::string_view note = member.address().empty() ? "not a gateway" : "";
-      table.AddRow({member.address().empty() ? member.client_id() : member.address(), member.host(),
-                    WithCommas(member.partitions_size()),
+      table.AddRow({NameOf(member), member.host(), WithCommas(member.partitions_size()),
                     std::string(member.is_self() ? "this one" : note)});
     }
     if (!group.members().empty()) out += table.Render();
+    if (group.members_size() > 1) out += "\n" + Shares(group);
     for (const std::string& problem : group.problems()) {
       absl::StrAppend(&out, "problem: ", Printable(problem), "\n");
     }

@@ -1,7 +1,6 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -29,7 +28,7 @@ absl::Status ListSymbols(const Flags& flags) {
   const absl::TimeZone zone = absl::LocalTimeZone();
   Table table({{.title = "SYMBOL"},
                {.title = "ROWS", .right = true},
-               {.title = absl::FormatTime("LAST RECORD (%Z)", absl::Now(), zone)}});
+               {.title = TimeTitle("LAST RECORD", zone)}});
   bool any = false;
   do {
     const absl::StatusOr<v1::ListSymbolsResponse> page = (*client)->ListSymbols(request);

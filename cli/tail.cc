@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <limits>
 #include <memory>
@@ -20,6 +22,8 @@ using google::protobuf::util::TimeUtil;
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(200);
 constexpr absl::Duration kLongestPause = absl::Seconds(3);
+// For so long a gateway may still count a lost call against the caller's quota.
+constexpr absl::Duration kQuotaGrace = absl::Seconds(30);
 
 struct Flags {
   Selection selection;
@@ -73,14 +77,27 @@ class Follower {
         table_(request_.topics_size() > 1, flags.selection.zone),
         left_(flags.count.value_or(std::numeric_limits<int64_t>::max())) {}
 
+  // A window that is not whole is an error, so that a script does not go on with part of it.
   absl::Status Run(Client& client) {
+    absl::Status status = Follow(client);
+    if (!status.ok() || !request_.has_end_time()) return status;
+    if (StopRequested()) return absl::AbortedError("interrupted; the output is incomplete");
+    if (had_gap_) return absl::DataLossError("Kafka lacks part of the window; see the gap above");
+    return status;
+  }
+
+ private:
+  absl::Status Follow(Client& client) {
     absl::BitGen random;
     for (;;) {
       absl::Status status = client.Subscribe(
           v1::SubscribeRequest(request_),
           [this](const v1::SubscribeResponse& response) { return Handle(response); });
+      if (absl::IsUnavailable(status)) lost_at_ = absl::Now();
+      const bool passing = absl::IsUnavailable(status) || (absl::IsResourceExhausted(status) &&
+                                                           absl::Now() < lost_at_ + kQuotaGrace);
       // A gateway that has never answered is more likely a wrong address than an outage.
-      if (!absl::IsUnavailable(status) || !client.reached()) return status;
+      if (!passing || !client.reached()) return status;
       if (status.message() != last_failure_) {
         last_failure_ = status.message();
         Note(absl::StrCat("reconnecting: ", last_failure_,
@@ -93,7 +110,6 @@ class Follower {
     }
   }
 
- private:
   bool Handle(const v1::SubscribeResponse& response) {
     pause_ = kFirstPause;
     last_failure_.clear();
@@ -107,7 +123,10 @@ class Follower {
       text = table_.Render(updates);
     }
     if (text.empty() ? StdoutIsClosed() : !Print(text)) return false;
-    for (const v1::Notice& notice : response.notices()) NoteNotice(notice);
+    for (const v1::Notice& notice : response.notices()) {
+      NoteNotice(notice);
+      had_gap_ |= notice.kind() == v1::NOTICE_KIND_GAP;
+    }
     if (response.has_cursor()) request_.mutable_resume()->MergeFrom(response.cursor());
     in_snapshot_ = request_.snapshot() && !request_.has_resume();
     return left_ > 0;
@@ -118,6 +137,8 @@ class Follower {
   UpdateTable table_;
   int64_t left_;
   bool in_snapshot_ = false;
+  bool had_gap_ = false;
+  absl::Time lost_at_ = absl::InfinitePast();
   absl::Duration pause_ = kFirstPause;
   std::string last_failure_;
 };
@@ -128,7 +149,8 @@ absl::Status Tail(const Flags& flags) {
   const auto client = Client::Create(flags.client);
   if (!client.ok()) return client.status();
   CatchStopSignals();
-  ExitAfterStop(absl::Seconds(1));  // In case a pipe that nobody reads holds a write.
+  // In case a pipe that nobody reads holds a write.
+  ExitAfterStop(absl::Seconds(1), request->has_end_time() ? +[] { _exit(1); } : nullptr);
   return Follower(flags, *std::move(request)).Run(**client);
 }
 

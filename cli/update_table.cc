@@ -95,6 +95,12 @@ std::string OpenFields(const v1::Update& update) {
 
 }  // namespace
 
+std::string TimeTitle(std::string_view title, absl::TimeZone zone) {
+  const std::string name = zone.name();
+  const bool unnamed = name.starts_with('/') || name == "localtime";
+  return absl::StrCat(title, " (", unnamed ? "local" : name, ")");
+}
+
 std::string FormatMoment(int64_t time_ns, absl::TimeZone zone) {
   const absl::Time time = absl::FromUnixNanos(time_ns);
   const bool today = absl::ToCivilDay(time, zone) == absl::ToCivilDay(absl::Now(), zone);
@@ -125,7 +131,7 @@ std::string UpdateTable::Render(std::span<const v1::Update* const> updates) {
 Table& UpdateTable::StartTable(const Descriptor* body) {
   body_ = body;
   std::vector<Table::Column> columns = {
-      {.title = absl::FormatTime("TIME (%Z)", absl::Now(), zone_)}};
+      {.title = TimeTitle("TIME", zone_)}};
   if (mixed_topics_) columns.push_back({.title = "TOPIC", .width = 16});
   columns.push_back({.title = body == v1::Option::descriptor() ? "CONTRACT" : "SYMBOL"});
   for (const FieldColumn& column : kColumns) {

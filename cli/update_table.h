@@ -14,6 +14,8 @@ namespace tickgate::cli {
 
 // "14:30:05.250", with the date before it unless that is today.
 std::string FormatMoment(int64_t time_ns, absl::TimeZone zone);
+// The title of a column of those. It names the zone, whose abbreviation may differ from row to row.
+std::string TimeTitle(std::string_view title, absl::TimeZone zone);
 
 // Writes the message to standard error, after its kind unless it starts with that.
 void NoteNotice(const v1::Notice& notice);

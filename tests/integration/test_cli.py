@@ -154,6 +154,39 @@ def test_tail_replays_a_window(gateway, module_feed, topics, symbol):
     assert_exactly(objects(succeed("tail", topics.tbbo, symbol, *window).stdout), sent[1:2])
 
 
+def test_tail_fails_on_a_window_that_is_not_whole(feed, serve):
+    topic = feed.create(partitions=1)
+    sent = feed.trades(topic, ["A"], each=3, time=time.time() - 600)
+    feed.delete_records(topic, 0, before=1)
+    window = "--since", "1h", "--until", "now", "--json", "--gateway", serve().address
+    done = run_tickgate("tail", topic, "A", *window)
+    assert_exactly(objects(done.stdout), sent[1:])
+    assert done.returncode == 1
+    assert "lacks part of the window" in done.stderr
+
+
+def test_tail_conflates_to_the_latest(gateway, module_feed, topics, symbol, tmp_path):
+    flags = "--json", "--conflate", "1s", "--gateway", gateway.address
+    with running(tmp_path, "tail", topics.tbbo, symbol, *flags) as tail:
+        tail.said("subscribed")
+        module_feed.trades(topics.tbbo, [symbol], each=200)
+        wait_until(lambda: '"price":200' in tail.out.read_text(), "the last price")
+        assert len(objects(tail.out.read_text())) < 200
+
+
+def test_tail_waits_for_its_place_after_a_lost_link(feed, serve, tmp_path):
+    topic = feed.create()
+    gateway = serve("--max-streams", 1)
+    with running(tmp_path, "tail", topic, "--all", "--gateway", gateway.address) as tail:
+        tail.said("subscribed")
+        tail.process.send_signal(signal.SIGSTOP)
+        rival = gateway.restart().subscribe(all_symbols=True)
+        tail.process.send_signal(signal.SIGCONT)
+        tail.said("--max-streams")
+        rival.close()
+        tail.said("subscribed", 2)
+
+
 def test_tail_survives_a_cut_link_and_a_silent_gateway(feed, serve, tmp_path):
     topic = feed.create()
     first, second = serve(), serve()

@@ -156,6 +156,13 @@ def test_publish_streams_an_open_pipe_at_its_rate_until_interrupted(feed):
     assert read(feed, topic)[-1].timestamp()[1] - start_ms >= 400
 
 
+def test_a_long_publish_shows_its_progress(feed):
+    topic = feed.create(partitions=1)
+    done = run(feed, "publish", topic, "-", "--rate", 10, stdin=lines(map(trade, "A" * 58)))
+    assert done.returncode == 0
+    assert "records so far" in done.stderr
+
+
 def test_publish_takes_the_real_option_chain(feed):
     file = real_data("options/spx_chain.jsonl.gz")
     topic = feed.create("options.snaps_1s", partitions=1)

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from tickgate.v1 import market_data_pb2 as pb
 
-from tests.support import DEADLINE, assert_exactly, assert_rows, option, wait_until
+from tests.support import DEADLINE, assert_exactly, assert_rows, option, run_tickgate, wait_until
 from tests.support.group import owned, settle
 
 
@@ -54,6 +54,13 @@ def test_three_members_divide_ten_partitions(module_feed, members, topic):
         )
         lags = member.metrics().series("tickgate_consumer_lag_records")
         assert {f"{topic}/{labels['partition']}" for labels, _ in lags} == shares[member.address]
+
+    shown = run_tickgate("status", "--gateway", members[0].address).stdout.splitlines()
+    at = next(n for n, line in enumerate(shown) if members[1].address in line and "TOPIC" in line)
+    for address, cell in zip(shown[at].split()[1:], shown[at + 1].split()[1:], strict=True):
+        runs = [[int(end) for end in run.split("-")] for run in cell.split(",")]
+        listed = {f"{topic}/{n}" for run in runs for n in range(run[0], run[-1] + 1)}
+        assert listed == shares[address]
 
 
 def test_a_client_of_any_member_gets_every_symbol(members, spread, symbol):
