@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 
 import numpy as np
 import pandas as pd
@@ -118,3 +118,19 @@ def test_a_token_is_never_shown():
     with pytest.raises(tickgate.InvalidArgumentError) as refused:
         tickgate.connect("127.0.0.1:0", token="secret\nline")
     assert "secret" not in str(refused.value)
+
+
+def test_a_time_in_a_zone_like_those_of_pytz_is_localized():
+    class Zone(tzinfo):
+        """Wrong by minutes, unless it is attached by `localize`."""
+
+        def utcoffset(self, _):
+            return -timedelta(hours=4, minutes=56)
+
+        def dst(self, _):
+            return timedelta(0)
+
+        def localize(self, moment):
+            return moment.replace(tzinfo=timezone(-timedelta(hours=4)))
+
+    assert to_ns(time(9, 30, tzinfo=Zone()), None, NOW) == pd.Timestamp("2025-10-28 13:30Z").value

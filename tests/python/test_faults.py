@@ -4,13 +4,13 @@ import logging
 import os
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 import tickgate
 
 from tests.python.helpers import take
-from tests.support import assert_exactly, flowing, wait_until
+from tests.support import Feed, assert_exactly, flowing, wait_until
 from tests.support.group import settle
 from tools.kafka import free_port
 
@@ -138,3 +138,23 @@ def test_a_quiet_symbol_outlasts_the_read_timeout_of_nginx(feed, topic, serve, t
         gateway.start()
         assert_exactly([*got, next(reader)], sent)
         assert caplog.messages
+
+
+def test_by_default_a_dead_link_is_noticed_within_ten_seconds():
+    assert tickgate.connect("127.0.0.1")._link.silence < 10
+
+
+def test_catching_up_gives_up_on_a_gateway_that_has_lost_kafka(private_kafka, serve):
+    with closing(Feed(private_kafka.address)) as feed:
+        topic = feed.create(partitions=1)
+        # More than the client and gRPC will hold, so that the replay cannot end unread.
+        feed.trades(topic, SYMBOLS, each=8000, padding=1000)
+        gateway = serve("--max-ring-bytes", "1MiB", feed=feed)
+        with tickgate.connect(gateway.address, reconnect_for=1) as md:
+            stream = md.subscribe(topic, SYMBOLS, start="-1h", format="columns")
+            private_kafka.pause()
+            try:
+                with pytest.raises(tickgate.UnavailableError, match="Kafka"):
+                    stream._collect(progress=False)
+            finally:
+                private_kafka.resume()

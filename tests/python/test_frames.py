@@ -11,6 +11,7 @@ import pandas as pd
 import polars
 import pytest
 import tickgate
+from tickgate import _subscription
 from tickgate.v1 import market_data_pb2 as pb
 
 from tests.python.helpers import rows, take, take_rows
@@ -66,6 +67,29 @@ def test_open_fields_and_bad_records_lose_nothing(md, gateway, shared_feed):
     assert json.loads(present["nested"][0]) == {"a": [1]}
     assert (present["raw"], len(present["decode_error"])) == ([b"\xff not JSON"], 1)
     assert present["deleted"] == [False, False, False, True]
+
+
+def test_a_frame_of_bad_records_alone_still_has_its_topics_columns(md, shared_feed, tbbo, symbol):
+    name = symbol()
+    with md.subscribe(tbbo, name) as stream:
+        for payload in None, b"not JSON":
+            shared_feed.send(tbbo, name, payload)
+            assert take_rows(stream, 1)["price"].isna().tolist() == [True]
+
+
+def test_a_table_has_no_row_that_a_snapshot_lacks(feed, serve):
+    topic = feed.create("options.snaps_1s", 1)
+    with tickgate.connect(serve().address) as md, md.table(topic, all_symbols=True) as table:
+        quote = option("XSP", "2099-01-16", "C", 100)
+        feed.send_all(topic, [("XSP", b"not JSON"), (None, {"bid": 1}), ("XSP", quote)])
+        wait_until(lambda: 100 in table.df()["strike"].tolist(), "the quote")
+        assert table.df()["contract"].tolist() == [quote["chain"]]
+
+
+def test_a_table_is_renewed_so_that_expired_contracts_leave(md, tbbo, symbol, monkeypatch):
+    monkeypatch.setattr(_subscription, "_RENEW_SECONDS", 0.5)
+    with md.table(tbbo, symbol()) as table:
+        wait_until(lambda: table._rows.snapshots > 1, "another snapshot")
 
 
 def test_a_feed_that_invents_columns_is_refused(md, gateway, shared_feed):

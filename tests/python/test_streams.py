@@ -71,6 +71,7 @@ def test_add_and_remove_in_the_middle_of_a_response(md, shared_feed, tbbo, symbo
         assert stream.symbols == [kept, added]
 
         stream.remove(kept, added)
+        assert "price" in stream.catch_up()
         stream.add(removed)
         last = shared_feed.trades(tbbo, [kept, removed], partition=0)
         assert_exactly(take(stream, 1), last[1:])
@@ -105,7 +106,7 @@ def test_a_snapshot_is_neither_repeated_by_add_nor_passed_by_the_cursor(
         live = shared_feed.trades(tbbo, [added])
         assert_rows(got + take(stream, 3), latest)
         assert_exactly(take(stream, 1), live)
-    with md.subscribe(tbbo, names, snapshot=True, resume=inside) as again:
+    with md.subscribe(tbbo, names, resume=inside) as again:
         assert_rows(take(again, 5), latest)
 
 
@@ -147,6 +148,18 @@ def test_a_gap_raises_unless_told_otherwise(feed, serve):
         gaps = []
         take(md.subscribe(topic, "AAPL", resume=cursor, on_gap=gaps.append), 2)
         assert [gap.end_offset for gap in gaps] == [5]
+
+
+def test_a_start_before_retention_raises_however_the_stream_is_read(feed, serve):
+    topic = feed.create(partitions=1)
+    feed.trades(topic, ["AAPL"], each=3)
+    feed.delete_records(topic, 0, before=1)
+    reads = tickgate.Stream.catch_up, lambda s: take(s, 1), lambda s: take_rows(s, 1)
+    with tickgate.connect(serve().address) as md:
+        for read in reads:
+            with pytest.raises(tickgate.GapError) as raised:
+                read(md.subscribe(topic, "AAPL", start="-1h"))
+            assert raised.value.reason == "before_retention"
 
 
 def test_mistakes_are_explained(md, gateway, shared_feed, tbbo):

@@ -155,15 +155,15 @@ class Client:
             ),
             format=choice(format, _FORMATS, "format"),
             on_slow=choice(on_slow, _ON_SLOW, "on_slow"),
-            snapshot=snapshot,
             client_name=self._name,
         )
         now_ns = time.time_ns()
         cursor = Cursor.decode(resume) if resume else Cursor()
-        if not cursor and start is not None:
-            cursor.start_ns = self._start_ns(start, tz, now_ns)
+        if cursor == Cursor():
+            cursor.snapshot = snapshot
+            cursor.start_ns = None if start is None else self._start_ns(start, tz, now_ns)
+        request.snapshot = cursor.snapshot and not cursor
         if cursor.start_ns is not None:
-            request.snapshot = snapshot and not cursor
             request.start_time.FromNanoseconds(cursor.start_ns)
         if end is not None:
             request.end_time.FromNanoseconds(to_ns(end, tz or self._tz, now_ns))

@@ -27,6 +27,8 @@ class Cursor:
     all_topics: bool | None = None
     # The stream's start time. It still filters after a resume, when "-2h" means another time.
     start_ns: int | None = None
+    # The stream begins with a snapshot, which is still owed if there are no positions.
+    snapshot: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.positions or self.as_of_ns)
@@ -65,7 +67,7 @@ class Cursor:
 
     def encode(self) -> str:
         """Compressed JSON in URL-safe base64. zlib's checksum reveals damage."""
-        state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns]
+        state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, self.snapshot]
         packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
         return f"{_VERSION}.{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 
@@ -85,7 +87,8 @@ class Cursor:
             cursor = cls(*json.loads(state))
             start_ns = None if cursor.start_ns is None else int(cursor.start_ns)
             # The message checks every type and range.
-            return replace(cls.from_proto(cursor.to_proto()), start_ns=start_ns)
+            checked = cls.from_proto(cursor.to_proto())
+            return replace(checked, start_ns=start_ns, snapshot=bool(cursor.snapshot))
         except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
             raise InvalidArgumentError("the cursor in resume= is damaged or cut short") from None
 

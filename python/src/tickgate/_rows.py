@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from tickgate import _columns
+from tickgate._columns import pc
 from tickgate._frames import FrameBuilder
 from tickgate._inbox import Batch
 from tickgate.v1 import market_data_pb2 as pb
@@ -54,7 +55,7 @@ class Rows:
             # Where a key lives on two partitions, the later record wins.
             table = table.sort_by([("kafka_time_ns", "ascending"), ("partition", "ascending")])
             table = _columns.latest_rows(table, ["topic"])
-            table = table.filter(~_columns.is_deleted(table))
+            table = _named(table.filter(~_columns.is_deleted(table)))
             kept = [name for name in table.column_names if name not in ("deleted", "skipped")]
             builder.add_table(_columns.without_leftovers(table.select(kept)))
         return builder.build(arrow, order="row")
@@ -69,3 +70,15 @@ class Rows:
             self._log.add_table(_columns.without_leftovers(table))
             self._compacted_rows = self._log.rows
         return self._log.wire_table()
+
+
+def _named(table: pa.Table) -> pa.Table:
+    """Drops what the gateway keeps no row for: records with no key, or options with no contract."""
+    if "symbol" not in table.column_names:
+        return table.slice(0, 0)
+    keep = pc.not_equal(table["symbol"].cast(pa.string()).fill_null(""), "")
+    if "contract" in table.column_names:
+        topics, has_contract = table["topic"].cast(pa.string()), table["contract"].is_valid()
+        of_options = pc.is_in(topics, value_set=topics.filter(has_contract).unique())
+        keep = pc.and_(keep, pc.equal(of_options, has_contract))
+    return table.filter(keep)

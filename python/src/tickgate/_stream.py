@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 import threading
@@ -43,6 +44,7 @@ class Stream:
         self._raw = request.format == pb.FORMAT_RAW
         self._signal, self._warner = Signal(), Warner()
         self._lock = threading.RLock()
+        self._kinds: set[int] = set()  # Of its frames so far, whose columns later ones keep.
         # Just before the first batch of the inbox, which stays there until it has been read.
         self._cursor = cursor
         self._inbox = Inbox()
@@ -346,6 +348,10 @@ class Stream:
             builder = FrameBuilder()
             for batch in batches:
                 builder.add(batch.columns)
+            builder.kinds |= self._kinds
+            with contextlib.suppress(errors.UnavailableError):
+                builder.expect(self._link.gateways, self._subscription.topics)
+            self._kinds = builder.kinds
             # The cursor moves only once nothing can fail or take long enough to be interrupted.
             frame = builder.build(arrow)
             self._warner.report(notice for batch in batches for notice in batch.notices)
@@ -364,6 +370,9 @@ class Stream:
             with self._lock:
                 bar.update(builder.rows)
                 if (head := self._head()) is None:
+                    if not self._subscription.selects:
+                        raise EndOfStream
+                    self._subscription.check_source()
                     return None
                 builder.add(head.columns)
                 self._finish(head)
@@ -381,5 +390,7 @@ class Stream:
             complete = True
         finally:
             bar.close(builder.rows, complete)
-        builder.expect(self._link.gateways, self._subscription.topics)
+        builder.kinds |= self._kinds
+        builder.expect(self._link.gateways, self._subscription.topics or self._request.topics)
+        self._kinds = builder.kinds
         return builder

@@ -12,6 +12,7 @@ from typing import Protocol
 from tickgate import _process, errors
 from tickgate._cursor import Cursor
 from tickgate._inbox import POLL_SECONDS, Batch, Signal
+from tickgate._notices import printable
 from tickgate._transport import Attempts, Call, Gateways
 from tickgate.v1 import market_data_pb2 as pb
 
@@ -19,6 +20,8 @@ _log = logging.getLogger("tickgate")
 
 # An outage shorter than this is logged, but is not worth a warning.
 _QUIET_OUTAGE_SECONDS = 5
+# Expired contracts leave the gateway unannounced, so latest rows are taken anew this often.
+_RENEW_SECONDS = 24 * 3600
 _GREETINGS = (pb.NOTICE_KIND_SUBSCRIBED, pb.NOTICE_KIND_CLOSING)
 
 
@@ -71,7 +74,8 @@ class Subscription:
         self._cursor = cursor.copy()
         self._latest_only = latest_only
         self._state = "connecting"
-        self._source_down = self._closed = self._warned = False
+        self._source_down: tuple[float, str] | None = None  # Since when, and why.
+        self._closed = self._warned = False
         self._pause_at = math.inf
         self._call: Call | None = None
         self._start_attempts()
@@ -92,6 +96,16 @@ class Subscription:
     @property
     def closed(self) -> bool:
         return self._closed or self._link.gateways.closed or _process.exiting.is_set()
+
+    @property
+    def selects(self) -> bool:
+        request = self._request
+        return bool(request.symbols or request.symbol_prefixes or request.all_symbols)
+
+    def check_source(self) -> None:
+        """Raises if the gateway has been without its source for longer than the link's patience."""
+        if (down := self._source_down) and time.monotonic() - down[0] > self._link.reconnect_for:
+            raise errors.UnavailableError(printable(down[1]))
 
     def pause(self, after: float = 0) -> None:
         """Lets go of the gateway after so many seconds, until `resume`. Takes no lock."""
@@ -116,9 +130,7 @@ class Subscription:
         return time.monotonic() >= self._pause_at
 
     def _unwanted(self) -> bool:
-        request = self._request
-        selects = request.symbols or request.symbol_prefixes or request.all_symbols
-        return self.closed or self._paused or not selects
+        return self.closed or self._paused or not self.selects
 
     def _start_attempts(self) -> None:
         self._attempts = Attempts(self._link.gateways)
@@ -148,7 +160,7 @@ class Subscription:
             raise errors.UnavailableError("the stream ended early")
         except (errors.UnavailableError, errors.LimitError) as error:
             was_open = self.gateway is not None
-            self.gateway, self._source_down = None, False
+            self.gateway, self._source_down = None, None
             if isinstance(error, errors.LimitError):
                 if was_open or self._attempts.failing_for >= self._quota_grace:
                     raise
@@ -183,11 +195,13 @@ class Subscription:
         call = Call(
             link.gateways, address, "Subscribe", self._request, link.silence, self._unwanted
         )
+        renew_at = time.monotonic() + _RENEW_SECONDS
         with call as self._call:
             for data in call:
                 response = pb.SubscribeResponse.FromString(data)
                 batch = _batch_of(response, len(data))
-                if self._latest_only and batch.notice(pb.NOTICE_KIND_GAP):
+                outdated = batch.notice(pb.NOTICE_KIND_GAP) or time.monotonic() > renew_at
+                if self._latest_only and outdated:
                     return False
                 if snapshot is None:
                     self._deliver(batch)
@@ -230,7 +244,8 @@ class Subscription:
             elif notice.kind == pb.NOTICE_KIND_BEHIND and not in_snapshot:
                 self._state = "replaying"
             elif notice.kind in (pb.NOTICE_KIND_SOURCE_DOWN, pb.NOTICE_KIND_SOURCE_UP):
-                self._source_down = notice.kind == pb.NOTICE_KIND_SOURCE_DOWN
+                down = notice.kind == pb.NOTICE_KIND_SOURCE_DOWN
+                self._source_down = (time.monotonic(), notice.message) if down else None
         # A gateway that accepts and then fails at once has not ended the outage or its back-off.
         if not any(notice.kind in _GREETINGS for notice in response.notices):
             self._attempts.succeeded()

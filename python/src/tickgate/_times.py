@@ -75,7 +75,7 @@ def _to_ns(value: object, zone: tzinfo | None, now_ns: int) -> int:
         return _datetime_ns(datetime.combine(value, time()), zone)
     if isinstance(value, time):
         zone = value.tzinfo or zone
-        return _datetime_ns(datetime.combine(_today(zone, now_ns), value), zone)
+        return _datetime_ns(datetime.combine(_today(zone, now_ns), value, None), zone)
     if type(value).__name__ == "datetime64":
         # As pandas leaves it in `.values`: UTC.
         return _parse(str(value), timezone.utc, now_ns)
