@@ -56,8 +56,8 @@ std::string Shares(const v1::GroupStatus& group) {
       const size_t slash = key.rfind('/');
       int number = 0;
       if (!absl::SimpleAtoi(key.substr(slash + 1), &number)) continue;
-      auto& shares = topics.try_emplace(std::string(key.substr(0, slash)), group.members_size())
-                         .first->second;
+      auto& shares =
+          topics.try_emplace(std::string(key.substr(0, slash)), group.members_size()).first->second;
       shares[columns.size() - 1].insert(number);
     }
     columns.push_back({Printable(NameOf(member))});

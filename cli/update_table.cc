@@ -130,8 +130,7 @@ std::string UpdateTable::Render(std::span<const v1::Update* const> updates) {
 
 Table& UpdateTable::StartTable(const Descriptor* body) {
   body_ = body;
-  std::vector<Table::Column> columns = {
-      {.title = TimeTitle("TIME", zone_)}};
+  std::vector<Table::Column> columns = {{.title = TimeTitle("TIME", zone_)}};
   if (mixed_topics_) columns.push_back({.title = "TOPIC", .width = 16});
   columns.push_back({.title = body == v1::Option::descriptor() ? "CONTRACT" : "SYMBOL"});
   for (const FieldColumn& column : kColumns) {

@@ -49,8 +49,11 @@ nghttp2_nv Header(std::string_view name, std::string_view value) {
 class Client {
  public:
   Client(int port, size_t number, const v1::SubscribeRequest& request, Audience& audience)
-      : socket_(port), number_(number), raw_(request.format() == v1::FORMAT_RAW),
-        audience_(audience), unsent_(kPrefixBytes, '\0') {
+      : socket_(port),
+        number_(number),
+        raw_(request.format() == v1::FORMAT_RAW),
+        audience_(audience),
+        unsent_(kPrefixBytes, '\0') {
     const uint32_t size = htonl(static_cast<uint32_t>(request.ByteSizeLong()));
     std::memcpy(&unsent_[1], &size, sizeof size);
     unsent_ += request.SerializeAsString();
@@ -79,8 +82,9 @@ class Client {
           return 0;
         });
     nghttp2_session_callbacks_set_on_stream_close_callback(
-        callbacks,
-        [](nghttp2_session*, int32_t, uint32_t, void*) -> int { Die("the gateway ended a stream"); });
+        callbacks, [](nghttp2_session*, int32_t, uint32_t, void*) -> int {
+          Die("the gateway ended a stream");
+        });
     nghttp2_session* session = nullptr;
     Check(nghttp2_session_client_new(&session, callbacks, this));
     session_.reset(session);
@@ -98,7 +102,8 @@ class Client {
                                 Header("content-type", "application/grpc"),
                                 Header("te", "trailers")};
     const nghttp2_data_provider2 body{.source = {.ptr = &unsent_}, .read_callback = GiveRequest};
-    Check(nghttp2_submit_request2(session, nullptr, headers.data(), headers.size(), &body, nullptr));
+    Check(
+        nghttp2_submit_request2(session, nullptr, headers.data(), headers.size(), &body, nullptr));
     Flush();
   }
 

@@ -157,7 +157,8 @@ absl::Status Planner::Plan() {
   // A snapshot may be over before the stream could be told that its rows are stale.
   if (subscription_.stream.snapshot && stream.state().phase == v1::PHASE_UNSPECIFIED) {
     for (const auto& [topic, reason] : backend_.troubles()) {
-      if (std::ranges::binary_search(topics(), topic->name())) return absl::UnavailableError(reason);
+      if (std::ranges::binary_search(topics(), topic->name()))
+        return absl::UnavailableError(reason);
     }
   }
   // First, so that the notices come before a snapshot or a replay has ended.

@@ -1,4 +1,4 @@
-"""./dev kafka: a single-node Apache Kafka on loopback, in the foreground."""
+"""./dev kafka: one Apache Kafka broker on 127.0.0.1, until Ctrl-C."""
 
 import argparse
 import os
