@@ -72,7 +72,7 @@ def test_open_fields_and_bad_records_lose_nothing(md, gateway, shared_feed):
 def test_a_frame_of_bad_records_alone_still_has_its_topics_columns(md, shared_feed, tbbo, symbol):
     name = symbol()
     with md.subscribe(tbbo, name) as stream:
-        for payload in None, b"not JSON":
+        for payload in b"not JSON", None:
             shared_feed.send(tbbo, name, payload)
             assert take_rows(stream, 1)["price"].isna().tolist() == [True]
 
