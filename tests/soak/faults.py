@@ -5,9 +5,12 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import grpc
+from confluent_kafka import ElectionType
 
 from tests.soak.clients import Client, PackageClient, PlainClient
 from tests.soak.link import Link
@@ -25,7 +28,8 @@ _BROKER_SETTINGS = {
     "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,
     "replica.lag.time.max.ms": 5000,
-    "leader.imbalance.check.interval.seconds": 20,
+    # Leaders move back as part of a broker's fault, or that would be blamed on a later one.
+    "auto.leader.rebalance.enable": "false",
 }
 _GATEWAY_FLAGS = (
     *("--session-timeout", f"{_SESSION_SECONDS}s", "--checkpoint-interval", "5s"),
@@ -181,13 +185,19 @@ class Soak:
         settle(members, TRADE_PARTITIONS + CHAIN_PARTITIONS, _RECOVERY_SECONDS)
 
     def _await_replicas(self) -> None:
-        """Kafka survives one failure at a time."""
+        """Kafka survives one failure at a time. Its leaders then go back to where they were."""
 
-        def in_sync() -> bool:
+        def everywhere(holds: Callable[[Any], bool]) -> bool:
             topics = self.feed.admin.list_topics(timeout=DEADLINE).topics.values()
-            return all(len(p.isrs) == 3 for topic in topics for p in topic.partitions.values())
+            return all(holds(p) for topic in topics for p in topic.partitions.values())
 
+        def moved_back() -> bool:
+            self.feed.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
+            return everywhere(lambda p: p.leader == p.replicas[0])
+
+        in_sync = partial(everywhere, lambda p: len(p.isrs) == 3)
         wait_until(in_sync, "the replicas to be in sync", _RECOVERY_SECONDS)
+        wait_until(moved_back, "the leaders to move back", _RECOVERY_SECONDS)
 
     def _catch_up(self) -> None:
         """Waits until each client has, from each partition, a trade written after this call."""
