@@ -23,7 +23,8 @@ namespace fs = std::filesystem;
 // Shorter than a prefix, so it is no caller's key and no scan meets it.
 constexpr std::string_view kBookmarkKey = "mark";
 
-rocksdb::Options Tuning(int64_t memory_bytes) {
+rocksdb::Options Tuning(const Store::Options& wanted) {
+  const int64_t memory_bytes = wanted.memory_bytes;
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(memory_bytes / 2, /*num_shard_bits=*/1);
   table.cache_index_and_filter_blocks = true;
@@ -35,7 +36,9 @@ rocksdb::Options Tuning(int64_t memory_bytes) {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(kPrefixBytes));
   options.memtable_prefix_bloom_size_ratio = 0.02;
-  options.write_buffer_size = memory_bytes / 4;
+  // A scan seeks in every sorted run, and steps over each old version that the write buffer holds.
+  options.write_buffer_size = memory_bytes / (wanted.favour_reads ? 32 : 4);
+  if (wanted.favour_reads) options.level0_file_num_compaction_trigger = 1;
   options.max_write_buffer_number = 2;
   options.compression = rocksdb::kLZ4Compression;
   options.max_open_files = 128;
@@ -146,7 +149,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const Options& options) {
   auto impl = std::make_unique<Impl>();
   impl->folder = *std::move(folder);
 
-  const rocksdb::Options tuning = Tuning(options.memory_bytes);
+  const rocksdb::Options tuning = Tuning(options);
   const fs::path path = impl->folder->path() / "db";
   if (absl::Status created = CreateIfAbsent(*impl->folder, path, tuning); !created.ok()) {
     return created;

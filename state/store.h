@@ -27,6 +27,8 @@ class Store {
     std::string label;
     // For the cache and the write buffers together. A batch is held whole on top of this.
     int64_t memory_bytes = int64_t{64} << 20;
+    // Merges files early, so that a scan costs much the same at any size. Writes cost more.
+    bool favour_reads = false;
   };
 
   class Batch;

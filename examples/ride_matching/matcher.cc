@@ -107,8 +107,10 @@ class Matcher {
 }  // namespace
 
 absl::Status Run(const Options& options, const std::atomic<bool>& stop) {
-  const auto store = state::Store::Open(
-      {.path = options.state_dir, .label = std::string(kStoreLabel), .memory_bytes = 128 << 20});
+  const auto store = state::Store::Open({.path = options.state_dir,
+                                         .label = std::string(kStoreLabel),
+                                         .memory_bytes = 128 << 20,
+                                         .favour_reads = true});
   if (!store.ok()) return store.status();
   const auto admin = kafka::Admin::Create(options.kafka);
   if (!admin.ok()) return admin.status();
