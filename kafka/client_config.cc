@@ -36,7 +36,6 @@ constexpr auto kReserved = std::to_array<Reserved>({
     {"isolation.level", "read_committed", "aborted records would be served"},
     {"log.queue", "false", "the log is not polled"},
     {"metadata.broker.list", "", "use --brokers"},
-    {"partition.assignment.strategy", "cooperative-sticky", "members rebalance cooperatively"},
     {"partitioner", "murmur2_random", "the feed is partitioned by Murmur2"},
     {"transactional.id", "", "each producer chooses its own"},
 });
@@ -66,6 +65,10 @@ absl::Status Validate(const ClientConfig& config) {
           (reserved.value.empty() || value != reserved.value)) {
         return Refuse(name, absl::StrCat("cannot be changed: ", reserved.reason));
       }
+    }
+    if (name == "partition.assignment.strategy" && value != "cooperative-sticky" &&
+        value != "roundrobin") {
+      return Refuse(name, "must be cooperative-sticky or roundrobin");
     }
     std::array<char, 512> error{};
     const rd_kafka_conf_res_t result =

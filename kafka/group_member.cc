@@ -99,7 +99,8 @@ class RdGroupMember final : public GroupMember {
   GroupGeneration generation() const override {
     const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy>
         metadata(rd_kafka_consumer_group_metadata(handle_->get()));
-    if (metadata == nullptr) return {.group = options_.group};
+    // In this order: a newer generation must never be paired with the older one's partitions.
+    if (metadata == nullptr || between_assignments_) return {.group = options_.group};
     return {.group = options_.group,
             .member_id = rd_kafka_consumer_group_metadata_member_id(metadata.get()),
             .id = rd_kafka_consumer_group_metadata_generation_id(metadata.get())};
@@ -117,12 +118,21 @@ class RdGroupMember final : public GroupMember {
         self.owned_.erase({element.topic, element.partition});
       }
     }
-    if (!self.closing_ && self.options_.on_assignment) {
+    // An eager assignor takes everything before it deals again. Reading goes on meanwhile.
+    const bool eager = std::string_view(rd_kafka_rebalance_protocol(client)) != "COOPERATIVE";
+    const bool redealing = eager && !gained && rd_kafka_assignment_lost(client) == 0;
+    if (!self.closing_ && !redealing && self.options_.on_assignment) {
       self.options_.on_assignment({self.owned_.begin(), self.owned_.end()});
     }
+    self.between_assignments_ = redealing;
     // librdkafka keeps what the group gave us apart from what it fetches. Acknowledging with an
     // empty list leaves the first as it is and the second empty.
     const PartitionList none = ToList({});
+    if (eager) {
+      const auto code = rd_kafka_assign(client, gained ? none.get() : nullptr);
+      if (code) LOG(WARNING) << self.handle_->Failure("finish a rebalance", code).message();
+      return;
+    }
     const Error error(gained ? rd_kafka_incremental_assign(client, none.get())
                              : rd_kafka_incremental_unassign(client, none.get()));
     if (error) LOG(WARNING) << self.handle_->Failure("finish a rebalance", error).message();
@@ -159,6 +169,7 @@ class RdGroupMember final : public GroupMember {
   Queue queue_;
   std::set<TopicPartition> owned_;  // Belongs to whichever thread is serving.
   std::atomic<bool> closing_ = false;
+  std::atomic<bool> between_assignments_ = false;
   std::thread thread_;
 };
 

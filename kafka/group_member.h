@@ -33,9 +33,10 @@ class GroupMember {
     // Topic names, in which "*" stands for any text. Later topics are noticed within seconds.
     std::vector<std::string> topics;
     absl::Duration session_timeout = absl::Seconds(10);
-    // Called on the member's own thread with all that it owns, after every rebalance. Partitions
-    // that are missing from it go to another member only once it has returned. The set is empty
-    // once the session is lost. There is no first call while no topic matches.
+    // Called on the member's own thread with all that it owns, after every rebalance. By default,
+    // partitions that are missing from it go to another member only once it has returned; with
+    // the roundrobin assignor, at the same time. The set is empty once the session is lost. There
+    // is no first call while no topic matches.
     std::function<void(const std::vector<TopicPartition>& owned)> on_assignment;
   };
 

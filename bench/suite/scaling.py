@@ -9,6 +9,7 @@ from bench.harness import CONTRACTS, Bench
 from bench.processes import Gateway, Load, Receivers
 from bench.registry import BenchError, Figure, Sample, benchmark
 from tests.support import wait_until
+from tests.support.group import owned
 
 SHARDS = (1, 2, 4)
 # The stages' costs are those of this number of shards.
@@ -67,9 +68,66 @@ def shards(bench: Bench) -> Iterator[Sample]:
 
 
 def _divided(members: Sequence[Gateway], partitions: int) -> bool:
-    owned = [sum(len(topic.partitions) for topic in each.status().topics) for each in members]
-    even = sum(owned) == partitions and max(owned) - min(owned) <= 2
+    sizes = [len(owned(each)) for each in members]
+    even = sum(sizes) == partitions and max(sizes) - min(sizes) <= 2
     return even and all(member.ready for member in members)
+
+
+def _backlog_ratio(
+    bench: Bench, load: Load, lone: Gateway, members: list[Gateway], clients: list[Receivers]
+) -> float:
+    """The busiest member's CPU against a lone gateway's, when batches are full."""
+    meter = Meter(lone, *members)
+    for gateway in lone, *members:
+        gateway.pause()
+    load.fill(bench.scaled(1_000_000))
+    for gateway in lone, *members:
+        gateway.resume()
+    for each in clients:
+        each.report(load.sent)
+    return max(map(meter.seconds, members)) / meter.seconds(lone)
+
+
+def _beside_lone(bench: Bench, *member_flags: str) -> Sample:
+    """Five gateways read one feed for one checkpoint interval, so that each writes a checkpoint."""
+    rate, partitions = 100_000, 12
+    flags = ("--checkpoint-interval", "1s") if bench.quick else ()
+    with bench.scope():
+        topics = [bench.topic("tbbo", partitions), bench.topic("snaps_1s", partitions)]
+        lone = bench.gateway(topics, ready=False)
+        saving = bench.gateway(topics, "--state-dir", bench.path("state"), *flags, ready=False)
+        members = [
+            bench.gateway(topics, "--group", bench.feed.name, *flags, *member_flags, ready=False)
+            for _ in range(3)
+        ]
+        wait_until(partial(_divided, members, 2 * partitions), "the members' shares")
+        lone.wait_until_ready()
+        saving.wait_until_ready()
+
+        ticks_owned = [sum(topic == topics[0] for topic, _ in owned(each)) for each in members]
+        ticks = bench.load(topics[0], linger_ms=10)
+        chain = bench.load(topics[1], chain=True)
+        clients = [
+            bench.clients(ticks, *gateways, clients=3, pick=100)
+            for gateways in ([lone], [saving], members)
+        ]
+        with chain.sending(bench.scaled(CONTRACTS)):
+            bench.warm_up(ticks, rate, *clients)
+            meter = Meter(lone, saving, *members)
+            bench.drive(ticks, rate, _CHECKPOINT_SECONDS, *clients)
+            percents = [meter.percent_of_core(each) for each in (lone, saving, *members)]
+        if not all(each.status().totals.checkpoints for each in (saving, *members)):
+            raise BenchError("a gateway wrote no checkpoint")
+        lone_percent, saving_percent, *member_percents = percents
+        return {
+            "ratio": max(member_percents) / lone_percent,
+            "member_percent": max(member_percents),
+            "members_percent": sum(member_percents),
+            "lone_percent": lone_percent,
+            "busiest_ticks": max(ticks_owned),
+            "backlog_ratio": _backlog_ratio(bench, ticks, lone, members, clients),
+            "checkpoint_ratio": saving_percent / lone_percent,
+        }
 
 
 @benchmark(
@@ -77,43 +135,14 @@ def _divided(members: Sequence[Gateway], partitions: int) -> bool:
     Figure("ratio", "Busiest of three members: CPU against a lone gateway", "times", at_most=0.5),
     Figure("member_percent", "Busiest member's CPU", "% of a core"),
     Figure("lone_percent", "Lone gateway's CPU", "% of a core"),
+    Figure("busiest_ticks", "Most of the 12 tbbo partitions on one member", ""),
+    Figure("backlog_ratio", "The ratio while clearing a backlog", "times"),
+    Figure("spread_ratio", "The ratio with the `roundrobin` assignor", "times", at_most=0.5),
+    Figure("spread_backlog_ratio", "Likewise, while clearing a backlog", "times"),
     Figure("checkpoint_ratio", "A lone gateway's CPU with `--state-dir`", "times", at_most=1.1),
 )
 def group(bench: Bench) -> Iterator[Sample]:
-    """Five gateways read one feed for one checkpoint interval, so that each writes a checkpoint."""
-    rate, partitions = 100_000, 12
-    flags = ("--checkpoint-interval", "1s") if bench.quick else ()
     for _ in range(bench.runs):
-        with bench.scope():
-            topics = [bench.topic("tbbo", partitions), bench.topic("snaps_1s", partitions)]
-            lone = bench.gateway(topics, ready=False)
-            saving = bench.gateway(topics, "--state-dir", bench.path("state"), *flags, ready=False)
-            members = [
-                bench.gateway(topics, "--group", bench.feed.name, *flags, ready=False)
-                for _ in range(3)
-            ]
-            wait_until(partial(_divided, members, 2 * partitions), "the members' shares")
-            lone.wait_until_ready()
-            saving.wait_until_ready()
-
-            ticks = bench.load(topics[0], linger_ms=10)
-            chain = bench.load(topics[1], chain=True)
-            clients = [
-                bench.clients(ticks, *gateways, clients=3, pick=100)
-                for gateways in ([lone], [saving], members)
-            ]
-            with chain.sending(bench.scaled(CONTRACTS)):
-                bench.warm_up(ticks, rate, *clients)
-                meter = Meter(lone, saving, *members)
-                bench.drive(ticks, rate, _CHECKPOINT_SECONDS, *clients)
-                percents = [meter.percent_of_core(each) for each in (lone, saving, *members)]
-            if not all(each.status().totals.checkpoints for each in (saving, *members)):
-                raise BenchError("a gateway wrote no checkpoint")
-            lone_percent, saving_percent, *member_percents = percents
-            yield {
-                "ratio": max(member_percents) / lone_percent,
-                "member_percent": max(member_percents),
-                "members_percent": sum(member_percents),
-                "lone_percent": lone_percent,
-                "checkpoint_ratio": saving_percent / lone_percent,
-            }
+        sample = _beside_lone(bench)
+        spread = _beside_lone(bench, "-X", "partition.assignment.strategy=roundrobin")
+        yield sample | {f"spread_{key}": value for key, value in spread.items()}

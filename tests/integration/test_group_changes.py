@@ -1,6 +1,7 @@
 """Members come and go, and clients lose nothing."""
 
 import json
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -48,6 +49,31 @@ def test_members_join_leave_and_die_under_load(feed, join):
         settled(first)
     assert_exactly(stream.take(len(sent)), sent)
     assert not stream.notices("GAP")
+
+
+def test_the_round_robin_assignor_spreads_each_topic_and_loses_nothing(feed, join):
+    topics = [feed.create(name, 6) for name in ("equity.tbbo", "equity.bars_1s", "futures.tbbo")]
+    flags = "-X", "partition.assignment.strategy=roundrobin"
+    members = [join(*flags).wait_until_ready()]
+    stream = members[0].subscribe(all_symbols=True)
+    with flowing(feed, topics[0], SYMBOLS) as sent:
+        for _ in range(2):
+            members.append(join(*flags))
+            settle(members, 18)
+        for member in members:
+            assert Counter(topic for topic, _ in owned(member)) == dict.fromkeys(topics, 2)
+        members.pop().stop()
+        settle(members, 18)
+        members[1].pause()
+        settle(members[:1], 18)
+        members[1].resume()
+        settle(members, 18)
+    assert_exactly(stream.take(len(sent)), sent)
+    assert not stream.notices("GAP")
+    latest = {record.key: record for record in sent}
+    for member in members:
+        assert_rows(member.snapshot(all_symbols=True).all(), latest.values())
+        wait_until(lambda m=member: m.status().totals.checkpoints, "a checkpoint")
 
 
 def test_a_foreign_consumer_is_named_and_nothing_is_served_in_part(feed, join):

@@ -2,6 +2,7 @@
 
 import argparse
 import secrets
+import shlex
 import shutil
 import signal
 import sys
@@ -19,6 +20,7 @@ def main() -> int:
     length.add_argument("--memory", action="store_true", help="check the memory limits instead")
     parser.add_argument("--rate", type=int, default=1000, help="records/s; default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="of the faults")
+    parser.add_argument("--gateway-flags", type=shlex.split, default=[], help="for every member")
     args = parser.parse_args()
     if args.rate < 100 or args.minutes <= 0:
         parser.error("--rate must be at least 100, and --minutes above 0")
@@ -30,7 +32,8 @@ def main() -> int:
         if args.memory:
             passed = memory.run(directory)
         else:
-            passed = faults.run(directory, 0 if args.short else args.minutes, args.rate, args.seed)
+            minutes = 0 if args.short else args.minutes
+            passed = faults.run(directory, minutes, args.rate, args.seed, args.gateway_flags)
     finally:
         for data in directory.glob("broker-*/data"):
             shutil.rmtree(data)

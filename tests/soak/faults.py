@@ -3,7 +3,7 @@
 import random
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -41,8 +41,10 @@ _GATEWAY_FLAGS = (
 class Soak:
     """The first member is never restarted, so that its memory shows any leak."""
 
-    def __init__(self, stack: ExitStack, directory: Path, rate: int, seed: int) -> None:
-        self._directory = directory
+    def __init__(
+        self, stack: ExitStack, directory: Path, rate: int, seed: int, flags: Sequence[str]
+    ) -> None:
+        self._directory, self._flags = directory, flags
         self._chance = random.Random(seed)
         self._cluster = stack.enter_context(Cluster(directory, size=3, settings=_BROKER_SETTINGS))
         self.feed = Feed(self._cluster.address)
@@ -168,6 +170,7 @@ class Soak:
     def _gateway(self, port: int) -> Gateway:
         args = [
             *("serve", "--brokers", self.feed.brokers, "--group", self.feed.name, *_GATEWAY_FLAGS),
+            *self._flags,
             *("--listen", f"127.0.0.1:{port}", "--state-dir", self._directory / f"state-{port}"),
         ]
         gateway = Gateway(args, self._directory / f"gateway-{port}.log")
@@ -232,11 +235,11 @@ class Soak:
         return sorted(map(place, rows)) == sorted(map(place, self.chain.latest.values()))
 
 
-def run(directory: Path, minutes: float, rate: int, seed: int) -> bool:
+def run(directory: Path, minutes: float, rate: int, seed: int, flags: Sequence[str]) -> bool:
     """Goes through every fault once, and again until the time is up."""
     print(f"Starting three brokers and three gateways; {rate} records/s, seed {seed}.", flush=True)
     with ExitStack() as stack:
-        soak = Soak(stack, directory, rate, seed)
+        soak = Soak(stack, directory, rate, seed, flags)
         kind = "real" if soak.chain.real else "invented"
         print(f"Snapshots are of the {kind} SPXW chain: {len(soak.chain.latest):,} contracts.")
         report = Report()
