@@ -62,7 +62,12 @@ class City:
         wait_until(
             lambda: {t.topic for t in topics} <= set(self._admin.list_topics().topics), "topics"
         )
-        self.producer = Producer({**settings, "enable.idempotence": True})
+        self._refusals: list[object] = []
+        only_failures = {
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: self._refusals.append(error),
+        }
+        self.producer = Producer({**settings, **only_failures, "enable.idempotence": True})
         self._results = Consumer({**settings, "group.id": "unused", "enable.auto.commit": False})
         self._results.assign([TopicPartition(self.topic("match-results"), 0, OFFSET_BEGINNING)])
 
@@ -86,6 +91,7 @@ class City:
 
     def flush(self) -> None:
         assert self.producer.flush(DEADLINE) == 0, "Kafka did not take every record"
+        assert not self._refusals, f"Kafka refused a record: {self._refusals[0]}"
 
     def new_results(self) -> list[tuple[dict[str, Any], float]]:
         """Those not yet returned, each with its Kafka time in seconds."""

@@ -158,7 +158,8 @@ def test_bad_input_is_answered_or_skipped(city):
     gone = {"driver_id": driver, "available": False}
     for bad in None, b"", b"[", {**gone, "available": 0}, {**gone, "driver_id": driver + "x"}:
         city.send("driver-locations", bad, partition=0)
-    city.send("driver-locations", gone, timestamp=round(time.time() + 86_400) * 1000)
+    # The broker itself refuses a time that is over an hour ahead.
+    city.send("driver-locations", gone, partition=0, timestamp=round(time.time() + 1800) * 1000)
     city.flush()
     requests = [
         (None, None, "not a JSON object"),
