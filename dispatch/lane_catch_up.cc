@@ -61,7 +61,7 @@ std::optional<Lane::Survey> Lane::SurveyHoles(LocalSource& source) {
                                                : owned->head.next_offset;
       const auto extent = owned->rows.MayOccur(selection.symbols, position.next_offset, head);
       if (const int64_t from = extent ? extent->from : head; from > position.next_offset) {
-        position = {from, extent ? owned->epochs.Before(from) : kafka::kNoEpoch};
+        position = {from, owned->epochs.Before(from)};
         if (from == owned->head.next_offset) position = owned->head;
       }
       if (extent) {

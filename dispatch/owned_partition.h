@@ -18,13 +18,11 @@ class EpochHistory {
     starts_.push_back({offset, epoch});
   }
 
-  // That of the offset before the record at `offset`. Unknown where an epoch begins, for markers
-  // that were not seen may have begun it.
+  // That of the last record before `offset`, if it was read.
   int32_t Before(int64_t offset) const {
     int32_t epoch = kafka::kNoEpoch;
     for (const kafka::Position& start : starts_) {
       if (start.next_offset < offset) epoch = start.epoch;
-      if (start.next_offset == offset) epoch = kafka::kNoEpoch;
     }
     return epoch;
   }

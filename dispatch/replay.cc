@@ -98,7 +98,8 @@ bool Replay::OnRecord(const Partition& partition, const kafka::Record& record) {
 }
 
 void Replay::OnEnd(const Partition& partition, int64_t next_offset) {
-  MoveTo(ranges_.at(&partition), {next_offset});
+  Range& range = ranges_.at(&partition);
+  MoveTo(range, {next_offset, range.at.epoch});
 }
 
 void Replay::Flush(int64_t now_ns) {

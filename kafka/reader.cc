@@ -46,6 +46,7 @@ struct Slot {
   uint32_t tag = 0;
   Position next;
   int64_t refused_at = -1;  // Where the log last refused us, since this assignment.
+  int64_t empty_until = 0;  // From `next` to here is read again, and must hold no record.
 };
 
 struct Topic {
@@ -222,6 +223,10 @@ class RdReader final : public Reader {
       OnEvent(message, *topic, sink);
       return true;
     }
+    if (message.offset < slot.empty_until) [[unlikely]] {
+      Truncate(*topic, message.partition, sink);
+      return true;
+    }
     constexpr int64_t kNanosPerMilli = 1'000'000;
     const int64_t millis = rd_kafka_message_timestamp(&message, nullptr);
     const Record record{
@@ -239,7 +244,8 @@ class RdReader final : public Reader {
   void OnEvent(const rd_kafka_message_t& message, Topic& topic, Sink& sink) {
     Slot& slot = topic.slots[message.partition];
     if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-      if (message.offset > slot.next.next_offset) slot.next = {message.offset, kNoEpoch};
+      if (message.offset < slot.empty_until) return Truncate(topic, message.partition, sink);
+      slot.next.next_offset = std::max(slot.next.next_offset, message.offset);
       sink.OnEnd(slot.tag, message.offset);
     } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
       OnRefused(message, topic, sink);
@@ -262,10 +268,20 @@ class RdReader final : public Reader {
       if (Start(topic, message.partition).ok()) return;
     }
     if (log_end.has_value()) {
-      sink.OnTruncated(slot.tag, std::max<int64_t>(*log_end, 0));
-    } else {
-      sink.OnOutOfRange(slot.tag);
+      // A position past a transaction marker has the epoch of the last record, as librdkafka hides
+      // the marker's. If that is a later one, the log only seems to diverge. So look.
+      const int64_t from = std::exchange(slot.next.next_offset, std::max<int64_t>(*log_end, 0));
+      slot.empty_until = std::max(slot.empty_until, from);
+      if (*log_end >= 0 && *log_end < from && Start(topic, message.partition).ok()) return;
+    } else if (slot.next.next_offset >= slot.empty_until) {
+      return sink.OnOutOfRange(slot.tag);
     }
+    Truncate(topic, message.partition, sink);
+  }
+
+  void Truncate(Topic& topic, int32_t partition, Sink& sink) {
+    Stop(topic, partition);
+    sink.OnTruncated(topic.slots[partition].tag, topic.slots[partition].next.next_offset);
   }
 
   ClientConfig config_;

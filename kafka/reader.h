@@ -39,13 +39,14 @@ class Reader {
     // The record's bytes live until this returns. Returns false to end this Poll.
     virtual bool OnRecord(uint32_t tag, const Record& record) = 0;
     // All below `next_offset` has been delivered, and there is no more for now. Unlike "last record
-    // + 1", it is past transaction markers and aborted records, whose epoch may be a later one:
-    // a position that this moves has no known epoch. It may trail the last record by fetch_wait.
+    // + 1", it is past transaction markers and aborted records. A position that this moves keeps
+    // its epoch. It may trail the last record by fetch_wait.
     virtual void OnEnd(uint32_t tag, int64_t next_offset) = 0;
     // The position is not in the log. The partition is silent until it is assigned again.
     virtual void OnOutOfRange(uint32_t tag) = 0;
     // The log diverges from what was read, from `end_offset` on. Silent likewise. It is zero if
-    // the log has never had the position's epoch.
+    // the log has never had the position's epoch. Offsets that are there and hold no committed
+    // record do not count as diverging.
     virtual void OnTruncated(uint32_t tag, int64_t end_offset) = 0;
   };
 

@@ -104,7 +104,7 @@ absl::Status LaneReader::Change(const dispatch::Partitions& lost,
     for (const auto& owned : gained) {
       const dispatch::Partition& partition = owned->partition;
       if (partition.index >= readings_.size()) readings_.resize(partition.index + 1);
-      readings_[partition.index] = {&partition, owned->head.next_offset};
+      readings_[partition.index] = {&partition, owned->head};
       assignments.push_back(FromHead(*owned));
     }
     lane_.Own(std::move(gained));
@@ -124,20 +124,20 @@ void LaneReader::Refetch(const dispatch::Partition& partition) {
 bool LaneReader::OnRecord(uint32_t tag, const kafka::Record& record) {
   if (polled_ns_ == 0) polled_ns_ = dispatch::MonotonicNs();
   Reading& reading = readings_[tag];
-  reading.next_offset = record.offset + 1;
+  reading.at = {record.offset + 1, record.epoch};
   builder_.Add(*reading.partition, record);
   return !builder_.full();
 }
 
 void LaneReader::OnEnd(uint32_t tag, int64_t next_offset) {
   Reading& reading = readings_[tag];
-  if (next_offset <= reading.next_offset) return;
-  reading.next_offset = next_offset;
-  builder_.Pass(*reading.partition, {next_offset});
+  if (next_offset <= reading.at.next_offset) return;
+  reading.at.next_offset = next_offset;
+  builder_.Pass(*reading.partition, reading.at);
 }
 
 void LaneReader::OnOutOfRange(uint32_t tag) {
-  LOG(WARNING) << readings_[tag].partition->key << ": offset " << readings_[tag].next_offset
+  LOG(WARNING) << readings_[tag].partition->key << ": offset " << readings_[tag].at.next_offset
                << " is no longer in the log; restoring the partition afresh";
   setup_.on_unreadable(*readings_[tag].partition);
 }

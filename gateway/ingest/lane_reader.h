@@ -47,7 +47,7 @@ class LaneReader final : private kafka::Reader::Sink {
  private:
   struct Reading {
     const dispatch::Partition* partition = nullptr;
-    int64_t next_offset = 0;
+    kafka::Position at;
   };
 
   LaneReader(dispatch::Lane& lane, Setup setup);

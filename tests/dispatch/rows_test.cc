@@ -127,5 +127,14 @@ TEST(Epochs, APositionFromATruncatedLogLeadsBackToWhereItDiverged) {
   EXPECT_EQ(epochs.Divergence({20, 2}), (kafka::Position{9, 2}));
 }
 
+TEST(Epochs, APositionHasThatOfTheLastRecordBeforeIt) {
+  EpochHistory epochs;
+  epochs.Observe(10, 3);
+  epochs.Observe(50, 5);
+  EXPECT_EQ(epochs.Before(10), kafka::kNoEpoch);
+  EXPECT_EQ(epochs.Before(50), 3);
+  EXPECT_EQ(epochs.Before(51), 5);
+}
+
 }  // namespace
 }  // namespace tickgate::dispatch
