@@ -345,13 +345,16 @@ def test_members_authenticate_to_one_another(proof, feed, serve, authority, tmp_
     topic = feed.create(partitions=2)
     tokens = tmp_path / "tokens.yaml"
     flags = ["--group", feed.name, "--tokens", tokens, *tls_flags(authority.issue("member"))]
+    # Relayed, all_symbols becomes the list of the desk's symbols, which is longer than this.
+    flags += ["--max-symbols-per-request", 1]
+    desk = ("--symbols", "AAPL,MSFT")
     if proof == "token":
         (tmp_path / "peer").write_text(issue(tokens, "members", "--member"))
         flags += ["--peer-token-file", tmp_path / "peer", "--peer-ca", authority.cert]
-        token, identity = issue(tokens, "desk", "--symbols", "AAPL"), None
+        token, identity = issue(tokens, "desk", *desk), None
     else:
         issue(tokens, "members", "--certificate", "member", "--member")
-        issue(tokens, "desk", "--certificate", "desk", "--symbols", "AAPL")
+        issue(tokens, "desk", "--certificate", "desk", *desk)
         flags += ["--tls-client-ca", authority.cert]
         token, identity = None, authority.issue("desk")
     members = [serve(*flags, "--state-dir", tmp_path / name, ready=False) for name in "ab"]
