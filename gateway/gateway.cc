@@ -132,7 +132,7 @@ absl::Status RunningGateway::Listen() {
   });
   backend_ = std::make_unique<Backend>(Backend{
       options_, *cluster_, lanes_, resources_, directory_, *peers_, [this] { return Readiness(); },
-      [this] { return started_ ? lag_->troubles() : decltype(lag_->troubles())(); }});
+      [this] { return started_ ? lag_->troubles() : Troubles(); }});
   calls_ = std::make_unique<Calls>(
       Planner::Parts{*backend_, replays_, plans_, queries_, writers_.tasks()}, writers_);
   const auto status = [this] { return Status(); };

@@ -75,7 +75,7 @@ double LagMeter::age_seconds() const {
   return Seconds(dispatch::MonotonicNs() - measured_ns_);
 }
 
-std::map<const dispatch::Topic*, std::string> LagMeter::troubles() const {
+Troubles LagMeter::troubles() const {
   const std::scoped_lock lock(mutex_);
   return troubles_;
 }

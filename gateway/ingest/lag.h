@@ -12,6 +12,10 @@
 
 namespace tickgate::gateway {
 
+// Topics with a partition that has had no leader, or has been stuck behind, for some seconds; each
+// with the reason.
+using Troubles = std::map<const dispatch::Topic*, std::string>;
+
 // Compares the lanes' positions with the ends that the brokers report. Thread-safe; one thread
 // measures.
 class LagMeter {
@@ -31,8 +35,7 @@ class LagMeter {
   Lag Of(const dispatch::Partition& partition) const;
   // Since the brokers last answered.
   double age_seconds() const;
-  // Topics with a partition that has had no leader, or has been stuck behind, for some seconds.
-  std::map<const dispatch::Topic*, std::string> troubles() const;
+  Troubles troubles() const;
 
  private:
   struct Gauge {
@@ -49,7 +52,7 @@ class LagMeter {
 
   mutable std::mutex mutex_;
   absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges_;
-  std::map<const dispatch::Topic*, std::string> troubles_;
+  Troubles troubles_;
   int64_t measured_ns_ = dispatch::MonotonicNs();
   int64_t tried_ns_ = measured_ns_;
 };

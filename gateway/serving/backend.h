@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 
 #include "dispatch/resources.h"
@@ -9,6 +8,7 @@
 #include "gateway/group/directory.h"
 #include "gateway/group/peers.h"
 #include "gateway/ingest/cluster_watch.h"
+#include "gateway/ingest/lag.h"
 #include "gateway/ingest/lanes.h"
 
 namespace tickgate::gateway {
@@ -23,8 +23,7 @@ struct Backend {
   Peers& peers;
   // Unavailable, with the reason, while the gateway should take no new request.
   std::function<absl::Status()> readiness;
-  // The topics of which a partition cannot be read, with the reason.
-  std::function<std::map<const dispatch::Topic*, std::string>()> troubles;
+  std::function<Troubles()> troubles;
 
   // For a partition that the lanes lack: the address of the member that has it.
   absl::StatusOr<std::string> OtherOwner(const dispatch::Partition& partition) const {

@@ -165,8 +165,7 @@ void Calls::CutOff(Call& call, std::string reason) {
   call.Cancel();
 }
 
-void Calls::Watch(const absl::Status& kafka,
-                  const std::map<const dispatch::Topic*, std::string>& troubles) {
+void Calls::Watch(const absl::Status& kafka, const Troubles& troubles) {
   const int64_t now_ns = dispatch::MonotonicNs();
   for (const Entry& entry : Entries()) {
     Call& call = *entry.call;

@@ -30,8 +30,7 @@ class Calls {
   // After a change of topics or owners.
   void PlanAll();
   // A few times a second: tells streams of trouble, and ends those that cannot end by themselves.
-  void Watch(const absl::Status& kafka,
-             const std::map<const dispatch::Topic*, std::string>& troubles);
+  void Watch(const absl::Status& kafka, const Troubles& troubles);
   // Ends the calls whose callers' entitlements have changed.
   void Reauthenticate(const Authenticator& authenticator);
   // Sends CLOSING, ends every call and refuses new ones. Waits up to `grace` for clients to read.

@@ -126,8 +126,7 @@ absl::Status Locator::LookUpTimes(const LogBounds& bounds, int64_t time_ns,
     const auto [begin, end] = range->second;
     track.position = {offset == kafka::Admin::kNone ? end : std::clamp(offset, begin, end)};
     // If even the first record that is left is in the window, those before it may have been. The
-    // place stays before them until the notice is sent, so a client cut off meanwhile still gets
-    // it.
+    // place stays before them until the notice is sent, so that a reconnection cannot lose it.
     if (track.position.next_offset == begin) track.position = {0};
     stream_.Place(track);
     if (track.position.next_offset < begin) {
