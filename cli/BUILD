@@ -47,7 +47,7 @@ cc_library(
     deps = [
         ":command",
         ":terminal",
-        "//gateway/access:transport",
+        "//gateway/access:grpc_credentials",
         "//proto:messages",
         "//proto:services",
         "@conda//:absl",
@@ -127,7 +127,7 @@ cc_binary(
         ":terminal",
         "//cli/feed",
         "//gateway",
-        "//gateway/access:transport",
+        "//gateway/access:grpc_credentials",
         "//gateway/config",
         "//kafka",
         "//market",

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/command.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::cli {

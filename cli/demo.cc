@@ -16,7 +16,7 @@
 #include "cli/serve.h"
 #include "cli/terminal.h"
 #include "cli/update_table.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {

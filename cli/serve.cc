@@ -13,7 +13,7 @@
 #include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "gateway/config/config_file.h"
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/logging.h"

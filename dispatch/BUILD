@@ -26,6 +26,7 @@ cc_library(
     ),
     deps = [
         ":row",
+        "//base:clock",
         "//kafka:record",
         "//market",
         "//proto:messages",

@@ -2,17 +2,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
+#include "base/clock.h"
+
 namespace tickgate::dispatch {
-
-inline constexpr int64_t kMillisecond = 1'000'000;
-inline constexpr int64_t kSecond = 1'000 * kMillisecond;
-
-inline int64_t MonotonicNs() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // Counts against a limit. Those who charge it decide what to do when it is spent. Thread-safe.
 class Budget {

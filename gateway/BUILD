@@ -9,7 +9,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//gateway/access:transport",
+        "//gateway/access:grpc_credentials",
         "//gateway/config:options",
         "//gateway/ingest",
         "//gateway/ops",

@@ -12,7 +12,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "gateway/ingest/lag.h"
 #include "gateway/ingest/ownership.h"
 #include "gateway/ingest/progress.h"
@@ -191,7 +191,7 @@ absl::Status RunningGateway::Join() {
 
 void RunningGateway::StartLoops() {
   topics_loop_.Start("tg-topics", [this] {
-    const bool answered = cluster_->FreshTopology(dispatch::MonotonicNs()).ok();
+    const bool answered = cluster_->FreshTopology(MonotonicNs()).ok();
     return answered ? absl::Seconds(1) : absl::Milliseconds(200);
   });
   lag_loop_.Start("tg-lag", [this] {

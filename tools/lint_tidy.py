@@ -90,6 +90,7 @@ class Tidy:
         self._protos = sorted(str(path) for path in Path("proto").rglob("*.proto"))
         self._flags = [
             *("-std=c++20", "-DNDEBUG", "-Wall", "-Wextra", "-Wno-missing-field-initializers"),
+            "-Wthread-safety",
             *(
                 "--no-default-config",
                 f"--gcc-toolchain={self._env}",

@@ -31,14 +31,14 @@ cc_library(
 )
 
 cc_library(
-    name = "transport",
+    name = "grpc_credentials",
     srcs = [
         "certificates.cc",
         "certificates.h",
         "exposure.cc",
-        "transport.cc",
+        "grpc_credentials.cc",
     ],
-    hdrs = ["transport.h"],
+    hdrs = ["grpc_credentials.h"],
     deps = [
         ":access",
         "//gateway/config:options",

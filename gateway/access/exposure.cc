@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "gateway/access/certificates.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "gateway/config/text.h"
 #include "gateway/config/values.h"
 

@@ -10,9 +10,9 @@ cc_library(
     ],
     deps = [
         "//dispatch",
-        "//gateway/access:transport",
+        "//gateway/access:grpc_credentials",
         "//gateway/config:options",
-        "//gateway/threads",
+        "//base:threads",
         "//kafka",
         "//proto:relay_messages",
         "@conda//:absl",

@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -13,7 +13,7 @@ namespace event = dispatch::event;
 
 constexpr int64_t kQueueBytes = int64_t{1} << 20;
 constexpr int kQueueResponses = 1'024;
-constexpr int64_t kSilenceNs = 4 * dispatch::kSecond;
+constexpr int64_t kSilenceNs = 4 * kSecond;
 
 kafka::Position FromProto(const v1::Position& position) {
   return {position.next_offset(),
@@ -29,7 +29,7 @@ RelaySource::RelaySource(const Setup& setup, TaskQueue& tasks, dispatch::Resourc
       wake_(setup.wake),
       tasks_(tasks),
       resources_(resources),
-      heard_ns_(dispatch::MonotonicNs()) {
+      heard_ns_(MonotonicNs()) {
   for (const dispatch::Track& track : setup.tracks) tracks_[track.partition->key] = track;
 }
 
@@ -70,7 +70,7 @@ std::optional<dispatch::Event> RelaySource::Take(int64_t& room,
   if (outbox_.empty()) queued_responses_ = 0;
   if (paused_ && !IsFull()) {
     paused_ = false;
-    heard_ns_ = dispatch::MonotonicNs();
+    heard_ns_ = MonotonicNs();
     tasks_.Post([call = call_] {
       if (const auto alive = call.lock()) alive->Resume();
     });
@@ -129,7 +129,7 @@ void RelaySource::OnEnd(const absl::Status& status) {
 bool RelaySource::OnResponse(std::string response) {
   std::unique_lock lock(mutex_);
   if (ended_) return true;
-  heard_ns_ = dispatch::MonotonicNs();
+  heard_ns_ = MonotonicNs();
   Translate(std::move(response));
   if (outbox_.empty()) return true;
   ++queued_responses_;

@@ -9,7 +9,7 @@
 #include "dispatch/source.h"
 #include "dispatch/track.h"
 #include "gateway/group/peers.h"
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 
 namespace tickgate::gateway {
 

@@ -11,8 +11,8 @@ cc_library(
     deps = [
         "//dispatch",
         "//gateway/config:options",
-        "//gateway/state",
-        "//gateway/threads",
+        "//gateway/checkpoints",
+        "//base:threads",
         "//kafka",
         "@conda//:absl",
     ],

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "dispatch/resources.h"
-#include "gateway/state/state_topic.h"
+#include "gateway/checkpoints/state_topic.h"
 #include "kafka/group_member.h"
 
 namespace tickgate::gateway {
@@ -15,7 +15,7 @@ namespace {
 
 // One broker of several may swallow a request, so a single failure proves nothing.
 constexpr int kFailuresWhenDown = 2;
-constexpr int64_t kSilenceWhenDownNs = 4 * dispatch::kSecond;
+constexpr int64_t kSilenceWhenDownNs = 4 * kSecond;
 
 }  // namespace
 
@@ -34,7 +34,7 @@ TopologyRef ClusterWatch::topology() const {
 absl::Status ClusterWatch::health() const {
   const std::scoped_lock lock(mutex_);
   if (failures_ < kFailuresWhenDown ||
-      dispatch::MonotonicNs() - answered_ns_ < kSilenceWhenDownNs) {
+      MonotonicNs() - answered_ns_ < kSilenceWhenDownNs) {
     return absl::OkStatus();
   }
   return absl::UnavailableError(absl::StrCat("the gateway has lost Kafka: ", last_error_));
@@ -43,20 +43,20 @@ absl::Status ClusterWatch::health() const {
 void ClusterWatch::OnAnswer() {
   const std::scoped_lock lock(mutex_);
   failures_ = 0;
-  answered_ns_ = dispatch::MonotonicNs();
+  answered_ns_ = MonotonicNs();
 }
 
 absl::StatusOr<TopologyRef> ClusterWatch::FreshTopology(int64_t since_ns, absl::Duration timeout) {
   const std::scoped_lock lock(described_.mutex);
   if (described_.asked_ns >= since_ns) return described_.outcome;
-  described_.asked_ns = dispatch::MonotonicNs();
+  described_.asked_ns = MonotonicNs();
   const absl::StatusOr<kafka::ClusterInfo> cluster = admin_.DescribeCluster(timeout);
   if (cluster.ok()) {
     OnAnswer();
     described_.outcome = Update(*cluster);
   } else {
     // A failure is as fresh as its end, or those who queued behind it would each wait their turn.
-    described_.asked_ns = dispatch::MonotonicNs();
+    described_.asked_ns = MonotonicNs();
     described_.outcome = cluster.status();
     const std::scoped_lock state_lock(mutex_);
     ++failures_;
@@ -126,9 +126,9 @@ absl::StatusOr<std::shared_ptr<const LogBounds>> ClusterWatch::FreshBounds(int64
       (!bounds_.outcome.ok() || (*bounds_.outcome)->topology == topology())) {
     return bounds_.outcome;
   }
-  bounds_.asked_ns = dispatch::MonotonicNs();
+  bounds_.asked_ns = MonotonicNs();
   bounds_.outcome = AskBounds(bounds_.asked_ns);
-  if (!bounds_.outcome.ok()) bounds_.asked_ns = dispatch::MonotonicNs();
+  if (!bounds_.outcome.ok()) bounds_.asked_ns = MonotonicNs();
   return bounds_.outcome;
 }
 

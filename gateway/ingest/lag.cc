@@ -8,7 +8,7 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr int64_t kStuckNs = 8 * dispatch::kSecond;
+constexpr int64_t kStuckNs = 8 * kSecond;
 
 double Seconds(int64_t ns) { return static_cast<double>(std::max<int64_t>(ns, 0)) / 1e9; }
 
@@ -23,7 +23,7 @@ dispatch::Partitions LagMeter::Measure() {
     ends = admin_.EndOffsets(KafkaNames(partitions), kKafkaTimeout);
     if (ends.ok()) cluster_.OnAnswer();
   }
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   const int64_t wall_ns = absl::GetCurrentTimeNanos();
 
   const std::scoped_lock lock(mutex_);
@@ -72,7 +72,7 @@ LagMeter::Lag LagMeter::Of(const dispatch::Partition& partition) const {
 
 double LagMeter::age_seconds() const {
   const std::scoped_lock lock(mutex_);
-  return Seconds(dispatch::MonotonicNs() - measured_ns_);
+  return Seconds(MonotonicNs() - measured_ns_);
 }
 
 Troubles LagMeter::troubles() const {

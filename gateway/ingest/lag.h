@@ -53,7 +53,7 @@ class LagMeter {
   mutable std::mutex mutex_;
   absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges_;
   Troubles troubles_;
-  int64_t measured_ns_ = dispatch::MonotonicNs();
+  int64_t measured_ns_ = MonotonicNs();
   int64_t tried_ns_ = measured_ns_;
 };
 

@@ -6,7 +6,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "gateway/ingest/topology.h"
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -122,7 +122,7 @@ void LaneReader::Refetch(const dispatch::Partition& partition) {
 }
 
 bool LaneReader::OnRecord(uint32_t tag, const kafka::Record& record) {
-  if (polled_ns_ == 0) polled_ns_ = dispatch::MonotonicNs();
+  if (polled_ns_ == 0) polled_ns_ = MonotonicNs();
   Reading& reading = readings_[tag];
   reading.at = {record.offset + 1, record.epoch};
   builder_.Add(*reading.partition, record);

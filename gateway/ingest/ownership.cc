@@ -175,7 +175,7 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
       return absl::UnavailableError("the group's checkpoints are still being read");
     }
   }
-  const auto bounds = parts_.cluster.FreshBounds(dispatch::MonotonicNs());
+  const auto bounds = parts_.cluster.FreshBounds(MonotonicNs());
   if (!bounds.ok()) return bounds.status();
 
   Gained gained;

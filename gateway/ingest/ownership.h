@@ -15,8 +15,8 @@
 #include "gateway/ingest/cluster_watch.h"
 #include "gateway/ingest/lane_reader.h"
 #include "gateway/ingest/lanes.h"
-#include "gateway/state/checkpoints.h"
-#include "gateway/threads/threads.h"
+#include "gateway/checkpoints/checkpoints.h"
+#include "base/threads.h"
 
 namespace tickgate::gateway {
 

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "gateway/ingest/lanes.h"
 #include "gateway/ingest/ownership.h"
-#include "gateway/state/checkpoints.h"
+#include "gateway/checkpoints/checkpoints.h"
 #include "kafka/group_member.h"
 
 namespace tickgate::gateway {

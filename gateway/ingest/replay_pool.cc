@@ -13,8 +13,8 @@ namespace {
 constexpr int kReplayNice = 5;
 constexpr size_t kMaxSourcesPerTurn = 256;
 // A turn ends after this long if others wait, and in any case now and then, to look at the ring.
-constexpr int64_t kTurnNs = 500 * dispatch::kMillisecond;
-constexpr int64_t kLongestTurnNs = 5 * dispatch::kSecond;
+constexpr int64_t kTurnNs = 500 * kMillisecond;
+constexpr int64_t kLongestTurnNs = 5 * kSecond;
 constexpr std::chrono::seconds kKeepFetchedFor(2);
 
 }  // namespace
@@ -111,9 +111,9 @@ void ReplayPool::Run(Worker& worker) {
     changed_.notify_all();
     lock.unlock();
 
-    const int64_t start_ns = dispatch::MonotonicNs();
+    const int64_t start_ns = MonotonicNs();
     const absl::Status status = reader.Read(replay, [&] {
-      const int64_t took_ns = dispatch::MonotonicNs() - start_ns;
+      const int64_t took_ns = MonotonicNs() - start_ns;
       return stopping_ || took_ns > kLongestTurnNs ||
              (took_ns > kTurnNs && replay.has_moved() && OthersAreWaiting());
     });

@@ -10,7 +10,7 @@
 
 #include "dispatch/lane.h"
 #include "dispatch/replay.h"
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 #include "kafka/client_config.h"
 
 namespace tickgate::gateway {

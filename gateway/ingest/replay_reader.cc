@@ -47,12 +47,12 @@ absl::Status ReplayReader::Read(dispatch::Replay& replay, absl::FunctionRef<bool
     return status;
   }
   replay_ = &replay;
-  int64_t flushed_ns = dispatch::MonotonicNs();
+  int64_t flushed_ns = MonotonicNs();
   do {
     int64_t now_ns = 0;
     do {
       reader_->Poll(kFlushInterval, *this);
-      now_ns = dispatch::MonotonicNs();
+      now_ns = MonotonicNs();
     } while (!flush_ && !replay.done() && absl::Nanoseconds(now_ns - flushed_ns) < kFlushInterval);
     flush_ = false;
     flushed_ns = now_ns;

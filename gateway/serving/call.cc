@@ -35,7 +35,7 @@ void Call::Wake(bool alone) {
     woken_ = true;
     if (std::exchange(busy_, true)) return;
   }
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   int64_t due_ns = now_ns;  // Not zero, which would pass the streams whose turn has come.
   if (const int64_t spacing_ns = wrote_much_ ? 0 : writers_.spacing_ns(); spacing_ns > 0) {
     // On a grid, so that the writer wakes once for many streams.
@@ -46,7 +46,7 @@ void Call::Wake(bool alone) {
   if (alone && due_ns == now_ns) {
     Run();
   } else {
-    writers_.tasks().Post([self = shared_from_this()] { self->Run(); }, due_ns);
+    writers_.tasks().PostAt(due_ns, [self = shared_from_this()] { self->Run(); });
   }
 }
 
@@ -55,7 +55,7 @@ void Call::Run() {
   const std::shared_ptr<Call> self = shared_from_this();
   while (true) {
     if (broken_) return transport_.Finish(absl::CancelledError());
-    const int64_t now_ns = dispatch::MonotonicNs();
+    const int64_t now_ns = MonotonicNs();
     if (!responses_.empty()) return Write(now_ns);
     {
       const std::scoped_lock lock(mutex_);
@@ -97,7 +97,7 @@ void Call::Write(int64_t now_ns) {
     const InlineCompletions completions;
     transport_.Write(response);
   }
-  const int64_t end_ns = dispatch::MonotonicNs();
+  const int64_t end_ns = MonotonicNs();
   writers_.OnSpent(updates > 0 && bytes < kMuchBytes ? end_ns - now_ns : 0, end_ns);
 }
 
@@ -109,11 +109,10 @@ bool Call::Rest(int64_t wake_at_ns) {
   if (timer_ns_ != 0 && timer_ns_ <= wake_at_ns) return true;
   timer_ns_ = wake_at_ns;
   lock.unlock();
-  writers_.tasks().Post(
+  writers_.tasks().PostAt(wake_at_ns,
       [weak = weak_from_this(), wake_at_ns] {
         if (const auto call = weak.lock()) call->OnTimer(wake_at_ns);
-      },
-      wake_at_ns);
+      });
   return true;
 }
 

@@ -11,7 +11,6 @@
 namespace tickgate::gateway {
 namespace {
 
-using dispatch::kSecond;
 using dispatch::Stream;
 
 // No status can follow a write that the client does not read. A slow client gets long enough to
@@ -166,7 +165,7 @@ void Calls::CutOff(Call& call, std::string reason) {
 }
 
 void Calls::Watch(const absl::Status& kafka, const Troubles& troubles) {
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   for (const Entry& entry : Entries()) {
     Call& call = *entry.call;
     std::string trouble(kafka.message());

@@ -120,7 +120,7 @@ std::vector<std::string> Suggest(const std::string& symbol, const Found& candida
 
 absl::StatusOr<TopologyRef> FreshTopology(const Backend& backend) {
   if (absl::Status health = backend.cluster.health(); !health.ok()) return health;
-  absl::StatusOr<TopologyRef> topology = backend.cluster.FreshTopology(dispatch::MonotonicNs());
+  absl::StatusOr<TopologyRef> topology = backend.cluster.FreshTopology(MonotonicNs());
   return topology.ok() ? topology : absl::UnavailableError(topology.status().message());
 }
 

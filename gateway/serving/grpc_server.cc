@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "gateway/serving/discovery.h"
 #include "gateway/serving/inline_completions.h"
 #include "tickgate/internal/v1/relay.grpc.pb.h"

@@ -76,7 +76,7 @@ absl::Status Locator::Locate(const Topology& topology, std::vector<Track>& track
   if (failure.ok()) failure = LookUpTimes(**bounds, time_ns, by_time);
   if (!failure.ok()) {
     tracks.clear();
-    check_since_ns_ = dispatch::MonotonicNs();
+    check_since_ns_ = MonotonicNs();
     return absl::UnavailableError(failure.message());
   }
   std::vector<Track> ready;
@@ -91,14 +91,14 @@ absl::Status Locator::Locate(const Topology& topology, std::vector<Track>& track
     }
   }
   tracks = std::move(ready);
-  check_since_ns_ = failure.ok() ? 0 : dispatch::MonotonicNs();
+  check_since_ns_ = failure.ok() ? 0 : MonotonicNs();
   return failure;
 }
 
 absl::StatusOr<std::shared_ptr<const LogBounds>> Locator::BoundsFor(
     const std::vector<Track>& tracks) {
   if (absl::Status health = backend_.cluster.health(); !health.ok()) return health;
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   auto bounds = backend_.cluster.FreshBounds(check_since_ns_);
   // Streams share answers, and one that is older than a place would make it seem truncated.
   const auto past_end = [&](const Track& track) {

@@ -13,8 +13,6 @@
 namespace tickgate::gateway {
 namespace {
 
-using dispatch::kMillisecond;
-using dispatch::kSecond;
 using dispatch::Partition;
 using dispatch::Partitions;
 using dispatch::Stream;
@@ -37,7 +35,7 @@ Planner::Planner(const Parts& parts, std::shared_ptr<Call> call)
       subscription_(call_->subscription()) {}
 
 void Planner::Request(bool check) {
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   {
     const std::scoped_lock lock(mutex_);
     if (check) failed_ns_ = now_ns;
@@ -48,11 +46,10 @@ void Planner::Request(bool check) {
 }
 
 void Planner::Schedule(int64_t due_ns) {
-  parts_.plans.Post(
+  parts_.plans.PostAt(due_ns,
       [weak = weak_from_this()] {
         if (const auto planner = weak.lock()) planner->Run();
-      },
-      due_ns);
+      });
 }
 
 void Planner::Run() {
@@ -65,7 +62,7 @@ void Planner::Run() {
   const absl::Status status = Plan();
 
   const Stream::State state = call_->stream().state();
-  const int64_t now_ns = dispatch::MonotonicNs();
+  const int64_t now_ns = MonotonicNs();
   if (status.ok()) {
     failing_since_ns_ = 0;
     call_->stream().SetTrouble(Stream::kOwner, "");
@@ -316,7 +313,7 @@ bool Planner::TellUnknownSymbols(const Partitions& partitions) {
 
 void Planner::TellUnknownSymbolsLater(Partitions partitions, int tries) {
   if (tries == 0) return;
-  parts_.queries.Post(
+  parts_.queries.PostAt(MonotonicNs() + (kSecond / 2),
       [weak = weak_from_this(), partitions = std::move(partitions), tries] {
         const auto planner = weak.lock();
         if (planner == nullptr) return;
@@ -324,8 +321,7 @@ void Planner::TellUnknownSymbolsLater(Partitions partitions, int tries) {
           planner->TellUnknownSymbolsLater(partitions, tries - 1);
         }
         planner->call_->Wake();
-      },
-      dispatch::MonotonicNs() + (kSecond / 2));
+      });
 }
 
 void Planner::CheckRelays(int64_t now_ns) {

@@ -12,7 +12,7 @@
 #include "gateway/serving/backend.h"
 #include "gateway/serving/call.h"
 #include "gateway/serving/locator.h"
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 
 namespace tickgate::gateway {
 
@@ -56,7 +56,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   const Backend& backend_;
   const std::shared_ptr<Call> call_;
   const Subscription& subscription_;
-  const int64_t requested_ns_ = dispatch::MonotonicNs();
+  const int64_t requested_ns_ = MonotonicNs();
 
   // Of the thread that plans.
   std::optional<Locator> locator_;

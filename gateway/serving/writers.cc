@@ -8,9 +8,9 @@ namespace {
 constexpr double kShareOfEachThread = 0.2;
 // A write that seems to take longer was interrupted.
 constexpr int64_t kLongestWriteNs = 300'000;
-constexpr int64_t kWindowNs = 25 * dispatch::kMillisecond;
+constexpr int64_t kWindowNs = 25 * kMillisecond;
 constexpr double kMinSpacingNs = 100'000;
-constexpr double kMaxSpacingNs = 25 * dispatch::kMillisecond;
+constexpr double kMaxSpacingNs = 25 * kMillisecond;
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "dispatch/stream.h"
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 
 namespace tickgate::gateway {
 
@@ -21,7 +21,7 @@ class Writers {
   int64_t spacing_ns() const { return spacing_ns_.load(std::memory_order_relaxed); }
   // How long ingest may wait for a larger batch, which then costs every stream less.
   int64_t linger_ns() const {
-    return spacing_ns() < 2 * dispatch::kMillisecond ? 0 : spacing_ns() / 6;
+    return spacing_ns() < 2 * kMillisecond ? 0 : spacing_ns() / 6;
   }
   void OnWrite(const dispatch::Response& response, int64_t now_ns);
   // Time spent on a write that spacing could have joined with another. Zero for any other write.

@@ -6,7 +6,7 @@ cc_test(
     srcs = ["access_test.cc"],
     deps = [
         "//gateway/access",
-        "//gateway/access:transport",
+        "//gateway/access:grpc_credentials",
         "//gateway/config:values",
         "@conda//:absl",
         "@conda//:gtest",

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "gateway/access/authenticator.h"
 #include "gateway/access/tokens_file.h"
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 #include "gateway/config/text.h"
 #include "gmock/gmock.h"
 

@@ -1,7 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
-    name = "state",
+    name = "checkpoints",
     srcs = [
         "checkpoints.cc",
         "format.cc",

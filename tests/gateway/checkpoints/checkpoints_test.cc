@@ -1,4 +1,4 @@
-#include "gateway/state/checkpoints.h"
+#include "gateway/checkpoints/checkpoints.h"
 
 #include <algorithm>
 #include <random>
@@ -7,8 +7,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "gateway/state/images.h"
-#include "gateway/state/state_topic.h"
+#include "gateway/checkpoints/images.h"
+#include "gateway/checkpoints/state_topic.h"
 #include "tests/state/fake_topic.h"
 #include "tests/state/support.h"
 

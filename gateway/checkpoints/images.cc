@@ -1,4 +1,4 @@
-#include "gateway/state/images.h"
+#include "gateway/checkpoints/images.h"
 
 #include <algorithm>
 #include <utility>

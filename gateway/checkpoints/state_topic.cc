@@ -1,4 +1,4 @@
-#include "gateway/state/state_topic.h"
+#include "gateway/checkpoints/state_topic.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "gateway/state/format.h"
-#include "gateway/state/images.h"
+#include "gateway/checkpoints/format.h"
+#include "gateway/checkpoints/images.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -1,15 +1,14 @@
-#include "gateway/threads/threads.h"
+#include "base/threads.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <tuple>
 #include <utility>
 
-namespace tickgate::gateway {
+namespace tickgate {
 
 void SetUpThread(const std::string& name, int nice) {
   pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
@@ -19,10 +18,10 @@ void SetUpThread(const std::string& name, int nice) {
   setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, getpid()) + nice);
 }
 
-TaskQueue::TaskQueue(const std::string& name, int threads) {
+TaskQueue::TaskQueue(const std::string& name, int threads, int nice) {
   for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this, own_name = name + "-" + std::to_string(i)] {
-      SetUpThread(own_name);
+    threads_.emplace_back([this, nice, own_name = name + "-" + std::to_string(i)] {
+      SetUpThread(own_name, nice);
       Run();
     });
   }
@@ -32,50 +31,48 @@ bool TaskQueue::Later(const Entry& a, const Entry& b) {
   return std::tie(a.due_ns, a.order) > std::tie(b.due_ns, b.order);
 }
 
-void TaskQueue::Post(Task task, int64_t due_ns) {
-  std::unique_lock lock(mutex_);
+void TaskQueue::PostAt(int64_t due_ns, Task task) {
+  MutexLock lock(mutex_);
   if (stopping_) return;
   // Whoever takes an earlier task passes the word on.
   const bool earliest = heap_.empty() || due_ns < heap_.front().due_ns;
   heap_.push_back({due_ns, ++posted_, std::move(task)});
   std::ranges::push_heap(heap_, Later);
-  lock.unlock();
-  if (earliest) changed_.notify_one();
+  lock.Unlock();
+  if (earliest) changed_.NotifyOne();
 }
 
 void TaskQueue::Run() {
-  using Clock = std::chrono::steady_clock;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!stopping_) {
     if (heap_.empty()) {
-      changed_.wait(lock);
+      changed_.Wait(mutex_);
       continue;
     }
-    const Clock::time_point due{std::chrono::nanoseconds(heap_.front().due_ns)};
-    if (due > Clock::now()) {
-      changed_.wait_until(lock, due);
+    if (const int64_t due_ns = heap_.front().due_ns; due_ns > MonotonicNs()) {
+      changed_.WaitUntil(mutex_, due_ns);
       continue;
     }
     std::ranges::pop_heap(heap_, Later);
     Task task = std::move(heap_.back().task);
     heap_.pop_back();
     const bool more = !heap_.empty();
-    lock.unlock();
-    if (more) changed_.notify_one();
+    lock.Unlock();
+    if (more) changed_.NotifyOne();
     task();
     task = nullptr;
-    lock.lock();
+    lock.Lock();
   }
 }
 
 void TaskQueue::Stop() {
   std::vector<Entry> dropped;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
     dropped.swap(heap_);
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
   for (std::thread& thread : threads_) {
     if (thread.joinable()) thread.join();
   }
@@ -84,28 +81,29 @@ void TaskQueue::Stop() {
 void Loop::Start(std::string name, std::function<absl::Duration()> step) {
   thread_ = std::thread([this, name = std::move(name), step = std::move(step)] {
     SetUpThread(name);
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (!stopping_) {
       poked_ = false;
-      lock.unlock();
-      const absl::Duration pause = step();
-      lock.lock();
-      changed_.wait_for(lock, absl::ToChronoNanoseconds(pause),
-                        [&] { return poked_ || stopping_; });
+      lock.Unlock();
+      const absl::Duration pause = std::min(step(), absl::Hours(24 * 365));
+      const int64_t due_ns = MonotonicNs() + absl::ToInt64Nanoseconds(pause);
+      lock.Lock();
+      while (!poked_ && !stopping_ && changed_.WaitUntil(mutex_, due_ns)) {
+      }
     }
   });
 }
 
 void Loop::Poke() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   poked_ = true;
-  changed_.notify_one();
+  changed_.NotifyOne();
 }
 
 void Loop::RequestStop() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   stopping_ = true;
-  changed_.notify_one();
+  changed_.NotifyOne();
 }
 
 void Loop::Stop() {
@@ -113,4 +111,4 @@ void Loop::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-}  // namespace tickgate::gateway
+}  // namespace tickgate

@@ -1,4 +1,4 @@
-#include "gateway/state/checkpoints.h"
+#include "gateway/checkpoints/checkpoints.h"
 
 #include <atomic>
 #include <map>
@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "gateway/state/images.h"
-#include "gateway/state/state_topic.h"
+#include "gateway/checkpoints/images.h"
+#include "gateway/checkpoints/state_topic.h"
 #include "kafka/reader.h"
 #include "state/follower.h"
 #include "state/store.h"

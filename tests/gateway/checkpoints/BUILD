@@ -5,7 +5,7 @@ cc_test(
     size = "small",
     srcs = ["checkpoints_test.cc"],
     deps = [
-        "//gateway/state",
+        "//gateway/checkpoints",
         "//kafka",
         "//market",
         "//state",
@@ -21,7 +21,7 @@ cc_binary(
     testonly = True,
     srcs = ["measure_cost.cc"],
     deps = [
-        "//gateway/state",
+        "//gateway/checkpoints",
         "//market",
         "//tests/state:fake_topic",
         "@conda//:absl",

@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "dispatch/row.h"
-#include "gateway/state/format.h"
+#include "gateway/checkpoints/format.h"
 #include "state/store.h"
 
 namespace tickgate::gateway::checkpoint {

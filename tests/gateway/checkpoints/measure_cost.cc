@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "gateway/state/checkpoints.h"
+#include "gateway/checkpoints/checkpoints.h"
 #include "tests/state/fake_topic.h"
 
 namespace tickgate::gateway {

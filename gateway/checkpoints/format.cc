@@ -1,4 +1,4 @@
-#include "gateway/state/format.h"
+#include "gateway/checkpoints/format.h"
 
 #include <memory>
 

@@ -1,4 +1,4 @@
-#include "gateway/access/transport.h"
+#include "gateway/access/grpc_credentials.h"
 
 #include <utility>
 

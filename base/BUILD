@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# What any program needs. Nothing here uses another of our folders.
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "clock",
+    hdrs = ["clock.h"],
+)
+
+cc_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "threads",
+    srcs = ["threads.cc"],
+    hdrs = ["threads.h"],
+    deps = [
+        ":clock",
+        ":mutex",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,16 @@
+// Time as plain nanoseconds, for code that is handed the time instead of asking for it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace tickgate {
+
+inline constexpr int64_t kMillisecond = 1'000'000;
+inline constexpr int64_t kSecond = 1'000 * kMillisecond;
+
+inline int64_t MonotonicNs() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace tickgate
