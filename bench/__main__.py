@@ -17,8 +17,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench import page, results, table
+from bench.errors import BenchError
 from bench.harness import Bench
-from bench.registry import BenchError, Benchmark
+from bench.registry import Benchmark
 from bench.results import Result
 from bench.suite import in_order
 from tests.support.data import ROOT

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Protocol
 
-from bench.registry import BenchError
+from bench.errors import BenchError
 
 
 class Process(Protocol):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.registry import BenchError
+from bench.errors import BenchError
 from tests.support import wait_until
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from bench import estimates, table
-from bench.registry import BenchError, Benchmark
+from bench.errors import BenchError
+from bench.registry import Benchmark
 from bench.results import Result
 
 PLOT = "latency.svg"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.cpu import process_seconds
-from bench.registry import BenchError
+from bench.errors import BenchError
 from tests import support
 from tests.support.data import ROOT
 

@@ -11,8 +11,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from bench.errors import BenchError
 from bench.harness import PARTITIONS, Bench
-from bench.registry import BenchError, Figure, Sample, benchmark
+from bench.registry import Figure, Sample, benchmark
 
 RECORDS = 1_000_000
 _DEADLINE_SECONDS = 300

@@ -12,21 +12,13 @@ A benchmark is a generator that yields one sample per run, with a value for each
 It raises if a run went wrong, as when a client missed a record. A missed target is a result.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from bench.harness import Bench
+from bench.harness import Bench
 
 Sample = dict[str, float]
-Body = Callable[["Bench"], Iterator[Sample]]
-
-
-class BenchError(Exception):
-    """A run that gives no valid figures."""
+Body = Callable[[Bench], Iterator[Sample]]
 
 
 @dataclass(frozen=True)

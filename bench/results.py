@@ -8,7 +8,8 @@ import subprocess
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench.registry import BenchError, Sample
+from bench.errors import BenchError
+from bench.registry import Sample
 from tests.support.data import ROOT
 
 VERSION = 1

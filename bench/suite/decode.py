@@ -6,9 +6,10 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bench.errors import BenchError
 from bench.harness import Bench
 from bench.processes import BINARIES
-from bench.registry import BenchError, Figure, Sample, benchmark
+from bench.registry import Figure, Sample, benchmark
 
 
 @benchmark(

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bench.cpu import Meter, Process
+from bench.errors import BenchError
 from bench.harness import SYMBOLS, Bench
 from bench.processes import MAX_P99_MS, Load, Receivers
-from bench.registry import BenchError, Figure, Sample, benchmark
+from bench.registry import Figure, Sample, benchmark
 
 # Records a second, each a quarter above the last.
 LADDER = [int(round(1000 * 1.25**step, -2)) for step in range(32)]

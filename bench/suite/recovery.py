@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterator
 
 from bench.cpu import Meter
+from bench.errors import BenchError
 from bench.harness import PARTITIONS, SYMBOLS, Bench
 from bench.processes import Gateway, Receivers
-from bench.registry import BenchError, Figure, Sample, benchmark
+from bench.registry import Figure, Sample, benchmark
 
 _AWAY_SECONDS = 2
 

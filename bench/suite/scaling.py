@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bench.cpu import Meter, thread_seconds
+from bench.errors import BenchError
 from bench.harness import CONTRACTS, Bench
 from bench.processes import Gateway, Load, Receivers
-from bench.registry import BenchError, Figure, Sample, benchmark
+from bench.registry import Figure, Sample, benchmark
 from tests.support import wait_until
 from tests.support.group import owned
 

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from bench import page, results
-from bench.registry import BenchError, Benchmark, Figure
+from bench.errors import BenchError
+from bench.registry import Benchmark, Figure
 from bench.results import Result
 from bench.suite.fanout import LADDER, Step, highest
 from tests.support.data import ROOT
