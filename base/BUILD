@@ -24,3 +24,43 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:simdjson",
+    ],
+)
+
+cc_library(
+    name = "values",
+    srcs = ["values.cc"],
+    hdrs = ["values.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "wire",
+    hdrs = ["wire.h"],
+)
+
+cc_library(
+    name = "yaml",
+    srcs = ["yaml.cc"],
+    hdrs = ["yaml.h"],
+    deps = [
+        ":text",
+        "@conda//:absl",
+        "@conda//:yaml",
+    ],
+)

@@ -10,8 +10,9 @@ cc_library(
     srcs = ["command.cc"],
     hdrs = ["command.h"],
     deps = [
+        "//base:values",
+        "//gateway/config:environment",
         "//gateway/config:kafka_settings",
-        "//gateway/config:values",
         "//kafka:config",
         "@conda//:absl",
     ],
@@ -22,7 +23,7 @@ cc_library(
     srcs = ["terminal.cc"],
     hdrs = ["terminal.h"],
     deps = [
-        "//gateway/config:values",
+        "//base:text",
         "@conda//:absl",
     ],
 )
@@ -131,7 +132,7 @@ cc_binary(
         "//gateway/config",
         "//kafka",
         "//market",
-        "//market:simulator",
+        "//market/simulator",
         "@conda//:absl",
     ],
 )

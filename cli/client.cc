@@ -155,8 +155,7 @@ class GrpcClient : public Client {
     grpc::ChannelArguments arguments;
     arguments.SetMaxReceiveMessageSize(-1);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    if (gateway::ParseAddress(address)->IsLoopback())
-      arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    if (ParseAddress(address)->IsLoopback()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     channel_ = grpc::CreateCustomChannel("dns:///" + address, settings_.credentials, arguments);
   }
 
@@ -167,7 +166,7 @@ class GrpcClient : public Client {
     if (call.ended_by_us() || call.status().ok()) return absl::OkStatus();
     if (call.silent()) {
       return absl::UnavailableError(
-          absl::StrCat(address, " has sent nothing for ", gateway::Format(settings_.timeout)));
+          absl::StrCat(address, " has sent nothing for ", Format(settings_.timeout)));
     }
     const std::string message = call.status().error_message();
     const auto code = static_cast<absl::StatusCode>(call.status().error_code());
@@ -233,7 +232,7 @@ void AddClientFlags(Command& command, ClientFlags* flags) {
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientFlags& flags) {
   const gateway::ClientTls& files = flags.tls_files;
   GrpcClient::Settings settings{
-      .addresses = gateway::SplitList(flags.gateways),
+      .addresses = SplitList(flags.gateways),
       .credentials = grpc::InsecureChannelCredentials(),
       .tls = flags.tls || !files.ca.empty() || !files.cert.empty() || !files.key.empty(),
       .timeout = flags.timeout};
@@ -254,8 +253,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientFlags& flags)
     settings.authorization = *std::move(header);
   }
   for (const std::string& text : settings.addresses) {
-    const absl::StatusOr<gateway::Address> address = gateway::ParseAddress(text);
-    if (!address.ok()) return UsageError(gateway::At("--gateway", address.status()).message());
+    const absl::StatusOr<Address> address = ParseAddress(text);
+    if (!address.ok()) return UsageError(At("--gateway", address.status()).message());
     if (!settings.tls && !settings.authorization.empty() && !address->IsLoopback()) {
       Note(absl::StrCat("tickgate: the token goes to ", text, " unencrypted; --tls protects it"));
     }

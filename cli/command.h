@@ -17,8 +17,9 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "base/values.h"
+#include "gateway/config/environment.h"
 #include "gateway/config/kafka_settings.h"
-#include "gateway/config/values.h"
 #include "kafka/client_config.h"
 
 namespace tickgate::cli {
@@ -76,13 +77,13 @@ class Command {
   template <typename T>
   Parameter& Argument(std::string name, T* target, std::string help) {
     Parameter parameter{.name = std::move(name), .help = std::move(help)};
-    parameter.parse = [target](std::string_view text) { return gateway::Parse(text, *target); };
+    parameter.parse = [target](std::string_view text) { return Parse(text, *target); };
     if constexpr (std::is_same_v<T, bool>) {
       parameter.arity = Parameter::Arity::kSwitch;
-    } else if constexpr (gateway::kIsVector<T>) {
+    } else if constexpr (kIsVector<T>) {
       parameter.arity = Parameter::Arity::kMany;
-    } else if constexpr (requires { gateway::Format(*target); }) {
-      if (*target != T{}) parameter.default_text = gateway::Format(*target);
+    } else if constexpr (requires { Format(*target); }) {
+      if (*target != T{}) parameter.default_text = Format(*target);
     }
     return Add(std::move(parameter));
   }

@@ -8,6 +8,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/values.h"
 #include "cli/terminal.h"
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/options.h"
@@ -63,7 +64,7 @@ absl::Status Apply(const Parameter& parameter, const Options& options,
   if (const auto found = environment.find(parameter.variable);
       values.empty() && found != environment.end()) {
     source = parameter.variable;
-    values = parameter.arity == Parameter::Arity::kMany ? gateway::SplitList(found->second)
+    values = parameter.arity == Parameter::Arity::kMany ? SplitList(found->second)
                                                         : std::vector{found->second};
   }
   if (values.empty() && parameter.required) {
@@ -71,7 +72,7 @@ absl::Status Apply(const Parameter& parameter, const Options& options,
   }
   for (const std::string& value : values) {
     if (const absl::Status status = parameter.parse(value); !status.ok()) {
-      return gateway::At(source, status);
+      return At(source, status);
     }
   }
   return absl::OkStatus();
@@ -94,7 +95,7 @@ absl::Status CheckExtras(const Command& command, const CLI::App& app, std::strin
     for (const Command& child : command.subcommands()) known.push_back(child.name());
     problem = absl::StrCat("unknown command \"", word, "\"");
   }
-  const std::string guess = gateway::DidYouMean(word, known);
+  const std::string guess = DidYouMean(word, known);
   return UsageError(problem + (guess.empty() ? absl::StrCat("; see `", path, " --help`") : guess));
 }
 
@@ -168,7 +169,7 @@ absl::StatusOr<std::vector<std::string>> UnusedVariables(const Command& root,
         std::ranges::find(known, name) != known.end()) {
       continue;
     }
-    if (const std::string guess = gateway::DidYouMean(name, known); !guess.empty()) {
+    if (const std::string guess = DidYouMean(name, known); !guess.empty()) {
       return UsageError(absl::StrCat("unknown variable ", name, guess));
     }
     unused.push_back(name);

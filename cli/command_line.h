@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "cli/command.h"
-#include "gateway/config/values.h"
+#include "gateway/config/environment.h"
 
 namespace tickgate::cli {
 

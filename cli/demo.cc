@@ -154,8 +154,8 @@ void AddDemo(Command& root) {
             .parse =
                 [flags](std::string_view text) {
                   double seconds = 0;
-                  const bool bare = gateway::Parse(text, seconds).ok();
-                  return gateway::Parse(absl::StrCat(text, bare ? "s" : ""), flags->duration);
+                  const bool bare = Parse(text, seconds).ok();
+                  return Parse(absl::StrCat(text, bare ? "s" : ""), flags->duration);
                 },
             .placeholder = "DURATION",
             .variable = gateway::VariableFor("duration")});

@@ -8,7 +8,7 @@
 #include "absl/synchronization/notification.h"
 #include "kafka/embedded_broker.h"
 #include "kafka/producer.h"
-#include "market/simulator.h"
+#include "market/simulator/simulator.h"
 
 namespace tickgate::cli {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "gateway/config/text.h"
+#include "base/text.h"
 #include "google/protobuf/descriptor.h"
 #include "tickgate/v1/market_data.pb.h"
 
@@ -50,11 +50,11 @@ std::string Element(const Message& message, const FieldDescriptor* field, int in
       return (one ? r.GetBool(message, field) : r.GetRepeatedBool(message, field, index)) ? "true"
                                                                                           : "false";
     case FieldDescriptor::CPPTYPE_ENUM:
-      return gateway::JsonString(
+      return JsonString(
           (one ? r.GetEnum(message, field) : r.GetRepeatedEnum(message, field, index))->name());
     case FieldDescriptor::CPPTYPE_STRING:
-      return gateway::JsonString(one ? r.GetString(message, field)
-                                     : r.GetRepeatedString(message, field, index));
+      return JsonString(one ? r.GetString(message, field)
+                            : r.GetRepeatedString(message, field, index));
     case FieldDescriptor::CPPTYPE_MESSAGE:
       return MessageAsJson(one ? r.GetMessage(message, field)
                                : r.GetRepeatedMessage(message, field, index));
@@ -97,7 +97,7 @@ std::string MessageAsJson(const Message& message) {
     if (field->is_repeated()) {
       absl::StrAppend(&out, "\":", Repeated(message, field));
     } else if (field->type() == FieldDescriptor::TYPE_BYTES &&
-               !gateway::IsUtf8(reflection.GetString(message, field))) {
+               !IsUtf8(reflection.GetString(message, field))) {
       absl::StrAppend(&out, "_base64\":\"",
                       absl::Base64Escape(reflection.GetString(message, field)), "\"");
     } else {

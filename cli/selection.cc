@@ -13,7 +13,7 @@ absl::StatusOr<std::string> ExpiryDate(const std::string& text, absl::Time now) 
   const std::string lower = absl::AsciiStrToLower(text);
   std::string_view number = lower;
   int days = 0;
-  if (!absl::ConsumeSuffix(&number, "dte") || !gateway::Parse(number, days).ok()) return text;
+  if (!absl::ConsumeSuffix(&number, "dte") || !Parse(number, days).ok()) return text;
   absl::TimeZone new_york;
   if (!absl::LoadTimeZone("America/New_York", &new_york)) {
     return UsageError("this host has no time zone America/New_York; give the expiry as YYYY-MM-DD");
@@ -82,7 +82,7 @@ void AddSelectionFlags(Command& command, Selection* selection) {
 
 absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl::Time now) {
   v1::SubscribeRequest request;
-  for (const std::string& topic : gateway::SplitList(selection.topics)) request.add_topics(topic);
+  for (const std::string& topic : SplitList(selection.topics)) request.add_topics(topic);
   if (request.topics().empty()) return UsageError("TOPIC is empty");
   if (selection.symbols.empty() && selection.prefixes.empty() && !selection.all) {
     return UsageError("name a SYMBOL after the topic, or pass --prefix or --all");
@@ -100,7 +100,7 @@ absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl
 
 absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone) {
   if (text == "now") return now;
-  if (absl::Duration ago; gateway::Parse(absl::StripPrefix(text, "-"), ago).ok()) return now - ago;
+  if (absl::Duration ago; Parse(absl::StripPrefix(text, "-"), ago).ok()) return now - ago;
   std::string full(text);
   if (text.find(':') <= 2) full = absl::StrCat(absl::FormatTime("%Y-%m-%d ", now, zone), text);
   if (full.size() > 10 && full[10] == ' ') full[10] = 'T';

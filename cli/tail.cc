@@ -37,7 +37,7 @@ struct Flags {
 
 absl::Status SetTime(std::string_view flag, const absl::StatusOr<absl::Time>& time,
                      google::protobuf::Timestamp& field) {
-  if (!time.ok()) return UsageError(gateway::At(flag, time.status()).message());
+  if (!time.ok()) return UsageError(At(flag, time.status()).message());
   field = TimeUtil::NanosecondsToTimestamp(absl::ToUnixNanos(*time));
   return absl::OkStatus();
 }

@@ -7,12 +7,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "gateway/config/text.h"
+#include "base/text.h"
 
 namespace tickgate::cli {
-
-using gateway::JsonString;  // NOLINT(misc-unused-using-decls)
-using gateway::Printable;   // NOLINT(misc-unused-using-decls)
 
 bool StdoutIsTerminal();
 bool StderrIsTerminal();

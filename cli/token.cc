@@ -28,7 +28,7 @@ absl::Status Issue(const Flags& flags) {
   gateway::Principal& principal = grant.principal;
   if (!flags.topics.empty()) principal.topics.clear();
   for (const std::string& list : flags.topics) {
-    std::ranges::move(gateway::SplitList(list), std::back_inserter(principal.topics));
+    std::ranges::move(SplitList(list), std::back_inserter(principal.topics));
   }
   if (principal.topics.empty()) return UsageError("--topics is empty");
   if (!principal.symbols.empty() || !flags.prefixes.empty()) {
@@ -81,8 +81,7 @@ void AddToken(Command& root) {
             .help = "Only these symbols, and those of --prefix",
             .parse =
                 [&principal](std::string_view list) {
-                  std::ranges::move(gateway::SplitList(list),
-                                    std::back_inserter(principal.symbols));
+                  std::ranges::move(SplitList(list), std::back_inserter(principal.symbols));
                   return principal.symbols.empty() ? absl::InvalidArgumentError("is empty")
                                                    : absl::OkStatus();
                 }})

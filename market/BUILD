@@ -1,32 +1,49 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-package(default_visibility = [
-    "//bench:__subpackages__",
-    "//cli:__subpackages__",
-    "//dispatch:__pkg__",
-    "//gateway:__subpackages__",
-    "//tests:__subpackages__",
-])
-
+# Topics, their kinds and typed fields, and the symbols and times in their records.
 cc_library(
-    name = "market",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["simulator.h"],
-    ),
-    deps = [
-        "@conda//:absl",
-        "@conda//:simdjson",
+    name = "topics",
+    srcs = [
+        "occ.cc",
+        "spellings.cc",
+        "timestamp.cc",
+        "topic.cc",
     ],
+    hdrs = [
+        "input.h",
+        "occ.h",
+        "parsed.h",
+        "spellings.h",
+        "timestamp.h",
+        "topic.h",
+    ],
+    visibility = ["//market:__subpackages__"],
+    deps = ["@conda//:absl"],
 )
 
+# The topics, and the only way in to decoding/.
 cc_library(
-    name = "simulator",
-    srcs = glob(["simulator/*"]),
-    hdrs = ["simulator.h"],
+    name = "market",
+    srcs = [
+        "encoder.cc",
+        "payload_key.cc",
+    ],
+    hdrs = [
+        "encoder.h",
+        "payload_key.h",
+    ],
+    visibility = [
+        "//bench:__subpackages__",
+        "//cli:__subpackages__",
+        "//dispatch:__subpackages__",
+        "//gateway:__subpackages__",
+        "//tests:__subpackages__",
+    ],
     deps = [
-        ":market",
+        ":topics",
+        "//base:text",
+        "//base:wire",
+        "//market/decoding",
         "@conda//:absl",
     ],
 )

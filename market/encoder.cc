@@ -8,14 +8,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "market/body_writer.h"
-#include "market/claims.h"
-#include "market/json_reader.h"
-#include "market/open_fields.h"
-#include "market/plain_writer.h"
-#include "market/problems.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "market/decoding/body_writer.h"
+#include "market/decoding/claims.h"
+#include "market/decoding/json_reader.h"
+#include "market/decoding/open_fields.h"
+#include "market/decoding/plain_writer.h"
+#include "market/decoding/problems.h"
 #include "market/spellings.h"
-#include "market/wire.h"
 
 namespace tickgate::market {
 

@@ -5,10 +5,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "market/encoder.h"
-#include "market/json_reader.h"
+#include "market/decoding/json_reader.h"
+#include "market/decoding/problems.h"
+#include "market/input.h"
 #include "market/occ.h"
-#include "market/problems.h"
 #include "market/spellings.h"
 
 namespace tickgate::market {

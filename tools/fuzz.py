@@ -15,7 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TARGETS = ROOT / "tests/fuzz"
 PROTO = ROOT / "proto/tickgate/v1/market_data.proto"
-PACKAGES = ["protobuf", "simdjson", "absl_statusor", "absl_time"]
+SOURCES = ["base/text.cc", "market/*.cc", "market/decoding/*.cc"]
+PACKAGES = ["protobuf", "simdjson", "absl_statusor", "absl_str_format", "absl_time"]
 
 # The prebuilt libraries are not instrumented, and were compiled by GCC.
 FLAGS = ["-std=c++20", "-DNDEBUG", "-DNDEBUG_SANITIZER", "-fclang-abi-compat=17"]
@@ -52,7 +53,7 @@ class Builder:
             [protoc, f"-I{ROOT}/proto", f"--cpp_out={self.generated}", PROTO], check=True
         )
         objects = [self._compile(self.generated / "tickgate/v1/market_data.pb.cc", ["-O0"])]
-        for source in sorted((ROOT / "market").glob("*.cc")):
+        for source in sorted(path for pattern in SOURCES for path in ROOT.glob(pattern)):
             objects.append(self._compile(source, [*CHECKED, "-fsanitize=fuzzer-no-link"]))
         return objects
 

@@ -7,6 +7,7 @@ cc_binary(
         "*.h",
     ]),
     deps = [
+        "//base:wire",
         "//market",
         "@conda//:absl",
         "@conda//:benchmark",

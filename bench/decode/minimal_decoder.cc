@@ -4,11 +4,9 @@
 
 #include <array>
 
-#include "market/wire.h"
+#include "base/wire.h"
 
 namespace tickgate::bench {
-
-using market::Wire;
 
 struct MinimalDecoder::Scratch {
   simdjson::ondemand::parser parser;

@@ -35,7 +35,7 @@ void TopicSelection::AddFlag(Command& command) {
 }
 
 bool TopicSelection::Has(std::string_view topic) const {
-  return std::ranges::any_of(gateway::SplitList(patterns_), [topic](const std::string& pattern) {
+  return std::ranges::any_of(SplitList(patterns_), [topic](const std::string& pattern) {
     return kafka::MatchesPattern(gateway::FullTopicPattern(pattern), topic);
   });
 }

@@ -41,7 +41,7 @@ absl::StatusOr<std::string> ResolveTopic(const Flags& flags) {
   }
   return absl::NotFoundError(absl::StrCat("there is no topic ", flags.topic, " at ",
                                           flags.kafka.brokers, " (`tickgate topics create` makes ",
-                                          "topics)", gateway::DidYouMean(flags.topic, names)));
+                                          "topics)", DidYouMean(flags.topic, names)));
 }
 
 // Spaces records evenly. Time lost to a slow input is not made up for in a burst.
@@ -95,7 +95,7 @@ class Publisher {
         // The line alone does not find a record in an array that is written on one.
         const std::string record =
             number > splitter.line() ? absl::StrCat(", record ", number) : "";
-        return gateway::At(absl::StrCat(name, ", line ", splitter.line(), record), status);
+        return At(absl::StrCat(name, ", line ", splitter.line(), record), status);
       }
     }
   }

@@ -5,7 +5,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "kafka/producer.h"
-#include "market/simulator.h"
+#include "market/simulator/simulator.h"
 
 namespace tickgate::cli {
 

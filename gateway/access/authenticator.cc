@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "gateway/access/tokens_file.h"
-#include "gateway/config/text.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "gateway/config/text.h"
+#include "base/files.h"
 
 namespace tickgate::gateway {
 namespace {

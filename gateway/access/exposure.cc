@@ -2,10 +2,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/values.h"
 #include "gateway/access/certificates.h"
 #include "gateway/access/grpc_credentials.h"
-#include "gateway/config/text.h"
-#include "gateway/config/values.h"
 
 namespace tickgate::gateway {
 namespace {

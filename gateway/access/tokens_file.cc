@@ -20,10 +20,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "gateway/config/text.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/values.h"
+#include "base/yaml.h"
 #include "gateway/config/topic_patterns.h"
-#include "gateway/config/values.h"
-#include "gateway/config/yaml.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -18,15 +18,9 @@ cc_library(
 )
 
 cc_library(
-    name = "values",
-    srcs = [
-        "text.cc",
-        "values.cc",
-    ],
-    hdrs = [
-        "text.h",
-        "values.h",
-    ],
+    name = "environment",
+    srcs = ["environment.cc"],
+    hdrs = ["environment.h"],
     deps = ["@conda//:absl"],
 )
 
@@ -35,20 +29,12 @@ cc_library(
     srcs = ["kafka_settings.cc"],
     hdrs = ["kafka_settings.h"],
     deps = [
-        ":values",
+        ":environment",
+        "//base:files",
+        "//base:text",
+        "//base:values",
         "//kafka:config",
         "@conda//:absl",
-    ],
-)
-
-cc_library(
-    name = "yaml",
-    srcs = ["yaml.cc"],
-    hdrs = ["yaml.h"],
-    deps = [
-        ":values",
-        "@conda//:absl",
-        "@conda//:yaml",
     ],
 )
 
@@ -79,8 +65,10 @@ cc_library(
         ":kafka_settings",
         ":options",
         ":topic_patterns",
-        ":values",
-        ":yaml",
+        "//base:files",
+        "//base:text",
+        "//base:values",
+        "//base:yaml",
         "//market",
         "@conda//:absl",
     ],

@@ -8,12 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/files.h"
+#include "base/values.h"
+#include "base/yaml.h"
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/settings.h"
-#include "gateway/config/text.h"
 #include "gateway/config/topic_patterns.h"
-#include "gateway/config/values.h"
-#include "gateway/config/yaml.h"
 
 namespace tickgate::gateway {
 namespace {

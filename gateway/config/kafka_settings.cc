@@ -8,7 +8,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "gateway/config/text.h"
+#include "base/files.h"
+#include "base/values.h"
 
 namespace tickgate::gateway {
 namespace {

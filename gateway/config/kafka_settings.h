@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "gateway/config/values.h"
+#include "gateway/config/environment.h"
 #include "kafka/client_config.h"
 
 namespace tickgate::gateway {

@@ -15,7 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "gateway/config/text.h"
+#include "base/text.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "gateway/config/values.h"
+#include "base/values.h"
 
 namespace tickgate::gateway {
 namespace {

@@ -34,9 +34,9 @@ cc_library(
         "status_view.h",
     ],
     deps = [
+        "//base:values",
         "//gateway/access",
         "//gateway/config:options",
-        "//gateway/config:values",
         "//proto:messages",
         "@conda//:absl",
         "@conda//:httplib",

@@ -13,7 +13,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "gateway/config/values.h"
+#include "base/values.h"
 
 namespace tickgate::gateway {
 namespace {

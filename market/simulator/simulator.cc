@@ -1,4 +1,4 @@
-#include "market/simulator.h"
+#include "market/simulator/simulator.h"
 
 #include <algorithm>
 #include <array>

@@ -11,7 +11,8 @@ cc_test(
     env_inherit = ["TICKGATE_TEST_DATA"],
     deps = [
         "//market",
-        "//market:simulator",
+        "//market/decoding",
+        "//market/simulator",
         "//proto:messages",
         "@conda//:absl",
         "@conda//:gtest",

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/strings/match.h"
-#include "market/digits.h"
+#include "market/decoding/digits.h"
 #include "market/occ.h"
 #include "market/payload_key.h"
 #include "market/timestamp.h"

@@ -1,4 +1,4 @@
-#include "market/simulator.h"
+#include "market/simulator/simulator.h"
 
 #include <gtest/gtest.h>
 

@@ -8,7 +8,7 @@ cc_test(
         "//cli/feed",
         "//kafka",
         "//market",
-        "//market:simulator",
+        "//market/simulator",
         "@conda//:absl",
         "@conda//:gtest",
         "@conda//:zlib",

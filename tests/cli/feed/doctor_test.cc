@@ -11,7 +11,7 @@
 #include "cli/feed/doctor/report.h"
 #include "cli/feed/house_rules.h"
 #include "kafka/partitioner.h"
-#include "market/simulator.h"
+#include "market/simulator/simulator.h"
 
 namespace tickgate::cli::doctor {
 namespace {

@@ -5,9 +5,10 @@ cc_test(
     size = "small",
     srcs = ["access_test.cc"],
     deps = [
+        "//base:files",
+        "//base:values",
         "//gateway/access",
         "//gateway/access:grpc_credentials",
-        "//gateway/config:values",
         "@conda//:absl",
         "@conda//:gtest",
     ],

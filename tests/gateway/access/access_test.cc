@@ -7,10 +7,10 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "gateway/access/authenticator.h"
-#include "gateway/access/tokens_file.h"
 #include "gateway/access/grpc_credentials.h"
-#include "gateway/config/text.h"
+#include "gateway/access/tokens_file.h"
 #include "gmock/gmock.h"
 
 namespace tickgate::gateway {

@@ -5,9 +5,11 @@ cc_test(
     size = "small",
     srcs = ["config_test.cc"],
     deps = [
+        "//base:text",
+        "//base:values",
         "//gateway/config",
+        "//gateway/config:environment",
         "//gateway/config:kafka_settings",
-        "//gateway/config:values",
         "@conda//:absl",
         "@conda//:gtest",
     ],

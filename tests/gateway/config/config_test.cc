@@ -3,12 +3,13 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
+#include "base/values.h"
 #include "gateway/config/config_file.h"
+#include "gateway/config/environment.h"
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/logging.h"
 #include "gateway/config/settings.h"
-#include "gateway/config/text.h"
-#include "gateway/config/values.h"
 #include "gmock/gmock.h"
 
 namespace tickgate::gateway {

@@ -1,4 +1,4 @@
-#include "market/open_fields.h"
+#include "market/decoding/open_fields.h"
 
 #include <bit>
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-namespace tickgate::market {
+namespace tickgate {
 
 // Writes at a pointer, with no bounds checks: whoever makes it has reserved the room. Pass it by
 // value where speed matters, since a byte stored through it might otherwise alias the pointer.
@@ -89,4 +89,4 @@ class Wire {
 
 static_assert(std::endian::native == std::endian::little);
 
-}  // namespace tickgate::market
+}  // namespace tickgate

@@ -6,14 +6,14 @@
 #include <optional>
 #include <span>
 
-#include "market/claims.h"
-#include "market/encoder.h"
-#include "market/json_reader.h"
-#include "market/plain_writer.h"
-#include "market/problems.h"
+#include "base/wire.h"
+#include "market/decoding/claims.h"
+#include "market/decoding/json_reader.h"
+#include "market/decoding/plain_writer.h"
+#include "market/decoding/problems.h"
+#include "market/decoding/values.h"
+#include "market/input.h"
 #include "market/spellings.h"
-#include "market/values.h"
-#include "market/wire.h"
 
 namespace tickgate::market {
 

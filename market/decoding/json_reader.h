@@ -59,8 +59,6 @@ class JsonReader {
   std::unique_ptr<Parser> parser_;
 };
 
-bool IsUtf8(std::string_view text);
-
 // Appends `text` in quotes, with no more escapes than JSON requires.
 void AppendJsonString(std::string_view text, std::string& out);
 

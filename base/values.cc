@@ -1,12 +1,12 @@
-#include "gateway/config/values.h"
+#include "base/values.h"
 
 #include <arpa/inet.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -15,7 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
-namespace tickgate::gateway {
+namespace tickgate {
 namespace {
 
 absl::Status Expected(std::string_view what, std::string_view text) {
@@ -32,13 +32,6 @@ std::string Ungrouped(std::string_view text) {
   if (!grouped) return std::string(text);
   return absl::StrCat(absl::StrReplaceAll(whole, {{",", ""}, {"_", ""}}),
                       text.substr(whole.size()));
-}
-
-bool IsForeign(std::string_view name, std::string_view value) {
-  return name.starts_with("TICKGATE_DEV_") || name.starts_with("TICKGATE_TEST_") ||
-         name.ends_with("_SERVICE_HOST") || absl::StrContains(name, "_SERVICE_PORT") ||
-         absl::StrContains(name, "_PORT_") ||
-         (name.ends_with("_PORT") && absl::StrContains(value, "://"));
 }
 
 }  // namespace
@@ -153,27 +146,9 @@ absl::StatusOr<Address> ParseAddress(std::string_view text) {
   return address;
 }
 
-Environment ProcessEnvironment() {
-  Environment environment;
-  for (char* const* entry = environ; *entry != nullptr; ++entry) {
-    const std::pair<std::string_view, std::string_view> variable =
-        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
-    const auto& [name, value] = variable;
-    if (name.starts_with("TICKGATE_") && !value.empty() && !IsForeign(name, value)) {
-      environment.emplace(name, value);
-    }
-  }
-  return environment;
-}
-
-std::string VariableFor(std::string_view flag) {
-  flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
-  return "TICKGATE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag, {{"-", "_"}}));
-}
-
 absl::Status At(std::string_view where, const absl::Status& status) {
   return status.ok() ? status
                      : absl::Status(status.code(), absl::StrCat(where, ": ", status.message()));
 }
 
-}  // namespace tickgate::gateway
+}  // namespace tickgate

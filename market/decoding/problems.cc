@@ -1,4 +1,4 @@
-#include "market/problems.h"
+#include "market/decoding/problems.h"
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"

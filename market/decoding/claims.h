@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "market/json_reader.h"
+#include "market/decoding/json_reader.h"
 #include "market/occ.h"
 #include "market/spellings.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "market/encoder.h"
+#include "market/input.h"
 
 namespace tickgate::market {
 

@@ -1,4 +1,4 @@
-#include "market/values.h"
+#include "market/decoding/values.h"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "market/digits.h"
+#include "market/decoding/digits.h"
 #include "market/occ.h"
 #include "market/timestamp.h"
 

@@ -3,7 +3,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
-namespace tickgate::gateway {
+namespace tickgate {
 
 // An error quotes the text and says what was expected; the caller says where it stood.
 absl::Status Parse(std::string_view text, std::string& value);
@@ -65,15 +64,7 @@ struct Address {
 };
 absl::StatusOr<Address> ParseAddress(std::string_view text);
 
-// The TICKGATE_* variables that are not empty, without those of the project's own tooling and those
-// that Kubernetes makes for a Service whose name starts with "tickgate".
-using Environment = std::map<std::string, std::string, std::less<>>;
-Environment ProcessEnvironment();
-
-// "--max-rows" or "max-rows" as "TICKGATE_MAX_ROWS".
-std::string VariableFor(std::string_view flag);
-
 // The status with "WHERE: " before its message.
 absl::Status At(std::string_view where, const absl::Status& status);
 
-}  // namespace tickgate::gateway
+}  // namespace tickgate

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace tickgate::gateway {
+namespace tickgate {
 
 // A value in a document. Numbers and booleans stay text, so the symbols NO and 0700 stay
 // themselves.
@@ -38,4 +38,4 @@ struct YamlNode {
 // Fails on bad syntax, a key given twice, or more than one document.
 absl::StatusOr<YamlNode> ParseYaml(const std::string& text, const std::string& path);
 
-}  // namespace tickgate::gateway
+}  // namespace tickgate

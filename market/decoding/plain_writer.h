@@ -5,10 +5,10 @@
 #include <string_view>
 
 #include "absl/base/attributes.h"
-#include "market/digits.h"
+#include "base/wire.h"
+#include "market/decoding/digits.h"
+#include "market/decoding/values.h"
 #include "market/spellings.h"
-#include "market/values.h"
-#include "market/wire.h"
 
 namespace tickgate::market {
 

@@ -1,4 +1,4 @@
-#include "market/json_reader.h"
+#include "market/decoding/json_reader.h"
 
 #include <simdjson.h>
 
@@ -9,9 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "market/digits.h"
-#include "market/encoder.h"
-#include "market/plain_writer.h"
+#include "market/decoding/digits.h"
+#include "market/decoding/plain_writer.h"
+#include "market/input.h"
 
 namespace tickgate::market {
 namespace {
@@ -346,10 +346,6 @@ Members JsonReader::Read(std::string_view payload, const Spellings& spellings, i
                          PlainWriter* plain) {
   if (parser_->oversized() && payload.size() <= kUsualBytes) parser_ = std::make_unique<Parser>();
   return parser_->Read(payload, spellings, max_depth, plain);
-}
-
-bool IsUtf8(std::string_view text) {
-  return std::ranges::all_of(text, absl::ascii_isascii) || simdjson::validate_utf8(text);
 }
 
 void AppendJsonString(std::string_view text, std::string& out) {

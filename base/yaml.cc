@@ -1,13 +1,13 @@
-#include "gateway/config/yaml.h"
+#include "base/yaml.h"
 
 #include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "gateway/config/text.h"
+#include "base/text.h"
 #include "yaml-cpp/yaml.h"
 
-namespace tickgate::gateway {
+namespace tickgate {
 namespace {
 
 // Aliases can make a small file describe an endless tree.
@@ -105,4 +105,4 @@ absl::StatusOr<YamlNode> ParseYaml(const std::string& text, const std::string& p
   return root;
 }
 
-}  // namespace tickgate::gateway
+}  // namespace tickgate

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "market/json_reader.h"
+#include "market/decoding/json_reader.h"
 #include "market/parsed.h"
 
 namespace tickgate::market {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "market/json_reader.h"
-#include "market/problems.h"
-#include "market/wire.h"
+#include "base/wire.h"
+#include "market/decoding/json_reader.h"
+#include "market/decoding/problems.h"
 
 namespace tickgate::market {
 

@@ -1,4 +1,4 @@
-#include "market/body_writer.h"
+#include "market/decoding/body_writer.h"
 
 #include <array>
 #include <bit>

@@ -1,0 +1,17 @@
+// Reads the files that people write.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tickgate {
+
+// A file of at most 16 MiB as UTF-8 with LF line ends, whether it was saved so, with a byte order
+// mark, as UTF-16 or with CRLF or CR.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path);
+
+// A file that holds one secret, without its line end. Fails if it is empty.
+absl::StatusOr<std::string> ReadSecretFile(const std::string& path);
+
+}  // namespace tickgate
