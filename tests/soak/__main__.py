@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.soak import faults, memory
+from tests.soak import faults, memory, upgrade
 
 
 def main() -> int:
@@ -18,6 +18,9 @@ def main() -> int:
     length.add_argument("--minutes", type=float, default=20, help="default: %(default)s")
     length.add_argument("--short", action="store_true", help="each kind of fault once")
     length.add_argument("--memory", action="store_true", help="check the memory limits instead")
+    length.add_argument(
+        "--upgrade", action="store_true", help="go from the last release to this tree, and back"
+    )
     parser.add_argument("--rate", type=int, default=1000, help="records/s; default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="of the faults")
     parser.add_argument("--gateway-flags", type=shlex.split, default=[], help="for every member")
@@ -31,6 +34,8 @@ def main() -> int:
     try:
         if args.memory:
             passed = memory.run(directory)
+        elif args.upgrade:
+            passed = upgrade.run(directory, args.rate, args.seed, args.gateway_flags)
         else:
             minutes = 0 if args.short else args.minutes
             passed = faults.run(directory, minutes, args.rate, args.seed, args.gateway_flags)

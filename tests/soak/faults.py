@@ -41,14 +41,19 @@ _GATEWAY_FLAGS = (
 class Soak:
     """The first member is never restarted, so that its memory shows any leak."""
 
+    _BROKERS = 3
+
     def __init__(
         self, stack: ExitStack, directory: Path, rate: int, seed: int, flags: Sequence[str]
     ) -> None:
         self._directory, self._flags = directory, flags
         self._chance = random.Random(seed)
-        self._cluster = stack.enter_context(Cluster(directory, size=3, settings=_BROKER_SETTINGS))
+        self._cluster = stack.enter_context(
+            Cluster(directory, size=self._BROKERS, settings=_BROKER_SETTINGS)
+        )
         self.feed = Feed(self._cluster.address)
         self.trades, self.chain = Trades(self.feed, rate), Chain(self.feed)
+        self._partitions = TRADE_PARTITIONS + CHAIN_PARTITIONS
 
         ports = [free_port() for _ in range(_MOST_MEMBERS)]
         self._gateways = [self._gateway(port) for port in ports]
@@ -56,17 +61,12 @@ class Soak:
         for gateway, link in zip(self._gateways, self._links, strict=True):
             stack.callback(gateway.kill)
             stack.callback(link.close)
-        for gateway in self._gateways[:3]:
-            gateway.start(ready=False)
+        self._start_members()
         self._settle(self.members)
 
-        via, topic = [link.address for link in self._links], self.trades.topic
-        self._stalling = PlainClient("stalling", via[:1], topic, SYMBOLS)
-        self._prompt: list[Client] = [
-            PlainClient("plain", via[1:] + via[:1], topic, SYMBOLS),
-            PlainClient("plain-half", via, topic, SYMBOLS[::2]),
-            PackageClient("package", via[2:] + via[:2], topic, SYMBOLS),
-        ]
+        via = [link.address for link in self._links]
+        self._stalling = PlainClient("stalling", via[:1], self.trades.topic, SYMBOLS)
+        self._prompt = self._prompt_clients(via)
         self.clients = [*self._prompt, self._stalling]
         for client in self.clients:
             client.start()
@@ -117,6 +117,21 @@ class Soak:
             client.stop()
         for member in self.members:
             member.stop()
+
+    # ---- What a subclass may set up differently ----
+
+    def _start_members(self) -> None:
+        for gateway in self._gateways[:3]:
+            gateway.start(ready=False)
+
+    def _prompt_clients(self, via: list[str]) -> list[Client]:
+        """The clients that never stall. `via` has each gateway's address."""
+        topic = self.trades.topic
+        return [
+            PlainClient("plain", via[1:] + via[:1], topic, SYMBOLS),
+            PlainClient("plain-half", via, topic, SYMBOLS[::2]),
+            PackageClient("package", via[2:] + via[:2], topic, SYMBOLS),
+        ]
 
     # ---- The faults ----
 
@@ -183,9 +198,8 @@ class Soak:
         serving = [m for m in others if any(not s.relayed for s in m.status().streams)]
         return self._chance.choice(serving or others)
 
-    @staticmethod
-    def _settle(members: list[Gateway]) -> None:
-        settle(members, TRADE_PARTITIONS + CHAIN_PARTITIONS, _RECOVERY_SECONDS)
+    def _settle(self, members: list[Gateway]) -> None:
+        settle(members, self._partitions, _RECOVERY_SECONDS)
 
     def _await_replicas(self) -> None:
         """Kafka survives one failure at a time. Its leaders then go back to where they were."""
@@ -198,7 +212,7 @@ class Soak:
             self.feed.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
             return everywhere(lambda p: p.leader == p.replicas[0])
 
-        in_sync = partial(everywhere, lambda p: len(p.isrs) == 3)
+        in_sync = partial(everywhere, lambda p: len(p.isrs) == self._BROKERS)
         wait_until(in_sync, "the replicas to be in sync", _RECOVERY_SECONDS)
         wait_until(moved_back, "the leaders to move back", _RECOVERY_SECONDS)
 
@@ -247,4 +261,6 @@ def run(directory: Path, minutes: float, rate: int, seed: int, flags: Sequence[s
             for fault in soak.faults():
                 report.add(soak.survive(fault))
         soak.finish()
-        return report.conclude(soak.feed.read(soak.trades.topic, TRADE_PARTITIONS), soak.clients)
+        passed = report.conclude(soak.feed.read(soak.trades.topic, TRADE_PARTITIONS), soak.clients)
+        report.summarise_faults()
+        return passed

@@ -33,13 +33,13 @@ class Trades(threading.Thread):
         self.written = 0
         self.progress = Progress()  # Of what Kafka has acknowledged.
         self._producer = feed.producer({**_SURE, "linger.ms": 20})
-        self._rate = rate
+        self.rate = rate
         self._stopping = threading.Event()
 
     def run(self) -> None:
         started = time.monotonic()
         while not self._stopping.wait(0.05):
-            due = int((time.monotonic() - started) * self._rate)
+            due = int((time.monotonic() - started) * self.rate)
             while self.written < due and len(self._producer) < 90_000:
                 symbol = SYMBOLS[self.written % len(SYMBOLS)]
                 payload = json.dumps(trade(symbol, size=self.written))

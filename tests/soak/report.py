@@ -67,16 +67,18 @@ class Report:
                 passed = False
                 print(f"  {client.failure or found}")
 
+        print(f"\n{len(records):,} records; {wrong} wrong snapshots.")
+        return passed
+
+    def summarise_faults(self) -> None:
         changes = sum("member" in outcome.fault for outcome in self.outcomes)
         worst = max(self.outcomes, key=lambda outcome: outcome.pause)
         graceful = max(o.pause for o in self.outcomes if o.fault == "stop member")
         sizes = [outcome.rss[0] >> 20 for outcome in self.outcomes]
         print(
-            f"\n{len(records):,} records; {len(self.outcomes)} faults, {changes} of them in "
-            f"the group; {wrong} wrong snapshots.\n"
+            f"{len(self.outcomes)} faults, {changes} of them in the group.\n"
             f"Longest pause: {worst.pause:.1f} s ({worst.fault}); "
             f"after a graceful stop: {graceful:.1f} s.\n"
             f"The member that ran throughout: {sizes[0]} MiB at first, {sizes[len(sizes) // 2]} "
             f"halfway, {sizes[-1]} at the end, {max(sizes)} at most."
         )
-        return passed

@@ -60,7 +60,7 @@ def run_tickgate(
 class Gateway:
     """`tickgate ARGS...` on free ports, which it keeps over a restart. Its output goes to `log`.
 
-    Set `credentials` if it speaks TLS, and `token` if it wants one.
+    Set `credentials` if it speaks TLS, `token` if it wants one, and `program` for another binary.
     """
 
     def __init__(
@@ -70,6 +70,7 @@ class Gateway:
         self.address = self.http_address = "127.0.0.1:0"
         self.credentials: grpc.ChannelCredentials | None = None
         self.token: str | None = None
+        self.program: Path | None = None
         self.process: subprocess.Popen[bytes] | None = None
         self._log = log
         self._env = environment(env)
@@ -80,7 +81,7 @@ class Gateway:
 
     def start(self, ready: bool = True) -> "Gateway":
         """Waits until it listens and, with `ready`, until /readyz says yes."""
-        command = [str(binary()), *self.args]
+        command = [str(self.program or binary()), *self.args]
         for flag, address in ("--listen", self.address), ("--http-listen", self.http_address):
             if flag not in self.args:
                 command += [flag, address]
