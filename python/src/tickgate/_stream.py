@@ -48,6 +48,8 @@ class Stream:
         # Just before the first batch of the inbox, which stays there until it has been read.
         self._cursor = cursor
         self._inbox = Inbox()
+        # The cursor is past the replay or snapshot that the subscription began with.
+        self._caught_up = False
         self._subscription = Subscription(link, request, cursor, self._inbox, self._signal)
         _notebook.pause_earlier_runs(self)
 
@@ -198,11 +200,13 @@ class Stream:
         seen = self._signal.count
         with self._lock:
             subscription = self._subscription
-            if subscription.established:
+            # Once each and in this order: its thread may be accepted, and then fail, meanwhile.
+            error, established = subscription.error, subscription.established
+            if established:
                 self._settle()
-            elif subscription.error is not None:
-                raise subscription.error
-            return None if subscription.established or subscription.closed else seen
+            elif error is not None:
+                raise error
+            return None if established or subscription.closed else seen
 
     def _wait_until_accepted(self) -> None:
         try:
@@ -266,6 +270,7 @@ class Stream:
         if old.closed:
             return old
         old.close()
+        self._caught_up = False
         if first is not None:
             self._inbox.put(first)
             cursor = first.cursor
@@ -301,6 +306,7 @@ class Stream:
     def _finish(self, head: Batch) -> None:
         self._cursor.merge(head.cursor)
         self._inbox.pop()
+        self._caught_up |= head.snapshot or head.notice(pb.NOTICE_KIND_CAUGHT_UP) is not None
         self._warner.report(head.notices)
 
     def _head(self) -> Batch | None:
@@ -369,6 +375,9 @@ class Stream:
         def poll() -> Iterator[Batch] | None:
             with self._lock:
                 bar.update(builder.rows)
+                # Not by the batch that says so: if it has no rows, `_settle` may have taken it.
+                if self._caught_up:
+                    raise EndOfStream
                 if (head := self._head()) is None:
                     if not self._subscription.selects:
                         raise EndOfStream
@@ -383,8 +392,6 @@ class Stream:
             for batch in Reading(poll, self._signal, leave=lambda: None, duration=None):
                 if behind := batch.notice(pb.NOTICE_KIND_BEHIND):
                     bar.scanned(behind.records_done, behind.records_left)
-                if batch.snapshot or batch.notice(pb.NOTICE_KIND_CAUGHT_UP):
-                    break
             if self._subscription.closed:
                 raise errors.Error("the stream was closed before it had caught up")
             complete = True

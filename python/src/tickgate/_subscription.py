@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import threading
@@ -65,7 +66,6 @@ class Subscription:
         # Nothing more will be put; `error` says why, unless it is the end of the data or a close.
         self.done = False
         self.error: Exception | None = None
-        self.topics: list[str] = []
         self.gateway: str | None = None
         self.current_at: float | None = None
         self._link, self._sink, self._signal = link, sink, signal
@@ -73,6 +73,9 @@ class Subscription:
         self._request.CopyFrom(request)
         self._cursor = cursor.copy()
         self._latest_only = latest_only
+        # Held while a response is put and observed: who has seen either then sees the other too.
+        self._handover = threading.RLock()
+        self._topics: list[str] = []
         self._state = "connecting"
         self._source_down: tuple[float, str] | None = None  # Since when, and why.
         self._closed = self._warned = False
@@ -91,7 +94,14 @@ class Subscription:
             return "ended"
         if self._paused:
             return "paused"
-        return "source down" if self._source_down else self._state
+        # In a forked process, the thread that would release the lock is gone.
+        with contextlib.nullcontext() if _process.forked() else self._handover:
+            return "source down" if self._source_down else self._state
+
+    @property
+    def topics(self) -> list[str]:
+        with self._handover:
+            return self._topics
 
     @property
     def closed(self) -> bool:
@@ -165,7 +175,8 @@ class Subscription:
                 if was_open or self._attempts.failing_for >= self._quota_grace:
                     raise
                 time.sleep(POLL_SECONDS)
-            elif not self._unwanted():
+            # A call that was let go of has not failed, even if it is wanted again by now.
+            elif not self._unwanted() and not (self._call and self._call.let_go):
                 self._back_off(error)
         return False
 
@@ -186,6 +197,7 @@ class Subscription:
         time.sleep(pause)
 
     def _read_call(self) -> bool:
+        self._call = None
         if self._latest_only:
             self._cursor = Cursor()
         if self._cursor:
@@ -203,11 +215,12 @@ class Subscription:
                 outdated = batch.notice(pb.NOTICE_KIND_GAP) or time.monotonic() > renew_at
                 if self._latest_only and outdated:
                     return False
-                if snapshot is None:
-                    self._deliver(batch)
-                else:
-                    snapshot = self._hold(snapshot, batch)
-                self._observe(response, in_snapshot=snapshot is not None)
+                with self._handover:
+                    if snapshot is None:
+                        self._deliver(batch)
+                    else:
+                        snapshot = self._hold(snapshot, batch)
+                    self._observe(response, in_snapshot=snapshot is not None)
                 self._signal.notify()
                 while not self._sink.wait_for_room():
                     if self.closed:
@@ -236,7 +249,7 @@ class Subscription:
             if notice.kind == pb.NOTICE_KIND_SUBSCRIBED:
                 behind = self._request.HasField("resume") or self._request.HasField("start_time")
                 self._state = "snapshot" if in_snapshot else "replaying" if behind else "live"
-                self.topics, self.gateway = list(notice.topics), self._attempts.address
+                self._topics, self.gateway = list(notice.topics), self._attempts.address
                 self.accepted = self.established = True
                 self._warned = False
             elif notice.kind in (pb.NOTICE_KIND_SNAPSHOT_END, pb.NOTICE_KIND_CAUGHT_UP):

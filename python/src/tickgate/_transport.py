@@ -231,6 +231,7 @@ class Call:
         self._ticks = 0
         self._waiting_since: int | None = None
         self._timed_out = False
+        self.let_go = False  # It was cancelled for being unwanted.
         self._channel = gateways.take_channel(address)
         start = self._channel.unary_stream(_SERVICE + method)
         self._call: Any = start(request.SerializeToString(), metadata=gateways.metadata)
@@ -263,7 +264,8 @@ class Call:
         if (since := self._waiting_since) is not None:
             self._timed_out |= (self._ticks - since) * _process.TICK_SECONDS >= self._silence
         self._ticks += 1
-        if self._timed_out or self._unwanted():
+        self.let_go |= self._unwanted()
+        if self._timed_out or self.let_go:
             self.cancel()
 
     def cancel(self) -> None:
