@@ -18,6 +18,7 @@ _PACKAGES = {
             "time",
         ]
     ],
+    "absl_crash": ["absl_failure_signal_handler", "absl_stacktrace", "absl_symbolize"],
     "benchmark": ["benchmark"],
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gmock_main"],
@@ -25,7 +26,6 @@ _PACKAGES = {
     "openssl": ["openssl"],
     "prometheus": ["prometheus-cpp-core"],
     "protobuf": ["protobuf"],
-    "rdkafka": ["rdkafka"],
     "simdjson": ["simdjson"],
     "yaml": ["yaml-cpp"],
     "zlib": ["zlib"],
@@ -37,6 +37,11 @@ _LINK_FLAGS = {
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"],
     "h3": ["-lh3"],
     "httplib": [],
+    # Static, for kafka/no_leader_hints.cc. What it bundles must not replace others' symbols.
+    "rdkafka": ["-l:librdkafka.a", "-Wl,--exclude-libs,librdkafka.a"] + [
+        "-l" + name
+        for name in ["curl", "lz4", "sasl2", "ssl", "crypto", "z", "zstd", "dl", "m", "rt"]
+    ],
     "rocksdb": ["-lrocksdb"],
 }
 

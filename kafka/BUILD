@@ -34,9 +34,22 @@ cc_library(
 )
 
 cc_library(
+    name = "no_leader_hints",
+    srcs = [
+        "api_keys.h",
+        "no_leader_hints.cc",
+    ],
+    linkopts = ["-Wl,--wrap=rd_kafka_broker_ApiVersion_supported"],
+    visibility = ["//visibility:private"],
+    deps = ["@conda//:rdkafka"],
+    alwayslink = True,
+)
+
+cc_library(
     name = "kafka",
     srcs = [
         "admin.cc",
+        "api_keys.h",
         "embedded_broker.cc",
         "group_member.cc",
         "handle.cc",
@@ -57,6 +70,7 @@ cc_library(
     ],
     deps = [
         ":config",
+        ":no_leader_hints",
         ":record",
         "@conda//:absl",
         "@conda//:rdkafka",

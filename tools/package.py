@@ -14,7 +14,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-HEADER_ONLY_PACKAGES = ("cli11", "cpp-httplib")
+# They are compiled or linked into the binary, so ldd does not list them.
+BUILT_IN_PACKAGES = ("cli11", "cpp-httplib", "librdkafka")
 # Loaded by name at run time, so ldd does not list it.
 KERBEROS_PLUGIN = "lib/sasl2/libgssapiv2.so"
 
@@ -69,7 +70,7 @@ def write_notices(folder: Path, bundled: Iterable[Path], env: Path) -> None:
     for record in sorted((env / "conda-meta").glob("*.json")):
         package = json.loads(record.read_text())
         name = package["name"]
-        if name not in HEADER_ONLY_PACKAGES and files.isdisjoint(package["files"]):
+        if name not in BUILT_IN_PACKAGES and files.isdisjoint(package["files"]):
             continue
         info = Path(package["extracted_package_dir"]) / "info"
         if not info.is_dir():
