@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/mutex.h"
 #include "kafka/handle.h"
 #include "kafka/tuning.h"
 
@@ -181,9 +181,9 @@ class RdAdmin final : public Admin {
   template <typename Answer>
   Answer AskCoordinator(Answer (RdAdmin::*ask)(const std::string&, absl::Duration),
                         const std::string& group, absl::Duration timeout) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     std::unique_ptr<RdAdmin> client = std::move(for_groups_);
-    lock.unlock();
+    lock.Unlock();
     if (client == nullptr) {
       absl::StatusOr<std::unique_ptr<RdAdmin>> opened = Open(config_);
       if (!opened.ok()) return opened.status();
@@ -192,7 +192,7 @@ class RdAdmin final : public Admin {
     Answer answer =
         Retry(timeout, [&](absl::Duration left) { return (*client.*ask)(group, left); });
     if (answer.ok()) {
-      const std::scoped_lock keep(mutex_);
+      const MutexLock keep(mutex_);
       for_groups_.swap(client);
     }
     return answer;
@@ -313,8 +313,8 @@ class RdAdmin final : public Admin {
 
   const ClientConfig config_;
   const std::unique_ptr<Handle> handle_;
-  std::mutex mutex_;
-  std::unique_ptr<RdAdmin> for_groups_;
+  Mutex mutex_;
+  std::unique_ptr<RdAdmin> for_groups_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

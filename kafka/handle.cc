@@ -5,21 +5,25 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <future>
 #include <limits>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/mutex.h"
+#include "kafka/api_keys.h"
 
 namespace tickgate::kafka {
 namespace {
 
+constexpr const char* kInterceptor = "tickgate";
+constexpr const char* kFetchLimit = "fetch.max.bytes";
 constexpr std::chrono::milliseconds kCloseTimeout(700);
 // librdkafka repeats a lasting failure every 30 s, so an older one is over.
 constexpr absl::Duration kCauseLifetime = absl::Seconds(45);
@@ -28,6 +32,13 @@ constexpr absl::Duration kCauseLifetime = absl::Seconds(45);
 constexpr auto kChatter = std::to_array<std::string_view>(
     {"BROKER", "COMMITFAIL", "CONFWARN", "ERROR", "FAIL", "FATAL", "GETPID", "LIBSASL", "MOCK",
      "REQTMOUT", "SASL", "SSL", "TERMINATE", "TXNERR"});
+
+// The states of a connection that a broker has accepted and that is not yet usable.
+constexpr auto kHandshakeStates = std::to_array<std::string_view>(
+    {"APIVERSION_QUERY", "AUTH_HANDSHAKE", "AUTH_LEGACY", "AUTH_REQ", "REAUTH", "SSL_HANDSHAKE"});
+
+// Each connection has a thread, which reports its states and its failures.
+thread_local bool in_handshake = false;
 
 std::string OneLine(std::string_view text) {
   std::string line(absl::StripAsciiWhitespace(text));
@@ -92,6 +103,14 @@ class Handle::Context {
 
   void* owner() const { return owner_; }
 
+  static rd_kafka_resp_err_t Intercept(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/,
+                                       void* context, char* /*error*/, size_t /*error_size*/) {
+    rd_kafka_interceptor_add_on_thread_start(client, kInterceptor, &OnThreadStart, context);
+    rd_kafka_interceptor_add_on_broker_state_change(client, kInterceptor, &OnState, context);
+    return rd_kafka_interceptor_add_on_response_received(client, kInterceptor, &OnResponse,
+                                                         context);
+  }
+
   static void Log(const rd_kafka_t* client, int level, const char* facility, const char* text) {
     auto* context = static_cast<Context*>(rd_kafka_opaque(client));
     if (context != nullptr && level < LOG_DEBUG && std::string_view(facility) == "FAIL") {
@@ -107,38 +126,77 @@ class Handle::Context {
   }
 
   std::string LastCause() const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const absl::Time now = absl::Now();
     // A host's other address, which nobody listens on, must not hide handshakes that keep failing.
-    if (now - handshake_.time < absl::Seconds(2)) return handshake_.text;
-    return now - last_.time < kCauseLifetime ? last_.text : "";
+    const Cause& cause = now - handshake_.time < absl::Seconds(2) ? handshake_ : last_;
+    if (now - cause.time >= kCauseLifetime) return "";
+    return cause.hung_up ? cause.text + " (does security.protocol match the listener?)"
+                         : cause.text;
+  }
+
+  Fetched TakeFetched() {
+    const MutexLock lock(mutex_);
+    return std::exchange(fetched_, {});
   }
 
  private:
   struct Cause {
-    std::string text;
+    std::string text;  // librdkafka's, for people only.
     absl::Time time = absl::InfinitePast();
+    bool hung_up = false;  // The broker closed the connection at our first request.
   };
 
-  // `text` is like "ssl://host:9092/bootstrap: CAUSE (after 2ms in state CONNECT)".
-  void Remember(std::string_view text) {
-    if (const size_t start = text.find(": "); start != std::string_view::npos) {
-      text.remove_prefix(start + 2);
+  // librdkafka's threads block every signal, and a fault whose signal is blocked kills the process
+  // without running the handler that would log it.
+  static rd_kafka_resp_err_t OnThreadStart(rd_kafka_t* /*client*/, rd_kafka_thread_type_t /*type*/,
+                                           const char* /*name*/, void* /*context*/) {
+    sigset_t faults;
+    sigemptyset(&faults);
+    for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP}) {
+      sigaddset(&faults, fault);
     }
-    std::string cause = OneLine(text.substr(0, text.rfind(" (after ")));
-    const bool hung_up =
-        text.starts_with("Disconnected") && absl::StrContains(text, "in state APIVERSION_QUERY");
-    if (hung_up) cause += " (does security.protocol match the listener?)";
-    const bool handshake = hung_up || text.starts_with("SSL") || text.starts_with("SASL");
-    const std::scoped_lock lock(mutex_);
-    last_ = {std::move(cause), absl::Now()};
-    if (handshake) handshake_ = last_;
+    pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
+  static rd_kafka_resp_err_t OnState(rd_kafka_t* /*client*/, int32_t /*broker*/,
+                                     const char* /*protocol*/, const char* /*host*/, int /*port*/,
+                                     const char* state, void* /*context*/) {
+    in_handshake = std::ranges::count(kHandshakeStates, state) > 0;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
+  // Also called for a request whose connection has failed, after that has been logged.
+  static rd_kafka_resp_err_t OnResponse(rd_kafka_t* /*client*/, int /*socket*/,
+                                        const char* /*broker_name*/, int32_t broker,
+                                        int16_t api_key, int16_t /*version*/, int32_t /*request*/,
+                                        size_t size, int64_t /*round_trip*/,
+                                        rd_kafka_resp_err_t code, void* context) {
+    auto& self = *static_cast<Context*>(context);
+    if (api_key == kFetchKey && code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      const auto bytes = static_cast<int64_t>(size);
+      const MutexLock lock(self.mutex_);
+      self.fetched_.Add({bytes, bytes, uint64_t{1} << (static_cast<uint32_t>(broker) % 64)});
+    } else if (api_key == kApiVersionsKey && code == RD_KAFKA_RESP_ERR__TRANSPORT) {
+      const MutexLock lock(self.mutex_);
+      self.handshake_.hung_up = true;
+      if (self.last_.time == self.handshake_.time) self.last_.hung_up = true;
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
+  void Remember(std::string_view text) {
+    const MutexLock lock(mutex_);
+    last_ = {OneLine(text), absl::Now()};
+    if (in_handshake) handshake_ = last_;
   }
 
   void* const owner_;
-  mutable std::mutex mutex_;  // Guards the rest.
-  Cause last_;
-  Cause handshake_;
+  mutable Mutex mutex_;
+  Cause last_ ABSL_GUARDED_BY(mutex_);
+  Cause handshake_ ABSL_GUARDED_BY(mutex_);
+  Fetched fetched_ ABSL_GUARDED_BY(mutex_);
 };
 
 PartitionList ToList(std::span<const PartitionPosition> positions) {
@@ -182,6 +240,8 @@ absl::StatusOr<std::unique_ptr<Handle>> Handle::Open(rd_kafka_type_t type,
   auto context = std::make_unique<Context>(callbacks.owner);
   rd_kafka_conf_set_opaque(conf.get(), context.get());
   rd_kafka_conf_set_log_cb(conf.get(), &Context::Log);
+  rd_kafka_conf_interceptor_add_on_new(conf.get(), kInterceptor, &Context::Intercept,
+                                       context.get());
   if (callbacks.on_delivery != nullptr) {
     rd_kafka_conf_set_dr_msg_cb(conf.get(), callbacks.on_delivery);
   }
@@ -232,6 +292,24 @@ absl::Status Handle::Failure(std::string_view action, rd_kafka_resp_err_t code,
 
 absl::Status Handle::Failure(std::string_view action, const Error& error) const {
   return Failure(action, rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
+}
+
+Fetched Handle::TakeFetched() { return context_->TakeFetched(); }
+
+int64_t Handle::fetch_limit() const {
+  std::array<char, 32> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client_), kFetchLimit, text.data(), &size);
+  int64_t bytes = 0;
+  return absl::SimpleAtoi(text.data(), &bytes) ? bytes : 0;
+}
+
+void Handle::SetFetchLimit(int64_t bytes) {
+  // librdkafka does not promise that a running client's settings can change. But this one is a
+  // plain int that it reads for each request, and a new client would cost a reconnection.
+  auto* conf = const_cast<rd_kafka_conf_t*>(rd_kafka_conf(client_));  // NOLINT(*-const-cast)
+  std::array<char, 128> error{};
+  rd_kafka_conf_set(conf, kFetchLimit, absl::StrCat(bytes).c_str(), error.data(), error.size());
 }
 
 }  // namespace tickgate::kafka

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "kafka/client_config.h"
+#include "kafka/fetch_sizer.h"
 #include "kafka/record.h"
 
 namespace tickgate::kafka {
@@ -63,6 +64,12 @@ class Handle {
   absl::Status Failure(std::string_view action, rd_kafka_resp_err_t code,
                        std::string_view detail = {}) const;
   absl::Status Failure(std::string_view action, const Error& error) const;
+
+  // The Fetch responses since the last call. Their records may not be in a queue yet.
+  Fetched TakeFetched();
+  // The setting fetch.max.bytes. A change applies from the next request on.
+  int64_t fetch_limit() const;
+  void SetFetchLimit(int64_t bytes);
 
  private:
   class Context;

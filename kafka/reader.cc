@@ -3,18 +3,18 @@
 #include "kafka/reader.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <charconv>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
+#include "base/mutex.h"
+#include "kafka/fetch_sizer.h"
 #include "kafka/handle.h"
+#include "kafka/refusal.h"
 #include "kafka/tuning.h"
 
 namespace tickgate::kafka {
@@ -26,16 +26,6 @@ namespace {
 constexpr size_t kChunk = 256;
 constexpr int32_t kMaxPartitions = 1 << 20;
 
-// librdkafka gives the offsets of a truncation only in the text of its error.
-std::optional<int64_t> NumberAfter(std::string_view text, std::string_view label) {
-  const size_t at = text.find(label);
-  if (at == std::string_view::npos) return std::nullopt;
-  text.remove_prefix(at + label.size());
-  int64_t number = 0;
-  if (std::from_chars(text.begin(), text.end(), number).ec != std::errc()) return std::nullopt;
-  return number;
-}
-
 std::string_view View(const void* bytes, size_t size) {
   return bytes == nullptr ? std::string_view()
                           : std::string_view(static_cast<const char*>(bytes), size);
@@ -45,8 +35,8 @@ struct Slot {
   bool started = false;
   uint32_t tag = 0;
   Position next;
-  int64_t refused_at = -1;  // Where the log last refused us, since this assignment.
-  int64_t empty_until = 0;  // From `next` to here is read again, and must hold no record.
+  std::optional<Refusal> refusal;  // While there is one, its question is read in place of `next`.
+  int64_t empty_until = 0;         // From `next` to here is read again, and must hold no record.
 };
 
 struct Topic {
@@ -59,7 +49,7 @@ struct Topic {
 class RdReader final : public Reader {
  public:
   RdReader(ClientConfig config, const Options& options)
-      : config_(std::move(config)), tuning_(ReaderTuning(options)) {
+      : config_(std::move(config)), tuning_(ReaderTuning(options)), memory_(SharesOf(options)) {
     // It is meant for producers, and here could only clash with fetch.max.bytes.
     std::erase_if(config_.settings,
                   [](const auto& setting) { return setting.first == "message.max.bytes"; });
@@ -77,11 +67,14 @@ class RdReader final : public Reader {
       }
     }
     {
-      const std::scoped_lock lock(queue_mutex_);
+      const MutexLock lock(queue_mutex_);
       Disconnect();
       handle_ = *std::move(handle);
       queue_.reset(rd_kafka_queue_new(handle_->get()));
+      queue_to_wake_ = queue_.get();
     }
+    sizer_ = FetchSizer(memory_.fetch_bytes, handle_->fetch_limit());
+    RestartSizing();
     absl::Status status;
     for (const auto& [topic, partition] : reading) status.Update(Start(*topic, partition));
     return status;
@@ -102,6 +95,7 @@ class RdReader final : public Reader {
     if (recreated) {
       if (absl::Status status = Connect(); !status.ok()) return status;
     }
+    RestartSizing();
     for (const Assignment& assignment : assignments) {
       const auto& [name, partition] = assignment.partition;
       Topic& topic = topics_[name];
@@ -132,22 +126,23 @@ class RdReader final : public Reader {
 
   void Poll(absl::Duration timeout, Sink& sink) override {
     // A batch call waits until it is full, so wait for one message only.
-    if (next_ == size_ && !TakeChunk(kChunk, 0)) {
+    if (next_ == size_ && !TakeChunk(chunk_records_, 0)) {
       rd_kafka_poll(handle_->get(), 0);  // The client's own errors, which would pile up.
       if (!interrupted_.load()) TakeChunk(1, ToMillis(timeout));
     }
     while (next_ < size_) {
       const Message message(chunk_[next_++]);
       if (message != nullptr && !Deliver(*message, sink)) return;
-      if (next_ == size_ && !interrupted_.load(std::memory_order_relaxed)) TakeChunk(kChunk, 0);
+      if (next_ == size_ && !interrupted_.load(std::memory_order_relaxed))
+        TakeChunk(chunk_records_, 0);
     }
     interrupted_.exchange(false);
   }
 
   void Interrupt() override {
     if (interrupted_.exchange(true)) return;
-    const std::scoped_lock lock(queue_mutex_);
-    rd_kafka_queue_yield(queue_.get());
+    const MutexLock lock(queue_mutex_);
+    rd_kafka_queue_yield(queue_to_wake_);
   }
 
  private:
@@ -170,16 +165,18 @@ class RdReader final : public Reader {
       topic.handle.reset(rd_kafka_topic_new(handle_->get(), topic.name.c_str(), conf));
     }
     Slot& slot = topic.slots[partition];
+    const Position from = slot.refusal ? slot.refusal->question() : slot.next;
+    // A fetch may slip in before the seek below. Its refusal must not pass for an answer.
+    const int64_t start = from.next_offset ^ (slot.refusal && from.epoch >= 0 ? 1 : 0);
     if (topic.handle == nullptr ||
-        rd_kafka_consume_start_queue(topic.handle.get(), partition, slot.next.next_offset,
-                                     queue_.get()) != 0) {
+        rd_kafka_consume_start_queue(topic.handle.get(), partition, start, queue_.get()) != 0) {
       return handle_->Failure(absl::StrCat("read ", topic.name), rd_kafka_last_error());
     }
     slot.started = true;
     ++started_;
-    if (slot.next.epoch < 0) return absl::OkStatus();
+    if (from.epoch < 0) return absl::OkStatus();
     // Only a seek checks an epoch. It also voids whatever the start may have fetched.
-    const PartitionPosition position{{topic.name, partition}, slot.next};
+    const PartitionPosition position{{topic.name, partition}, from};
     const Error error(rd_kafka_seek_partitions(handle_->get(), ToList({&position, 1}).get(), 0));
     return error ? handle_->Failure(absl::StrCat("read ", topic.name), error) : absl::OkStatus();
   }
@@ -188,6 +185,11 @@ class RdReader final : public Reader {
   void Stop(Topic& topic, int32_t partition) {
     if (!std::exchange(topic.slots[partition].started, false)) return;
     --started_;
+    rd_kafka_consume_stop(topic.handle.get(), partition);
+    DropFromChunk(topic, partition);
+  }
+
+  void DropFromChunk(const Topic& topic, int32_t partition) {
     for (size_t i = next_; i < size_; ++i) {
       rd_kafka_message_t*& message = chunk_[i];
       if (message != nullptr && message->rkt == topic.handle.get() &&
@@ -195,15 +197,48 @@ class RdReader final : public Reader {
         rd_kafka_message_destroy(std::exchange(message, nullptr));
       }
     }
-    rd_kafka_consume_stop(topic.handle.get(), partition);
   }
 
+  // Adds to what is left of the chunk. Returns whether there was anything to take.
   bool TakeChunk(size_t most, int timeout_ms) {
-    const ssize_t taken =
-        rd_kafka_consume_batch_queue(queue_.get(), timeout_ms, chunk_.data(), most);
-    next_ = 0;
-    size_ = taken > 0 ? taken : 0;
-    return size_ > 0;
+    if (next_ == size_) next_ = size_ = 0;
+    if (chunk_.size() < size_ + most) chunk_.resize(size_ + most);
+    const std::span room = std::span(chunk_).subspan(size_, most);
+    const size_t taken = std::max<ssize_t>(
+        rd_kafka_consume_batch_queue(queue_.get(), timeout_ms, room.data(), most), 0);
+    size_ += taken;
+    Measure(room.first(taken), /*drained=*/taken < most);
+    return taken > 0;
+  }
+
+  // Sizes the next chunk and the next fetches by the memory that these messages take.
+  void Measure(std::span<rd_kafka_message_t* const> messages, bool drained) {
+    int64_t bytes = 0;
+    for (const rd_kafka_message_t* message : messages) {
+      bytes += static_cast<int64_t>(message->key_len + message->len) + kBookkeepingBytes;
+    }
+    if (bytes > 0) {
+      chunk_records_ = std::clamp<size_t>(memory_.chunk_bytes * messages.size() / bytes, 1, kChunk);
+    }
+    if (round_left_ > 0) {
+      round_left_ -= std::min(round_left_, messages.size());
+    } else {  // What has been fetched so far ends with what is in the queue now.
+      sizer_.BeginRound(handle_->TakeFetched());
+      round_left_ = rd_kafka_queue_length(queue_.get());
+    }
+    if (drained) round_left_ = 0;
+    const int64_t before = sizer_.limit();
+    sizer_.Count(bytes);
+    if (round_left_ == 0) sizer_.EndRound();
+    if (sizer_.limit() != before) handle_->SetFetchLimit(sizer_.limit());
+  }
+
+  void RestartSizing() {
+    sizer_.Restart();
+    handle_->TakeFetched();
+    handle_->SetFetchLimit(sizer_.limit());
+    round_left_ = 0;
+    chunk_records_ = 1;
   }
 
   void DropChunk() {
@@ -221,6 +256,10 @@ class RdReader final : public Reader {
     if (!slot.started) return true;
     if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) [[unlikely]] {
       OnEvent(message, *topic, sink);
+      return true;
+    }
+    if (slot.refusal) [[unlikely]] {
+      Answer(Refusal::Answer::kAccepted, *topic, message.partition, sink);
       return true;
     }
     if (message.offset < slot.empty_until) [[unlikely]] {
@@ -244,6 +283,7 @@ class RdReader final : public Reader {
   void OnEvent(const rd_kafka_message_t& message, Topic& topic, Sink& sink) {
     Slot& slot = topic.slots[message.partition];
     if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (slot.refusal) return Answer(Refusal::Answer::kAccepted, topic, message.partition, sink);
       if (message.offset < slot.empty_until) return Truncate(topic, message.partition, sink);
       slot.next.next_offset = std::max(slot.next.next_offset, message.offset);
       sink.OnEnd(slot.tag, message.offset);
@@ -255,28 +295,46 @@ class RdReader final : public Reader {
     }
   }
 
-  // Unlike records, a refusal survives a move, so it may be about an earlier assignment. Believe
-  // it only if it names our position, and comes again after a fresh start from there.
+  // The refusal of a position past its epoch has no offset. Any other has the one refused.
   void OnRefused(const rd_kafka_message_t& message, Topic& topic, Sink& sink) {
-    const std::string_view text = View(message.payload, message.len);
-    const std::optional<int64_t> log_end = NumberAfter(text, "broker end offset is ");
-    const int64_t refused = NumberAfter(text, "detected at offset ").value_or(message.offset);
     Slot& slot = topic.slots[message.partition];
+    if (slot.refusal && message.offset < 0) {
+      return Answer(Refusal::Answer::kPastEpoch, topic, message.partition, sink);
+    }
+    if (slot.refusal && message.offset == slot.refusal->question().next_offset) {
+      return Answer(Refusal::Answer::kRefused, topic, message.partition, sink);
+    }
+    // Unlike records, refusals survive a move, so this one and others behind it may be about an
+    // earlier assignment. Drop them all, and ask afresh.
     Stop(topic, message.partition);
-    if (std::exchange(slot.refused_at, slot.next.next_offset) != slot.next.next_offset ||
-        refused != slot.next.next_offset) {
-      if (Start(topic, message.partition).ok()) return;
+    if (const size_t queued = rd_kafka_queue_length(queue_.get())) TakeChunk(queued, 0);
+    DropFromChunk(topic, message.partition);
+    if (!slot.refusal) slot.refusal.emplace(slot.next);
+    if (!Start(topic, message.partition).ok()) sink.OnOutOfRange(slot.tag);
+  }
+
+  void Answer(Refusal::Answer answer, Topic& topic, int32_t partition, Sink& sink) {
+    using Verdict = Refusal::Verdict;
+    Slot& slot = topic.slots[partition];
+    Stop(topic, partition);
+    if (const auto verdict = slot.refusal ? slot.refusal->Hear(answer) : std::nullopt) {
+      slot.refusal.reset();
+      switch (verdict->kind) {
+        case Verdict::kMistaken:
+          break;
+        case Verdict::kOutOfRange:
+          if (slot.next.next_offset < slot.empty_until) return Truncate(topic, partition, sink);
+          return sink.OnOutOfRange(slot.tag);
+        case Verdict::kUnknownEpoch:
+          return sink.OnTruncated(slot.tag, 0);
+        case Verdict::kDiverges:
+          // A position past a transaction marker has the epoch of the last record, as librdkafka
+          // hides the marker's. If that is a later one, the log only seems to diverge. So look.
+          slot.empty_until = std::max(slot.empty_until, slot.next.next_offset);
+          slot.next.next_offset = verdict->epoch_end;
+      }
     }
-    if (log_end.has_value()) {
-      // A position past a transaction marker has the epoch of the last record, as librdkafka hides
-      // the marker's. If that is a later one, the log only seems to diverge. So look.
-      const int64_t from = std::exchange(slot.next.next_offset, std::max<int64_t>(*log_end, 0));
-      slot.empty_until = std::max(slot.empty_until, from);
-      if (*log_end >= 0 && *log_end < from && Start(topic, message.partition).ok()) return;
-    } else if (slot.next.next_offset >= slot.empty_until) {
-      return sink.OnOutOfRange(slot.tag);
-    }
-    Truncate(topic, message.partition, sink);
+    if (!Start(topic, partition).ok()) sink.OnOutOfRange(slot.tag);
   }
 
   void Truncate(Topic& topic, int32_t partition, Sink& sink) {
@@ -286,17 +344,23 @@ class RdReader final : public Reader {
 
   ClientConfig config_;
   const Settings tuning_;
+  const ReaderShares memory_;
   std::unique_ptr<Handle> handle_;
-  std::mutex queue_mutex_;  // Keeps Interrupt away while queue_ is replaced.
   Queue queue_;
+  Mutex queue_mutex_;  // Keeps Interrupt away while queue_ is replaced.
+  rd_kafka_queue_t* queue_to_wake_ ABSL_GUARDED_BY(queue_mutex_) = nullptr;
   std::atomic<bool> interrupted_ = false;
   std::map<std::string, Topic> topics_;
   int started_ = 0;
 
   // Messages from next_ to size_ are ours and not yet delivered. Those voided are null.
-  std::array<rd_kafka_message_t*, kChunk> chunk_{};
+  std::vector<rd_kafka_message_t*> chunk_;
   size_t next_ = 0;
   size_t size_ = 0;
+  size_t chunk_records_ = 1;  // How many to take next.
+
+  FetchSizer sizer_{0, 0};
+  size_t round_left_ = 0;  // Messages in the queue that belong to the sizer's round.
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ class Reader {
  public:
   struct Options {
     std::string client_id = "tickgate-reader";
+    // About the most memory that undelivered records take, decompressed. A broker sends a whole
+    // producer batch regardless, and a sharp rise in compression is seen only after one fetch.
     int64_t prefetch_bytes = int64_t{16} << 20;
     // The broker's long poll. A newly assigned partition may wait this long for its first fetch.
     absl::Duration fetch_wait = absl::Milliseconds(100);

@@ -33,12 +33,15 @@ Settings WithCommon(const std::string& client_id, const Settings& own) {
 
 }  // namespace
 
+ReaderShares SharesOf(const Reader::Options& options) {
+  const int64_t prefetch = std::clamp<int64_t>(options.prefetch_bytes, 2 << 10, 1 << 30);
+  return {.queue_bytes = prefetch / 2, .fetch_bytes = prefetch / 2, .chunk_bytes = prefetch / 32};
+}
+
 Settings ReaderTuning(const Reader::Options& options) {
-  // Fetching stops once the queue holds prefetch_bytes, or the records whose bookkeeping takes
-  // that much. One more fetch may land on top, several times larger once it is decompressed.
-  constexpr int64_t kBookkeepingBytes = 512;
-  const int64_t prefetch = std::clamp<int64_t>(options.prefetch_bytes, 1 << 10, 1 << 30);
-  const int64_t fetch = std::max<int64_t>(prefetch / 8, 64 << 10);
+  const ReaderShares shares = SharesOf(options);
+  // The most that a Reader's FetchSizer may choose.
+  const int64_t fetch = std::max<int64_t>(shares.fetch_bytes / 4, 64 << 10);
   return WithCommon(
       options.client_id,
       {
@@ -47,15 +50,16 @@ Settings ReaderTuning(const Reader::Options& options) {
           {"enable.auto.commit", "false"},
           {"enable.auto.offset.store", "false"},
           {"enable.partition.eof", "true"},
-          {"queued.max.messages.kbytes", absl::StrCat(prefetch >> 10)},
-          {"queued.min.messages", absl::StrCat(prefetch / kBookkeepingBytes)},
+          {"queued.max.messages.kbytes", absl::StrCat(shares.queue_bytes >> 10)},
+          {"queued.min.messages", absl::StrCat(shares.queue_bytes / kBookkeepingBytes)},
           // A broker exceeds these two for a first batch that is larger.
           {"fetch.max.bytes", absl::StrCat(fetch)},
           {"max.partition.fetch.bytes", absl::StrCat(std::min<int64_t>(fetch / 2, 1 << 20))},
           // To a consumer this is only the least that fetch.max.bytes may be.
           {"message.max.bytes", absl::StrCat(64 << 10)},
           {"fetch.wait.max.ms", Millis(options.fetch_wait)},
-          {"fetch.queue.backoff.ms", "10"},
+          // Less than it takes to read a full queue.
+          {"fetch.queue.backoff.ms", "3"},
           {"fetch.error.backoff.ms", "50"},
           {"topic.metadata.refresh.interval.ms", "5000"},
           {"topic.metadata.propagation.max.ms", "3000"},
