@@ -66,10 +66,12 @@ cc_library(
         ":options",
         ":topic_patterns",
         "//base:files",
+        "//base:mutex",
         "//base:text",
         "//base:values",
         "//base:yaml",
         "//market",
         "@conda//:absl",
+        "@conda//:absl_crash",
     ],
 )

@@ -1,11 +1,19 @@
 #include "gateway/config/logging.h"
 
+#include <execinfo.h>
+
+#include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include "absl/debugging/failure_signal_handler.h"
+#include "absl/debugging/stacktrace.h"
+#include "absl/debugging/symbolize.h"
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_entry.h"
@@ -15,6 +23,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace tickgate::gateway {
@@ -28,10 +37,34 @@ bool IsFromLibrary(const absl::LogEntry& entry) {
          absl::StrContains(file, "google/protobuf/");
 }
 
+// Abseil's own unwinder needs frame pointers, which the prebuilt libraries lack.
+int Unwind(void** frames, int* sizes, int most, int /*skip*/, const void* /*context*/,
+           int* dropped) {
+  const int depth = backtrace(frames, most);
+  if (sizes != nullptr) std::fill_n(sizes, depth, 0);
+  if (dropped != nullptr) *dropped = 0;
+  return depth;
+}
+
+void TraceFatalSignals() {
+  void* frame = nullptr;
+  backtrace(&frame, 1);  // The first call loads a library, which a signal handler must not.
+  absl::SetStackUnwinder(&Unwind);
+  absl::InitializeSymbolizer(program_invocation_name);
+  // Abseil takes SIGTERM for a failure too.
+  struct sigaction on_term = {};
+  sigaction(SIGTERM, nullptr, &on_term);
+  absl::InstallFailureSignalHandler({});
+  sigaction(SIGTERM, &on_term, nullptr);
+}
+
 class Sink : public absl::LogSink {
  public:
   static Sink& Get() {
     static Sink* const sink = [] {
+      // gRPC would apply it to the whole of Abseil's log, ours included.
+      unsetenv("GRPC_VERBOSITY");  // NOLINT(concurrency-mt-unsafe): there is one thread yet.
+      TraceFatalSignals();
       absl::InitializeLog();
       absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
       auto* made = new Sink;
@@ -67,7 +100,7 @@ class Sink : public absl::LogSink {
 
  private:
   bool IsDue(const absl::LogEntry& entry) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     absl::Time& due = due_[{std::string(entry.source_basename()), entry.source_line()}];
     if (entry.timestamp() < due) return false;
     due = entry.timestamp() + kLibraryRepeatInterval;
@@ -77,8 +110,9 @@ class Sink : public absl::LogSink {
   std::atomic<bool> json_ = false;
   std::atomic<bool> debug_ = false;
   std::atomic<bool> pass_libraries_ = false;
-  std::mutex mutex_;
-  std::map<std::pair<std::string, int>, absl::Time> due_;  // By log statement. Under mutex_.
+  Mutex mutex_;
+  // By log statement.
+  std::map<std::pair<std::string, int>, absl::Time> due_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -10,8 +10,9 @@
 
 namespace tickgate::gateway {
 
-// May be called again to change the options. What libraries log is dropped at first, because a
-// failure to start or connect comes back to us as a status, and is reported once from there.
+// Call it before starting a thread, and again to change the options. From then on a fatal signal
+// writes a stack trace, as plain text in either format. What libraries log is dropped at first,
+// because a failure to start or connect comes back to us as a status, and is reported from there.
 void SetUpLogging(const LogOptions& options);
 
 // From now on libraries' warnings and errors pass, each at most once in ten seconds.
