@@ -71,11 +71,18 @@ class Bench:
         return gateway
 
     def load(
-        self, topic: str, *, chain: bool = False, symbols: int = SYMBOLS, linger_ms: int = LINGER_MS
+        self,
+        topic: str,
+        *,
+        chain: bool = False,
+        symbols: int = SYMBOLS,
+        contracts: int = CONTRACTS,
+        linger_ms: int = LINGER_MS,
     ) -> Load:
         """The topic's only producer."""
         to = {"brokers": self.brokers, "topic": topic, "compression": COMPRESSION}
-        return self._load({"chain": chain, "symbols": symbols}, {**to, "linger_ms": linger_ms})
+        feed: dict[str, object] = {"chain": chain, "symbols": symbols, "contracts": contracts}
+        return self._load(feed, {**to, "linger_ms": linger_ms})
 
     def clients(
         self, load: Load, *gateways: Gateway, light: bool = False, **arguments: object

@@ -9,6 +9,8 @@ _MODULES = (
     "suite.fanout",
     "suite.latency",
     "suite.recovery",
+    "suite.conflation",
+    "suite.rows",
     "suite.scaling",
     "suite.decode",
     "python_client",

@@ -16,7 +16,9 @@ constexpr std::chrono::milliseconds kPollInterval(5);
 }  // namespace
 
 Feed FeedFrom(const Arguments& arguments) {
-  if (arguments.Int("chain", 0) != 0) return Feed::Chain();
+  if (arguments.Int("chain", 0) != 0) {
+    return Feed::Chain(static_cast<int32_t>(arguments.Int("contracts", Feed::kContracts)));
+  }
   return Feed::Ticks(static_cast<int32_t>(ToInt(arguments.Text("symbols"))));
 }
 

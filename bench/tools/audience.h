@@ -13,7 +13,7 @@
 
 namespace tickgate::bench {
 
-// The feed that the arguments `chain=1` or `symbols=N` describe.
+// The feed that the arguments `chain=1 [contracts=N]` or `symbols=N` describe.
 Feed FeedFrom(const Arguments& arguments);
 
 // What a tool's clients have received. Gateway and baselines are all judged by this class, which

@@ -54,9 +54,9 @@ Feed Feed::Ticks(int32_t symbols) {
   return feed;
 }
 
-Feed Feed::Chain() {
-  Feed feed(kContracts);
-  for (int row = 0; row < kContracts; ++row) {
+Feed Feed::Chain(int32_t contracts) {
+  Feed feed(contracts);
+  for (int row = 0; row < contracts; ++row) {
     const int expiry = row / (2 * kStrikes);
     const int strike = Strike(row / 2 % kStrikes);
     const char side = row % 2 == 0 ? 'C' : 'P';

@@ -21,7 +21,7 @@ std::optional<Stamp> ReadStamp(std::string_view payload);
 
 class Feed {
  public:
-  // The chain has the size of SPXW's. Its rows run by expiry, then strike, then side.
+  // By default the chain has the size of SPXW's. Its rows run by expiry, then strike, then side.
   static constexpr std::string_view kRoot = "SPXW";
   static constexpr int kExpiries = 9;
   static constexpr int kStrikes = 709;
@@ -30,7 +30,7 @@ class Feed {
   // Trades with quotes: one for each symbol, and from then on by Zipf's law with exponent 1.
   static Feed Ticks(int32_t symbols);
   // One root's contracts, over and over.
-  static Feed Chain();
+  static Feed Chain(int32_t contracts = kContracts);
 
   // Also defined past the feed's last row, where it names symbols that never trade.
   static std::string Symbol(int32_t row);

@@ -1,7 +1,8 @@
 // Sends the feed on a schedule. A record is stamped with the time at which it was due, so that
 // falling behind shows as latency and never lightens the load.
 //
-//   load (brokers=B topic=T compression=C | nats_port=N) linger_ms=N (symbols=N | chain=1)
+//   load (brokers=B topic=T compression=C | nats_port=N) linger_ms=N
+//        (symbols=N | chain=1 [contracts=N])
 //
 // `send RATE COUNT` sends COUNT records, or fewer if another command comes first, such as `stop`.
 // Ticks are evenly spaced. Of the chain, RATE records are due at once each second.
