@@ -7,7 +7,10 @@ package(default_visibility = [
 
 cc_library(
     name = "command",
-    srcs = ["command.cc"],
+    srcs = [
+        "cli11.cc",
+        "command.cc",
+    ],
     hdrs = ["command.h"],
     deps = [
         "//base:values",
@@ -15,6 +18,7 @@ cc_library(
         "//gateway/config:kafka_settings",
         "//kafka:config",
         "@conda//:absl",
+        "@conda//:cli11",
     ],
 )
 

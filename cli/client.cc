@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cli/terminal.h"
+#include "gateway/config/environment.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "tickgate/v1/market_data.grpc.pb.h"
@@ -212,11 +213,11 @@ class GrpcClient : public Client {
 
 }  // namespace
 
-void AddClientFlags(Command& command, ClientFlags* flags) {
-  command.Flag("--json", &flags->json, "Print JSON Lines");
+void AddClientFlags(CLI::App& command, ClientFlags* flags) {
+  AddFlag(command, "--json", "", &flags->json, "Print JSON Lines");
   const auto flag = [&command](const char* name, const char* placeholder, auto* target,
                                const char* help) {
-    command.Flag(name, target, help).Placeholder(placeholder).Section("Connection");
+    AddFlag(command, name, placeholder, target, help)->group("Connection");
   };
   flag("--gateway", "HOST:PORT,...", &flags->gateways, "The gateway, or several to try in turn");
   flag("--timeout", "DURATION", &flags->timeout, "How long a silence counts as a dead link");
@@ -225,8 +226,7 @@ void AddClientFlags(Command& command, ClientFlags* flags) {
   flag("--tls-ca", "FILE", &flags->tls_files.ca, "Use TLS, and trust this authority");
   flag("--tls-cert", "FILE", &flags->tls_files.cert, "A client certificate, for mutual TLS");
   flag("--tls-key", "FILE", &flags->tls_files.key, "Its private key");
-  // No flag, because other users can read a command line.
-  command.Flag("", &flags->token, "").Variable("TICKGATE_TOKEN");
+  flags->token = gateway::ProcessEnvironment()[std::string(kTokenVariable)];
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientFlags& flags) {

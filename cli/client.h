@@ -23,7 +23,7 @@ struct ClientFlags {
   bool json = false;
 };
 
-void AddClientFlags(Command& command, ClientFlags* flags);
+void AddClientFlags(CLI::App& command, ClientFlags* flags);
 
 // A call that finds a gateway unavailable tries each of the others once, unless it has already
 // handed on a response. Errors are lines for people, with gRPC's codes. One thread uses it.

@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "gateway/config/environment.h"
 
 namespace tickgate::cli {
 namespace {
@@ -22,61 +24,53 @@ bool IsUsageError(const absl::Status& status) {
   return status.GetPayload(kUsagePayload).has_value();
 }
 
-Parameter& Parameter::Required() {
-  required = true;
-  return *this;
+CLI::Option* AddFlag(CLI::App& command, const std::string& name, const std::string& placeholder,
+                     std::function<absl::Status(std::string_view)> parse, const std::string& help,
+                     bool list) {
+  const std::string long_name = name.substr(name.find(',') + 1);
+  const auto read = [=, &command](const CLI::results_t& /*reduced*/) {
+    const CLI::Option* option = command.get_option(long_name);
+    const bool typed = std::ranges::count(command.parse_order(), option) > 0;
+    const CLI::results_t& values = option->results();
+    for (const std::string& value : list && !typed ? SplitList(values.front()) : values) {
+      const absl::Status status = At(typed ? name : option->get_envname(), parse(value));
+      if (!status.ok()) throw Failure{UsageError(status.message())};
+    }
+    return true;
+  };
+  return command.add_option(name, CLI::callback_t(read), help)
+      ->expected(placeholder.empty() && name.starts_with('-') ? 0 : 1)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->option_text(placeholder)
+      ->envname(gateway::VariableFor(long_name));
 }
 
-Parameter& Parameter::Placeholder(std::string text) {
-  placeholder = std::move(text);
-  return *this;
+void SetAction(CLI::App& command, std::function<absl::Status()> action) {
+  command.final_callback([action = std::move(action)] {
+    if (absl::Status status = action(); !status.ok()) throw Failure{std::move(status)};
+  });
 }
 
-Parameter& Parameter::Variable(std::string text) {
-  variable = std::move(text);
-  return *this;
+void AddKafkaSettingFlags(CLI::App& command, gateway::KafkaSources* sources) {
+  AddFlag(command, "-X", "NAME=VALUE", &sources->flags,
+          "A librdkafka setting; also TICKGATE_KAFKA_<NAME>")
+      ->envname("")
+      ->group("Kafka");
+  AddFlag(command, "--kafka-config", "FILE", &sources->file,
+          "A file of librdkafka name=value lines")
+      ->group("Kafka");
 }
 
-Parameter& Parameter::Default(std::string text) {
-  default_text = std::move(text);
-  return *this;
-}
-
-Parameter& Parameter::Section(std::string text) {
-  section = std::move(text);
-  return *this;
-}
-
-Command::Command(std::string name, std::string help)
-    : name_(std::move(name)), help_(std::move(help)) {}
-
-Command& Command::Subcommand(std::string name, std::string help) {
-  return subcommands_.emplace_back(std::move(name), std::move(help));
-}
-
-Parameter& Command::Add(Parameter parameter) {
-  return parameters_.emplace_back(std::move(parameter));
-}
-
-void AddKafkaSettingFlags(Command& command, gateway::KafkaSources* sources) {
-  command.Flag("-X", &sources->flags, "A librdkafka setting; also TICKGATE_KAFKA_<NAME>")
-      .Placeholder("NAME=VALUE")
-      .Variable("")
-      .Section("Kafka");
-  command.Flag("--kafka-config", &sources->file, "A file of librdkafka name=value lines")
-      .Placeholder("FILE")
-      .Section("Kafka");
-}
-
-void AddKafkaFlags(Command& command, kafka::ClientConfig* config) {
+void AddKafkaFlags(CLI::App& command, kafka::ClientConfig* config) {
   if (config->brokers.empty()) config->brokers = "127.0.0.1:9092";
   auto sources = std::make_shared<gateway::KafkaSources>();
-  command.Flag("--brokers", &config->brokers, "Kafka's bootstrap servers")
-      .Placeholder("HOST:PORT,...")
-      .Section("Kafka");
+  AddFlag(command, "--brokers", "HOST:PORT,...", &config->brokers, "Kafka's bootstrap servers")
+      ->group("Kafka");
   AddKafkaSettingFlags(command, sources.get());
-  command.Check([sources, config] {
-    return gateway::AddKafkaSettings(*sources, gateway::ProcessEnvironment(), *config);
+  command.parse_complete_callback([sources, config] {
+    const absl::Status status =
+        gateway::AddKafkaSettings(*sources, gateway::ProcessEnvironment(), *config);
+    if (!status.ok()) throw Failure{UsageError(status.message())};
   });
 }
 

@@ -1,122 +1,72 @@
-// How a command declares its flags, arguments and subcommands. command_line.h parses and runs them.
+// What our commands add to CLI11: values that read alike in flags, variables and files, and actions
+// that return a Status. command_line.h runs them.
 //
 //   auto flags = std::make_shared<Flags>();
-//   Command& publish = root.Subcommand("publish", "Produce JSON Lines to a topic");
-//   publish.Argument("TOPIC", &flags->topic, "The topic").Required();
-//   publish.Flag("--rate", &flags->rate, "Records a second").Placeholder("N");
-//   publish.Action([flags] { return Publish(*flags); });
+//   CLI::App& publish = *root.add_subcommand("publish", "Produce JSON Lines to a topic");
+//   AddArgument(publish, "TOPIC", &flags->topic, "The topic")->required();
+//   AddFlag(publish, "--rate", "N", &flags->rate, "Records a second");
+//   SetAction(publish, [flags] { return Publish(*flags); });
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <list>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#define CLI11_COMPILE  // Once, in cli11.cc.
+#include "CLI/App.hpp"
 #include "absl/status/status.h"
-#include "absl/time/time.h"
 #include "base/values.h"
-#include "gateway/config/environment.h"
 #include "gateway/config/kafka_settings.h"
 #include "kafka/client_config.h"
 
 namespace tickgate::cli {
 
+// It has no flag, because other users can read a command line.
+inline constexpr std::string_view kTokenVariable = "TICKGATE_TOKEN";
+
 // An error in how the command was typed. It exits 2, where other errors exit 1.
 absl::Status UsageError(std::string_view message);
 bool IsUsageError(const absl::Status& status);
 
-// A flag or a positional argument. The flag --a-b also has the variable TICKGATE_A_B, which it
-// beats.
-struct Parameter {
-  enum class Arity : uint8_t { kSwitch, kOne, kMany };
-
-  Parameter& Required();
-  Parameter& Placeholder(std::string text);
-  // Reads another variable, or none if `text` is empty.
-  Parameter& Variable(std::string text);
-  // The default that the help shows; none if empty.
-  Parameter& Default(std::string text);
-  // The heading under which the help lists it.
-  Parameter& Section(std::string text);
-
-  std::string name;  // "--rate", "-X", or "TOPIC" for a positional. Empty for a variable alone.
-  std::string help;
-  Arity arity = Arity::kOne;
-  // Called for each value given. A switch gives "true".
-  std::function<absl::Status(std::string_view)> parse;
-  bool required = false;
-  std::string placeholder;
-  std::string variable;
-  std::string default_text;
-  std::string section = "Options";
+// Carries an error out of CLI11's callbacks, to RunCommandLine.
+struct Failure {
+  absl::Status status;
 };
 
-class Command {
- public:
-  using Step = std::function<absl::Status()>;
+// Calls `parse` for each value given. The flag --a-b also has the variable TICKGATE_A_B, which it
+// beats, and which is split at commas if `list`. With no placeholder it is a switch.
+CLI::Option* AddFlag(CLI::App& command, const std::string& name, const std::string& placeholder,
+                     std::function<absl::Status(std::string_view)> parse, const std::string& help,
+                     bool list = false);
 
-  Command(std::string name, std::string help);
-
-  // References that these return stay valid.
-  Command& Subcommand(std::string name, std::string help);
-  Parameter& Add(Parameter parameter);
-
-  // `target` must outlive the command, and its present value is the default. T is one of
-  // std::string, bool (a switch), int, int64_t, double and absl::Duration, or an optional or vector
-  // (the flag may be repeated) of one. Integers and durations may not be negative.
-  template <typename T>
-  Parameter& Flag(std::string name, T* target, std::string help) {
-    Parameter& flag = Argument(std::move(name), target, std::move(help));
-    return flag.Variable(gateway::VariableFor(flag.name));
+// `target` is of a type that Parse takes, and outlives the command. Its value now is the default.
+template <typename T>
+CLI::Option* AddFlag(CLI::App& command, const std::string& name, const std::string& placeholder,
+                     T* target, const std::string& help) {
+  const auto parse = [target](std::string_view text) { return Parse(text, *target); };
+  CLI::Option* option = AddFlag(command, name, placeholder, parse, help, kIsVector<T>);
+  if constexpr (!std::is_same_v<T, bool> && requires { Format(*target); }) {
+    if (*target != T{}) option->default_str(Format(*target));
   }
+  return option;
+}
 
-  // A positional. A vector takes all that remain.
-  template <typename T>
-  Parameter& Argument(std::string name, T* target, std::string help) {
-    Parameter parameter{.name = std::move(name), .help = std::move(help)};
-    parameter.parse = [target](std::string_view text) { return Parse(text, *target); };
-    if constexpr (std::is_same_v<T, bool>) {
-      parameter.arity = Parameter::Arity::kSwitch;
-    } else if constexpr (kIsVector<T>) {
-      parameter.arity = Parameter::Arity::kMany;
-    } else if constexpr (requires { Format(*target); }) {
-      if (*target != T{}) parameter.default_text = Format(*target);
-    }
-    return Add(std::move(parameter));
-  }
+// A positional. A vector takes all that remain.
+template <typename T>
+CLI::Option* AddArgument(CLI::App& command, const std::string& name, T* target,
+                         const std::string& help) {
+  CLI::Option* option = AddFlag(command, name, kIsVector<T> ? "..." : "", target, help);
+  if (kIsVector<T>) option->expected(1, -1)->allow_extra_args();
+  return option->envname("");
+}
 
-  // Runs after parsing and before the action. An error is a usage error.
-  void Check(Step check) { checks_.push_back(std::move(check)); }
-  // An error is printed as "tickgate: MESSAGE". One with no message prints nothing, and exits 1.
-  void Action(Step action) { action_ = std::move(action); }
-  // Text, such as examples, at the end of the help.
-  void Footer(std::string footer) { footer_ = std::move(footer); }
-
-  const std::string& name() const { return name_; }
-  const std::string& help() const { return help_; }
-  const std::string& footer() const { return footer_; }
-  const std::list<Parameter>& parameters() const { return parameters_; }
-  const std::list<Command>& subcommands() const { return subcommands_; }
-  const std::vector<Step>& checks() const { return checks_; }
-  const Step& action() const { return action_; }
-
- private:
-  std::string name_;
-  std::string help_;
-  std::string footer_;
-  std::list<Parameter> parameters_;
-  std::list<Command> subcommands_;
-  std::vector<Step> checks_;
-  Step action_;
-};
+// An error is printed as "tickgate: MESSAGE". One with no message prints nothing, and exits 1.
+void SetAction(CLI::App& command, std::function<absl::Status()> action);
 
 // Adds --brokers, -X and --kafka-config, and reads the TICKGATE_KAFKA_* variables. `config` is
 // complete and valid by the time that the action runs.
-void AddKafkaFlags(Command& command, kafka::ClientConfig* config);
+void AddKafkaFlags(CLI::App& command, kafka::ClientConfig* config);
 // Adds only -X and --kafka-config, and leaves it to the caller to apply them.
-void AddKafkaSettingFlags(Command& command, gateway::KafkaSources* sources);
+void AddKafkaSettingFlags(CLI::App& command, gateway::KafkaSources* sources);
 
 }  // namespace tickgate::cli

@@ -1,14 +1,11 @@
-// The only file that includes CLI11. It splits the arguments and lays out the help; values are
-// converted by their parameters, so that a flag, a variable and a file all read them alike.
 #include "cli/command_line.h"
 
 #include <algorithm>
-#include <map>
 
-#include "CLI/CLI.hpp"
+#include "CLI/Formatter.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/values.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/options.h"
@@ -16,152 +13,115 @@
 namespace tickgate::cli {
 namespace {
 
-using Options = std::map<const Parameter*, CLI::Option*>;
-
-CLI::Option* Declare(const Parameter& parameter, CLI::App& app) {
-  const bool positional = !parameter.name.starts_with('-');
-  const std::string help = absl::StrCat(
-      parameter.help, parameter.required && !positional ? " (required)" : "",
-      parameter.default_text.empty() ? "" : absl::StrCat(" [", parameter.default_text, "]"));
-  CLI::Option* option = parameter.arity == Parameter::Arity::kSwitch
-                            ? app.add_flag(parameter.name, help)
-                            : app.add_option(parameter.name, CLI::callback_t(), help);
-  option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (positional && parameter.arity == Parameter::Arity::kMany) {
-    option->expected(1, -1)->allow_extra_args();
-  }
-  if (!positional) option->group(parameter.section)->option_text(parameter.placeholder);
-  return option;
+std::vector<std::string> SubcommandNames(const CLI::App& command) {
+  std::vector<std::string> names;
+  for (const CLI::App* child : command.get_subcommands({})) names.push_back(child->get_name());
+  return names;
 }
 
-void Declare(const Command& command, CLI::App& app, const std::string& path, Options& options) {
-  std::string usage =
-      absl::StrCat("Usage: ", path, command.subcommands().empty() ? "" : " COMMAND");
-  app.allow_extras();
-  app.require_subcommand(0, 1);
-  app.footer(command.footer());
-  app.set_help_flag("-h,--help", "Print this help")->group("Options");
-  for (const Parameter& parameter : command.parameters()) {
-    if (parameter.name.empty()) continue;
-    options[&parameter] = Declare(parameter, app);
-    if (parameter.name.starts_with('-')) continue;
-    const std::string word =
-        parameter.name + (parameter.arity == Parameter::Arity::kMany ? "..." : "");
-    absl::StrAppend(&usage, " ", parameter.required ? word : absl::StrCat("[", word, "]"));
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    column_width(38);
+    right_column_width(62);
+    enable_footer_formatting(false);
+    label("POSITIONALS", "Arguments");
   }
-  app.usage(usage + " [OPTIONS]");
-  for (const Command& child : command.subcommands()) {
-    Declare(child, *app.add_subcommand(child.name(), child.help())->group("Commands"),
-            absl::StrCat(path, " ", child.name()), options);
-  }
-}
 
-absl::Status Apply(const Parameter& parameter, const Options& options,
-                   const gateway::Environment& environment) {
-  std::vector<std::string> values;
-  if (!parameter.name.empty()) values = options.at(&parameter)->results();
-  std::string_view source = parameter.name;
-  if (const auto found = environment.find(parameter.variable);
-      values.empty() && found != environment.end()) {
-    source = parameter.variable;
-    values = parameter.arity == Parameter::Arity::kMany ? SplitList(found->second)
-                                                        : std::vector{found->second};
-  }
-  if (values.empty() && parameter.required) {
-    return absl::InvalidArgumentError(absl::StrCat(parameter.name, " is required"));
-  }
-  for (const std::string& value : values) {
-    if (const absl::Status status = parameter.parse(value); !status.ok()) {
-      return At(source, status);
+  std::string make_usage(const CLI::App* command, std::string path) const override {
+    if (!SubcommandNames(*command).empty()) path += " COMMAND";
+    for (const CLI::Option* option : command->get_options(&CLI::Option::get_positional)) {
+      absl::StrAppend(&path, " ", make_option_usage(option));
     }
+    return absl::StrCat("Usage: ", path, " [OPTIONS]\n\n");
   }
-  return absl::OkStatus();
-}
+  std::string make_group(std::string group, bool positional,
+                         std::vector<const CLI::Option*> options) const override {
+    return Formatter::make_group(group == "OPTIONS" ? "Options" : group, positional,
+                                 std::move(options));
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_option_text().empty() ? "" : " " + option->get_option_text();
+  }
+  std::string make_option_desc(const CLI::Option* option) const override {
+    const std::string& value = option->get_default_str();
+    return absl::StrCat(option->get_description(),
+                        option->get_required() && !option->get_positional() ? " (required)" : "",
+                        value.empty() ? "" : absl::StrCat(" [", value, "]"));
+  }
+};
 
-// A value is never quoted, as it may be a secret that lost its flag.
-absl::Status CheckExtras(const Command& command, const CLI::App& app, std::string_view path) {
-  std::vector<std::string> extras = app.remaining();
+// A word that no command takes, or a missing command, which often is the cause of other errors. A
+// value is never quoted, as it may be a secret that lost its flag.
+absl::Status CheckWords(const CLI::App& command, const std::string& path) {
+  const std::string see = absl::StrCat("; see `", path, " --help`");
+  std::vector<std::string> known = SubcommandNames(command);
+  std::vector<std::string> extras = command.remaining();
   std::erase(extras, "--");
-  if (extras.empty()) return absl::OkStatus();
+  if (extras.empty()) {
+    const std::vector<CLI::App*> chosen = command.get_subcommands();
+    if (!chosen.empty()) return CheckWords(*chosen[0], path + " " + chosen[0]->get_name());
+    if (known.empty()) return absl::OkStatus();
+    return UsageError(absl::StrCat("expected a command: ", absl::StrJoin(known, ", "), see));
+  }
   const std::string word = extras[0].substr(0, extras[0].find('='));
-  std::vector<std::string> known;
-  std::string problem = "too many arguments";
+  std::string problem =
+      known.empty() ? "too many arguments" : absl::StrCat("unknown command \"", word, "\"");
   if (word.size() > 1 && word.starts_with('-')) {
-    for (const Parameter& parameter : command.parameters()) {
-      known.push_back(parameter.name.substr(parameter.name.find(',') + 1));
-    }
+    known.clear();
+    for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
     problem = absl::StrCat("unknown flag ", word);
-  } else if (!command.subcommands().empty()) {
-    for (const Command& child : command.subcommands()) known.push_back(child.name());
-    problem = absl::StrCat("unknown command \"", word, "\"");
   }
   const std::string guess = DidYouMean(word, known);
-  return UsageError(problem + (guess.empty() ? absl::StrCat("; see `", path, " --help`") : guess));
+  return UsageError(problem + (guess.empty() ? see : guess));
 }
 
-absl::Status Run(const Command& command, const CLI::App& app, const std::string& path,
-                 const Options& options, const gateway::Environment& environment) {
-  if (absl::Status status = CheckExtras(command, app, path); !status.ok()) return status;
-  absl::Status status;
-  for (const Parameter& parameter : command.parameters()) {
-    if (status.ok()) status = Apply(parameter, options, environment);
-  }
-  for (const Command::Step& check : command.checks()) {
-    if (status.ok()) status = check();
-  }
-  if (!status.ok()) return UsageError(status.message());
-  std::vector<std::string> names;
-  for (const Command& child : command.subcommands()) {
-    const CLI::App& child_app = *app.get_subcommand(names.emplace_back(child.name()));
-    if (child_app.parsed()) {
-      return Run(child, child_app, absl::StrCat(path, " ", child.name()), options, environment);
-    }
-  }
-  if (command.action()) return command.action()();
-  return UsageError(absl::StrCat("expected a command: ", absl::StrJoin(names, ", "), "; see `",
-                                 path, " --help`"));
-}
-
-void CollectVariables(const Command& command, std::vector<std::string>& variables) {
-  for (const Parameter& parameter : command.parameters()) variables.push_back(parameter.variable);
-  for (const Command& child : command.subcommands()) CollectVariables(child, variables);
+void CollectVariables(const CLI::App& command, std::vector<std::string>& variables) {
+  for (const CLI::Option* option : command.get_options())
+    variables.push_back(option->get_envname());
+  for (const CLI::App* child : command.get_subcommands({})) CollectVariables(*child, variables);
 }
 
 }  // namespace
 
-absl::Status RunCommandLine(const Command& root, std::vector<std::string> arguments,
-                            const gateway::Environment& environment) {
-  CLI::App app(root.help(), root.name());
-  app.get_formatter()->column_width(38);
-  app.get_formatter()->right_column_width(62);
-  app.get_formatter()->enable_footer_formatting(false);
-  app.get_formatter()->label("POSITIONALS", "Arguments");
-  Options options;
-  Declare(root, app, root.name(), options);
-  app.set_version_flag("--version", absl::StrCat(root.name(), " ", gateway::kVersion),
-                       "Print the version")
-      ->group("Options");
+std::unique_ptr<CLI::App> MakeRoot(const std::string& name, const std::string& help) {
+  auto root = std::make_unique<CLI::App>(help, name);
+  // Commands inherit these, but for the version.
+  root->formatter(std::make_shared<HelpFormatter>())->group("Commands")->require_subcommand(0, 1);
+  root->set_help_flag("-h,--help", "Print this help");
+  root->set_version_flag("--version", absl::StrCat(name, " ", gateway::kVersion),
+                         "Print the version");
+  return root;
+}
+
+absl::Status RunCommandLine(CLI::App& root, std::vector<std::string> arguments) {
   std::ranges::reverse(arguments);
+  absl::Status status;
   try {
-    app.parse(arguments);
+    root.parse(arguments);
   } catch (const CLI::CallForVersion& version) {
     Print(absl::StrCat(version.what(), "\n"));
-    return absl::OkStatus();
-  } catch (const CLI::CallForHelp&) {
-    Print(app.help());
     return absl::OkStatus();
   } catch (const CLI::ArgumentMismatch& error) {
     const std::string_view message = error.what();
     return UsageError(absl::StrCat(message.substr(0, message.find(':')), " needs a value"));
   } catch (const CLI::ParseError& error) {
-    return UsageError(error.what());
+    // In `--help publish`, the command's errors come before the root looks at its own flag.
+    if (error.get_exit_code() == 0 || root.count("--help") > 0) {
+      Print(root.help());
+      return absl::OkStatus();
+    }
+    status = UsageError(error.what());
+  } catch (const Failure& failure) {
+    status = failure.status;
   }
-  return Run(root, app, root.name(), options, environment);
+  const absl::Status words = CheckWords(root, root.get_name());
+  return words.ok() ? status : words;
 }
 
-absl::StatusOr<std::vector<std::string>> UnusedVariables(const Command& root,
+absl::StatusOr<std::vector<std::string>> UnusedVariables(const CLI::App& root,
                                                          const gateway::Environment& environment) {
-  std::vector<std::string> known;
+  std::vector<std::string> known = {std::string(kTokenVariable)};
   CollectVariables(root, known);
   std::vector<std::string> unused;
   for (const auto& [name, value] : environment) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,14 +10,16 @@
 
 namespace tickgate::cli {
 
+// The program, to which commands are then added.
+std::unique_ptr<CLI::App> MakeRoot(const std::string& name, const std::string& help);
+
 // Parses the arguments that follow the program's name, and runs the command that they choose or
 // prints its help.
-absl::Status RunCommandLine(const Command& root, std::vector<std::string> arguments,
-                            const gateway::Environment& environment);
+absl::Status RunCommandLine(CLI::App& root, std::vector<std::string> arguments);
 
 // Fails on a variable that is a misspelling of a command's. Returns the others that no command
 // reads.
-absl::StatusOr<std::vector<std::string>> UnusedVariables(const Command& root,
+absl::StatusOr<std::vector<std::string>> UnusedVariables(const CLI::App& root,
                                                          const gateway::Environment& environment);
 
 }  // namespace tickgate::cli

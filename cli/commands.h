@@ -5,12 +5,12 @@
 
 namespace tickgate::cli {
 
-void AddServe(Command& root);
-void AddDemo(Command& root);
-void AddTail(Command& root);
-void AddSnapshot(Command& root);
-void AddSymbols(Command& root);
-void AddStatus(Command& root);
-void AddToken(Command& root);
+void AddServe(CLI::App& root);
+void AddDemo(CLI::App& root);
+void AddTail(CLI::App& root);
+void AddSnapshot(CLI::App& root);
+void AddSymbols(CLI::App& root);
+void AddStatus(CLI::App& root);
+void AddToken(CLI::App& root);
 
 }  // namespace tickgate::cli

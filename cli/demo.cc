@@ -145,32 +145,29 @@ absl::Status Demo(Flags& flags) {
 
 }  // namespace
 
-void AddDemo(Command& root) {
+void AddDemo(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& demo =
-      root.Subcommand("demo", "Run a broker, a simulated feed and a gateway in one process");
-  demo.Add({.name = "--duration",
-            .help = "End after this long; a bare number is seconds",
-            .parse =
-                [flags](std::string_view text) {
-                  double seconds = 0;
-                  const bool bare = Parse(text, seconds).ok();
-                  return Parse(absl::StrCat(text, bare ? "s" : ""), flags->duration);
-                },
-            .placeholder = "DURATION",
-            .variable = gateway::VariableFor("duration")});
-  demo.Flag("--rate", &flags->simulator.records_per_second, "Records a second").Placeholder("N");
+  CLI::App& demo =
+      *root.add_subcommand("demo", "Run a broker, a simulated feed and a gateway in one process");
+  const auto duration = [flags](std::string_view text) {
+    double seconds = 0;
+    const bool bare = Parse(text, seconds).ok();
+    return Parse(absl::StrCat(text, bare ? "s" : ""), flags->duration);
+  };
+  AddFlag(demo, "--duration", "DURATION", duration,
+          "End after this long; a bare number is seconds");
+  AddFlag(demo, "--rate", "N", &flags->simulator.records_per_second, "Records a second");
   for (const gateway::Setting& setting : gateway::Settings()) {
     if (setting.name.ends_with("listen") || setting.name == "insecure") {
-      demo.Add(FlagFor(setting, &flags->options));
+      AddSetting(demo, setting, &flags->options);
     }
   }
-  demo.Check([flags] {
+  SetAction(demo, [flags] {
     const double rate = flags->simulator.records_per_second;
     if (rate < 1 || rate > 100'000) return UsageError("--rate: expected 1 to 100000");
-    return gateway::CheckExposure(flags->options);
+    const absl::Status exposure = gateway::CheckExposure(flags->options);
+    return exposure.ok() ? Demo(*flags) : UsageError(exposure.message());
   });
-  demo.Action([flags] { return Demo(*flags); });
 }
 
 }  // namespace tickgate::cli

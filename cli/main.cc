@@ -19,14 +19,16 @@ int Main(std::vector<std::string> arguments) {
   signal(SIGXFSZ, SIG_IGN);
   gateway::SetUpLogging({.level = "warning"});
 
-  Command root("tickgate", "Streams market data from Kafka to gRPC clients, by symbol.");
-  root.Footer("Start with `tickgate demo`. A flag --a-b can also be set as TICKGATE_A_B.");
+  const auto root =
+      MakeRoot("tickgate", "Streams market data from Kafka to gRPC clients, by symbol.");
   for (const auto add : {AddDemo, AddServe, AddTail, AddSnapshot, AddSymbols, AddStatus, AddToken,
                          AddFeedCommands}) {
-    add(root);
+    add(*root);
   }
+  // Last, or the commands would inherit it.
+  root->footer("Start with `tickgate demo`. A flag --a-b can also be set as TICKGATE_A_B.");
 
-  absl::Status status = RunCommandLine(root, std::move(arguments), gateway::ProcessEnvironment());
+  absl::Status status = RunCommandLine(*root, std::move(arguments));
   if (PrintError() != 0)
     status.Update(absl::ErrnoToStatus(PrintError(), "cannot write the output"));
   if (!status.message().empty()) Note(absl::StrCat("tickgate: ", status.message()));

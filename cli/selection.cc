@@ -48,28 +48,25 @@ absl::Status FillFilter(const Selection& selection, absl::Time now, v1::OptionFi
 
 }  // namespace
 
-void AddSelectionFlags(Command& command, Selection* selection) {
-  command.Argument("TOPIC", &selection->topics, "Such as equity.tbbo; or several, with commas")
-      .Required();
-  command.Argument("SYMBOL", &selection->symbols, "Exact and case-sensitive; roots for options");
-  command.Flag("--prefix", &selection->prefixes, "Symbols that start so; may be repeated")
-      .Placeholder("TEXT");
-  command.Flag("--all", &selection->all, "Every symbol");
-  command.Flag("--raw", &selection->raw, "The producer's bytes in place of typed fields");
-  command.Add({.name = "--tz",
-               .help = "The zone of times typed and shown; unset, this host's",
-               .parse =
-                   [selection](std::string_view name) {
-                     if (absl::LoadTimeZone(name, &selection->zone)) return absl::OkStatus();
-                     return absl::InvalidArgumentError(absl::StrCat(
-                         "expected a zone such as America/New_York, not \"", name, "\""));
-                   },
-               .placeholder = "ZONE",
-               .variable = gateway::VariableFor("tz")});
+void AddSelectionFlags(CLI::App& command, Selection* selection) {
+  AddArgument(command, "TOPIC", &selection->topics, "Such as equity.tbbo; or several, with commas")
+      ->required();
+  AddArgument(command, "SYMBOL", &selection->symbols,
+              "Exact and case-sensitive; roots for options");
+  AddFlag(command, "--prefix", "TEXT", &selection->prefixes,
+          "Symbols that start so; may be repeated");
+  AddFlag(command, "--all", "", &selection->all, "Every symbol");
+  AddFlag(command, "--raw", "", &selection->raw, "The producer's bytes in place of typed fields");
+  const auto zone = [selection](std::string_view name) {
+    if (absl::LoadTimeZone(name, &selection->zone)) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected a zone such as America/New_York, not \"", name, "\""));
+  };
+  AddFlag(command, "--tz", "ZONE", zone, "The zone of times typed and shown; unset, this host's");
 
   const auto filter = [&command](const char* name, const char* placeholder, auto* target,
                                  const char* help) {
-    command.Flag(name, target, help).Placeholder(placeholder).Section("Option contracts");
+    AddFlag(command, name, placeholder, target, help)->group("Option contracts");
   };
   filter("--expiry", "DATE", &selection->expiry, "YYYY-MM-DD, or 0dte for today in New York");
   filter("--min-expiry", "DATE", &selection->min_expiry, "The first expiry");

@@ -29,7 +29,7 @@ struct Selection {
   absl::TimeZone zone = absl::LocalTimeZone();  // Of times typed and shown.
 };
 
-void AddSelectionFlags(Command& command, Selection* selection);
+void AddSelectionFlags(CLI::App& command, Selection* selection);
 
 // Errors are usage errors.
 absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl::Time now);

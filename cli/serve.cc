@@ -26,8 +26,8 @@ constexpr absl::Duration kLongestStop = absl::Milliseconds(8500);
 struct Flags {
   std::string config;
   gateway::KafkaSources kafka;
-  // What flags and variables gave, kept until the file that they beat has been read.
-  std::map<const gateway::Setting*, std::vector<std::string>> given;
+  // Applied again once the file that they beat has been read.
+  std::map<const gateway::Setting*, const CLI::Option*> settings;
   gateway::Options options;
 };
 
@@ -43,7 +43,9 @@ absl::Status Resolve(Flags& flags) {
   gateway::Options& options = flags.options = {};
   absl::Status status;
   if (!flags.config.empty()) status = gateway::ApplyConfigFile(flags.config, options);
-  for (const auto& [setting, values] : flags.given) {
+  for (const auto& [setting, flag] : flags.settings) {
+    const std::vector<std::string>& values = flag->results();
+    if (values.empty()) continue;
     status.Update(
         setting->parse(setting->list ? absl::StrJoin(values, ",") : values.back(), options));
   }
@@ -54,7 +56,9 @@ absl::Status Resolve(Flags& flags) {
   return status.ok() ? gateway::CheckExposure(options) : status;
 }
 
-absl::Status Serve(const Command& root, const gateway::Options& options) {
+absl::Status Serve(const CLI::App& root, Flags& flags) {
+  if (const absl::Status status = Resolve(flags); !status.ok()) return UsageError(status.message());
+  const gateway::Options& options = flags.options;
   const auto unused = UnusedVariables(root, gateway::ProcessEnvironment());
   if (!unused.ok()) return unused.status();
   gateway::SetUpLogging(options.log);
@@ -75,15 +79,13 @@ absl::Status Serve(const Command& root, const gateway::Options& options) {
 
 }  // namespace
 
-Parameter FlagFor(const gateway::Setting& setting, gateway::Options* options) {
-  return {
-      .name = "--" + setting.name,
-      .help = setting.help,
-      .arity = setting.placeholder.empty() ? Parameter::Arity::kSwitch : Parameter::Arity::kOne,
-      .parse = [&setting, options](std::string_view text) { return setting.parse(text, *options); },
-      .placeholder = setting.placeholder,
-      .variable = gateway::VariableFor(setting.name),
-      .default_text = setting.format(*options)};
+CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
+                        gateway::Options* options) {
+  const auto parse = [&setting, options](std::string_view text) {
+    return setting.parse(text, *options);
+  };
+  return AddFlag(command, "--" + setting.name, setting.placeholder, parse, setting.help)
+      ->default_str(setting.format(*options));
 }
 
 absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Options& options) {
@@ -108,23 +110,20 @@ absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Op
   return running;
 }
 
-void AddServe(Command& root) {
+void AddServe(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& serve = root.Subcommand("serve", "Run a gateway");
-  serve.Flag("--config", &flags->config, "A YAML file of settings").Placeholder("FILE");
+  CLI::App& serve = *root.add_subcommand("serve", "Run a gateway");
+  AddFlag(serve, "--config", "FILE", &flags->config, "A YAML file of settings");
   for (const gateway::Setting& setting : gateway::Settings()) {
-    Parameter& flag = serve.Add(FlagFor(setting, &flags->options)).Section(setting.section);
-    flag.parse = [flags, &setting, check = flag.parse](std::string_view text) {
-      flags->given[&setting].emplace_back(text);
-      return check(text);
-    };
+    flags->settings[&setting] = AddSetting(serve, setting, &flags->options)->group(setting.section);
   }
   AddKafkaSettingFlags(serve, &flags->kafka);
-  serve.Footer("--max-rows beats the variable TICKGATE_MAX_ROWS, which beats the file's max_rows.");
-  serve.Check([flags] { return Resolve(*flags); });
-  serve.Action([flags, &root] { return Serve(root, flags->options); });
+  serve.footer("--max-rows beats the variable TICKGATE_MAX_ROWS, which beats the file's max_rows.");
+  SetAction(serve, [flags, &root] { return Serve(root, *flags); });
 
-  root.Subcommand("settings", "Print a gateway's settings and defaults, in Markdown").Action([] {
+  CLI::App& settings =
+      *root.add_subcommand("settings", "Print a gateway's settings and defaults, in Markdown");
+  SetAction(settings, [] {
     Print(gateway::SettingsTable());
     return absl::OkStatus();
   });

@@ -10,8 +10,9 @@
 
 namespace tickgate::cli {
 
-// The flag and variable of a setting, parsed into `options`.
-Parameter FlagFor(const gateway::Setting& setting, gateway::Options* options);
+// Adds the flag and variable of a setting, parsed into `options`.
+CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
+                        gateway::Options* options);
 
 // Starts a gateway and logs where it listens. From the call on, SIGINT and SIGTERM request a stop
 // and the process ends within 10 s of one. A stop during a start that is still waiting for Kafka

@@ -70,17 +70,17 @@ absl::Status Snapshot(const Flags& flags) {
 
 }  // namespace
 
-void AddSnapshot(Command& root) {
+void AddSnapshot(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& snapshot =
-      root.Subcommand("snapshot", "Print the latest row of each symbol or contract");
+  CLI::App& snapshot =
+      *root.add_subcommand("snapshot", "Print the latest row of each symbol or contract");
   AddSelectionFlags(snapshot, &flags->selection);
   AddClientFlags(snapshot, &flags->client);
-  snapshot.Footer(
+  snapshot.footer(
       "Examples:\n"
       "  tickgate snapshot equity.tbbo --all\n"
       "  tickgate snapshot options.snaps_1s SPXW --expiry 0dte --put-or-call call");
-  snapshot.Action([flags] { return Snapshot(*flags); });
+  SetAction(snapshot, [flags] { return Snapshot(*flags); });
 }
 
 }  // namespace tickgate::cli

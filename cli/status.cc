@@ -32,11 +32,12 @@ absl::Status ShowStatus(const ClientFlags& flags) {
 
 }  // namespace
 
-void AddStatus(Command& root) {
+void AddStatus(CLI::App& root) {
   auto flags = std::make_shared<ClientFlags>();
-  Command& status = root.Subcommand("status", "Show a gateway's lag, load, group and clients");
+  CLI::App& status =
+      *root.add_subcommand("status", "Show a gateway's lag, load, group and clients");
   AddClientFlags(status, flags.get());
-  status.Action([flags] { return ShowStatus(*flags); });
+  SetAction(status, [flags] { return ShowStatus(*flags); });
 }
 
 }  // namespace tickgate::cli

@@ -53,13 +53,13 @@ absl::Status ListSymbols(const Flags& flags) {
 
 }  // namespace
 
-void AddSymbols(Command& root) {
+void AddSymbols(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& symbols = root.Subcommand("symbols", "List the symbols of a topic");
-  symbols.Argument("TOPIC", &flags->topic, "Such as equity.tbbo; every topic if left out");
-  symbols.Flag("--prefix", &flags->prefix, "Only those that start so").Placeholder("TEXT");
+  CLI::App& symbols = *root.add_subcommand("symbols", "List the symbols of a topic");
+  AddArgument(symbols, "TOPIC", &flags->topic, "Such as equity.tbbo; every topic if left out");
+  AddFlag(symbols, "--prefix", "TEXT", &flags->prefix, "Only those that start so");
   AddClientFlags(symbols, &flags->client);
-  symbols.Action([flags] { return ListSymbols(*flags); });
+  SetAction(symbols, [flags] { return ListSymbols(*flags); });
 }
 
 }  // namespace tickgate::cli

@@ -156,26 +156,24 @@ absl::Status Tail(const Flags& flags) {
 
 }  // namespace
 
-void AddTail(Command& root) {
+void AddTail(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
   flags->client.timeout = absl::Seconds(5);
-  Command& tail = root.Subcommand("tail", "Follow symbols, live or from a time in the past");
-  tail.Flag("--snapshot", &flags->snapshot, "Start with the latest rows");
-  tail.Flag("--since", &flags->since, "Start at 10m (ago), 09:30 or 2025-10-28T09:30:00Z")
-      .Placeholder("TIME");
-  tail.Flag("--until", &flags->until, "End there; now, or a time in the past").Placeholder("TIME");
-  tail.Flag("--conflate", &flags->conflate, "At most one update of each row in this time")
-      .Placeholder("DURATION");
-  tail.Flag("-n,--count", &flags->count, "End after so many updates")
-      .Placeholder("N")
-      .Variable("TICKGATE_COUNT");
+  CLI::App& tail = *root.add_subcommand("tail", "Follow symbols, live or from a time in the past");
+  AddFlag(tail, "--snapshot", "", &flags->snapshot, "Start with the latest rows");
+  AddFlag(tail, "--since", "TIME", &flags->since,
+          "Start at 10m (ago), 09:30 or 2025-10-28T09:30:00Z");
+  AddFlag(tail, "--until", "TIME", &flags->until, "End there; now, or a time in the past");
+  AddFlag(tail, "--conflate", "DURATION", &flags->conflate,
+          "At most one update of each row in this time");
+  AddFlag(tail, "-n,--count", "N", &flags->count, "End after so many updates");
   AddSelectionFlags(tail, &flags->selection);
   AddClientFlags(tail, &flags->client);
-  tail.Footer(
+  tail.footer(
       "Examples:\n"
       "  tickgate tail equity.tbbo AAPL MSFT\n"
       "  tickgate tail equity.bars_1m AAPL --since 2h --until now --json");
-  tail.Action([flags] { return Tail(*flags); });
+  SetAction(tail, [flags] { return Tail(*flags); });
 }
 
 }  // namespace tickgate::cli

@@ -58,48 +58,41 @@ absl::Status Issue(const Flags& flags) {
 
 }  // namespace
 
-void AddToken(Command& root) {
+void AddToken(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
   gateway::Principal& principal = flags->grant.principal;
-  Command& token = root.Subcommand("token", "Make or revoke a token");
-  token.Flag("--tokens", &flags->path, "The tokens file, made if absent")
-      .Placeholder("FILE")
-      .Required();
+  CLI::App& token = *root.add_subcommand("token", "Make or revoke a token");
+  AddFlag(token, "--tokens", "FILE", &flags->path, "The tokens file, made if absent")->required();
   // No variables: TICKGATE_TOPICS is the gateway's, and nothing should be granted by accident.
-  const auto flag = [&token](const char* name, const char* placeholder, auto* target,
-                             const char* help) -> Parameter& {
-    return token.Flag(name, target, help).Placeholder(placeholder).Variable("");
+  const auto flag = [&token](const char* name, const char* placeholder, auto target,
+                             const char* help) {
+    return AddFlag(token, name, placeholder, target, help)->envname("");
   };
-  flag("--name", "NAME", &principal.name, "Whose it is; shown to operators").Required();
+  flag("--name", "NAME", &principal.name, "Whose it is; shown to operators")->required();
   flag("--certificate", "NAME", &flags->grant.certificate,
        "Make no token, and entitle the client certificate of this name");
   flag("--revoke", "", &flags->revoke, "Remove the entry of that name, which ends its streams");
   const std::string section = "Entitlements";
-  flag("--topics", "PATTERN,...", &flags->topics, "Only these topics").Section(section);
-  token
-      .Add({.name = "--symbols",
-            .help = "Only these symbols, and those of --prefix",
-            .parse =
-                [&principal](std::string_view list) {
-                  std::ranges::move(SplitList(list), std::back_inserter(principal.symbols));
-                  return principal.symbols.empty() ? absl::InvalidArgumentError("is empty")
-                                                   : absl::OkStatus();
-                }})
-      .Placeholder("SYMBOL,...")
-      .Section(section);
+  flag("--topics", "PATTERN,...", &flags->topics, "Only these topics")->group(section);
+  const auto symbols = [&principal](std::string_view list) {
+    std::ranges::move(SplitList(list), std::back_inserter(principal.symbols));
+    return principal.symbols.empty() ? absl::InvalidArgumentError("is empty") : absl::OkStatus();
+  };
+  flag("--symbols", "SYMBOL,...", symbols, "Only these symbols, and those of --prefix")
+      ->group(section);
   flag("--symbol", "SYMBOL", &principal.symbols, "One more symbol, which may hold a comma")
-      .Section(section);
+      ->group(section);
   flag("--prefix", "TEXT", &flags->prefixes, "Symbols that start so; may be repeated")
-      .Section(section);
+      ->group(section);
   flag("--max-streams", "N", &principal.max_streams, "Streams at once on each gateway")
-      .Section(section);
+      ->group(section);
   flag("--operator", "", &principal.is_operator, "Sees other clients in the status")
-      .Section(section);
-  flag("--member", "", &principal.is_member, "Is a gateway, and may relay").Section(section);
-  token.Footer(
+      ->group(section);
+  flag("--member", "", &principal.is_member, "Is a gateway, and may relay")->group(section);
+  token.footer(
       "Example:\n"
       "  tickgate token --tokens tokens.yaml --name desk --topics 'equity.*' --symbols AAPL,MSFT");
-  token.Action([flags] { return flags->revoke ? Revoke(*flags) : Issue(*flags); });
+  SetAction(token, [flags] { return flags->revoke ? Revoke(*flags) : Issue(*flags); });
 }
 
 }  // namespace tickgate::cli

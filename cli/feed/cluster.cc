@@ -29,9 +29,9 @@ const kafka::TopicInfo* Cluster::Find(std::string_view name) const {
   return found == info.topics.end() ? nullptr : &*found;
 }
 
-void TopicSelection::AddFlag(Command& command) {
-  command.Flag("--topics", &patterns_, "Topic names, in which * stands for any text")
-      .Placeholder("PATTERN,...");
+void TopicSelection::AddFlagTo(CLI::App& command) {
+  AddFlag(command, "--topics", "PATTERN,...", &patterns_,
+          "Topic names, in which * stands for any text");
 }
 
 bool TopicSelection::Has(std::string_view topic) const {

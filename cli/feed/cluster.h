@@ -33,7 +33,7 @@ struct Cluster {
 class TopicSelection {
  public:
   // This object must outlive the command.
-  void AddFlag(Command& command);
+  void AddFlagTo(CLI::App& command);
 
   bool Has(std::string_view topic) const;
   std::vector<kafka::TopicInfo> Of(const Cluster& cluster) const;

@@ -5,12 +5,12 @@
 
 namespace tickgate::cli {
 
-void AddTopicsCommand(Command& root);
-void AddPublishCommand(Command& root);
-void AddSimulateCommand(Command& root);
-void AddDoctorCommand(Command& root);
+void AddTopicsCommand(CLI::App& root);
+void AddPublishCommand(CLI::App& root);
+void AddSimulateCommand(CLI::App& root);
+void AddDoctorCommand(CLI::App& root);
 
-inline void AddFeedCommands(Command& root) {
+inline void AddFeedCommands(CLI::App& root) {
   AddTopicsCommand(root);
   AddPublishCommand(root);
   AddSimulateCommand(root);

@@ -16,13 +16,12 @@ struct Flags {
   bool json = false;
 };
 
-absl::Status Prepare(Flags& flags) {
+absl::Status Examine(Flags& flags) {
   if (flags.survey.sample == 0) return UsageError("--sample must be at least 1");
-  if (flags.config.empty()) return absl::OkStatus();
-  return gateway::ApplyConfigFile(flags.config, flags.survey.gateway);
-}
-
-absl::Status Examine(const Flags& flags) {
+  if (!flags.config.empty()) {
+    const absl::Status status = gateway::ApplyConfigFile(flags.config, flags.survey.gateway);
+    if (!status.ok()) return UsageError(status.message());
+  }
   const absl::StatusOr<doctor::Survey> survey = doctor::TakeSurvey(flags.survey);
   if (!survey.ok()) return survey.status();
   const doctor::Diagnosis diagnosis = doctor::Diagnose(*survey);
@@ -32,24 +31,21 @@ absl::Status Examine(const Flags& flags) {
 
 }  // namespace
 
-void AddDoctorCommand(Command& root) {
+void AddDoctorCommand(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
   doctor::SurveyOptions& survey = flags->survey;
-  Command& command = root.Subcommand("doctor", "Check a live feed against the feed's rules");
-  survey.topics.AddFlag(command);
-  command.Flag("--group", &survey.group, "Also show this group's members, assignment and lag")
-      .Placeholder("NAME");
-  command.Flag("--sample", &survey.sample, "Read the last N records of each partition")
-      .Placeholder("N");
-  command.Flag("--window", &survey.window, "Measure rates for at least this long")
-      .Placeholder("TIME");
-  command.Flag("--config", &flags->config, "A gateway's YAML file, for its topic settings only")
-      .Placeholder("FILE");
-  command.Flag("--json", &flags->json, "Print one JSON object");
+  CLI::App& command = *root.add_subcommand("doctor", "Check a live feed against the feed's rules");
+  survey.topics.AddFlagTo(command);
+  AddFlag(command, "--group", "NAME", &survey.group,
+          "Also show this group's members, assignment and lag");
+  AddFlag(command, "--sample", "N", &survey.sample, "Read the last N records of each partition");
+  AddFlag(command, "--window", "TIME", &survey.window, "Measure rates for at least this long");
+  AddFlag(command, "--config", "FILE", &flags->config,
+          "A gateway's YAML file, for its topic settings only");
+  AddFlag(command, "--json", "", &flags->json, "Print one JSON object");
   AddKafkaFlags(command, &survey.kafka);
-  command.Footer("It joins no group and writes nothing. It exits 1 on a finding.");
-  command.Check([flags] { return Prepare(*flags); });
-  command.Action([flags] { return Examine(*flags); });
+  command.footer("It joins no group and writes nothing. It exits 1 on a finding.");
+  SetAction(command, [flags] { return Examine(*flags); });
 }
 
 }  // namespace tickgate::cli

@@ -124,6 +124,7 @@ class Publisher {
 };
 
 absl::Status Publish(const Flags& flags) {
+  if (flags.rate.value_or(1) <= 0) return UsageError("--rate must be above 0");
   const absl::StatusOr<std::string> topic = ResolveTopic(flags);
   if (!topic.ok()) return topic.status();
   const auto producer = kafka::Producer::Create(flags.kafka, {.client_id = "tickgate-publish"});
@@ -151,33 +152,27 @@ absl::Status Publish(const Flags& flags) {
 
 }  // namespace
 
-void AddPublishCommand(Command& root) {
+void AddPublishCommand(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& publish = root.Subcommand("publish", "Produce a file of JSON records to a topic");
-  publish.Argument("TOPIC", &flags->topic, "A topic that exists").Required();
-  publish.Argument("FILE", &flags->file, "JSON Lines or a JSON array, gzipped or not; - is stdin")
-      .Required();
-  publish.Flag("--key", &flags->key, "The member that gives a record's key")
-      .Placeholder("MEMBER")
-      .Variable("");
-  publish.Add({.name = "--kind",
-               .help = "The topic's kind, if its name hides it; option records are keyed by root",
-               .parse =
-                   [flags](std::string_view text) {
-                     const absl::StatusOr<market::Kind> kind = market::ParseKind(text);
-                     if (kind.ok()) flags->kind = *kind;
-                     return kind.status();
-                   },
-               .placeholder = "KIND"});
-  publish.Flag("--rate", &flags->rate, "Records a second").Placeholder("N").Default("no limit");
-  publish.Flag("--skip", &flags->skip, "Leave out the first N records")
-      .Placeholder("N")
-      .Variable("");
+  CLI::App& publish = *root.add_subcommand("publish", "Produce a file of JSON records to a topic");
+  AddArgument(publish, "TOPIC", &flags->topic, "A topic that exists")->required();
+  AddArgument(publish, "FILE", &flags->file,
+              "JSON Lines or a JSON array, gzipped or not; - is stdin")
+      ->required();
+  AddFlag(publish, "--key", "MEMBER", &flags->key, "The member that gives a record's key")
+      ->envname("");
+  const auto kind = [flags](std::string_view text) {
+    const absl::StatusOr<market::Kind> parsed = market::ParseKind(text);
+    if (parsed.ok()) flags->kind = *parsed;
+    return parsed.status();
+  };
+  AddFlag(publish, "--kind", "KIND", kind,
+          "The topic's kind, if its name hides it; option records are keyed by root")
+      ->envname("");
+  AddFlag(publish, "--rate", "N", &flags->rate, "Records a second")->default_str("no limit");
+  AddFlag(publish, "--skip", "N", &flags->skip, "Leave out the first N records")->envname("");
   AddKafkaFlags(publish, &flags->kafka);
-  publish.Check([flags] {
-    return flags->rate.value_or(1) > 0 ? absl::OkStatus() : UsageError("--rate must be above 0");
-  });
-  publish.Action([flags] { return Publish(*flags); });
+  SetAction(publish, [flags] { return Publish(*flags); });
 }
 
 }  // namespace tickgate::cli

@@ -45,6 +45,9 @@ absl::StatusOr<bool> TopicsAreEmpty(const kafka::ClientConfig& config) {
 }
 
 absl::Status Simulate(const Flags& flags) {
+  if (flags.rate <= 0 || flags.rate > kMaxRate) {
+    return UsageError("--rate must be above 0 and at most 10,000,000");
+  }
   // History behind earlier records would turn event times backwards.
   const absl::StatusOr<bool> backfill = TopicsAreEmpty(flags.kafka);
   if (!backfill.ok()) return backfill.status();
@@ -100,20 +103,15 @@ absl::Status RunSimulatedFeed(const market::SimulatorOptions& options, bool back
   return status;
 }
 
-void AddSimulateCommand(Command& root) {
+void AddSimulateCommand(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
-  Command& simulate = root.Subcommand("simulate", "Produce made-up data to the standard topics");
-  simulate.Flag("--rate", &flags->rate, "Records a second, over all topics").Placeholder("N");
-  simulate.Flag("--duration", &flags->duration, "Stop after this long, such as 30s")
-      .Placeholder("TIME");
-  simulate.Flag("--seed", &flags->seed, "Chooses the prices").Placeholder("N");
+  CLI::App& simulate =
+      *root.add_subcommand("simulate", "Produce made-up data to the standard topics");
+  AddFlag(simulate, "--rate", "N", &flags->rate, "Records a second, over all topics");
+  AddFlag(simulate, "--duration", "TIME", &flags->duration, "Stop after this long, such as 30s");
+  AddFlag(simulate, "--seed", "N", &flags->seed, "Chooses the prices");
   AddKafkaFlags(simulate, &flags->kafka);
-  simulate.Check([flags] {
-    return flags->rate > 0 && flags->rate <= kMaxRate
-               ? absl::OkStatus()
-               : UsageError("--rate must be above 0 and at most 10,000,000");
-  });
-  simulate.Action([flags] { return Simulate(*flags); });
+  SetAction(simulate, [flags] { return Simulate(*flags); });
 }
 
 }  // namespace tickgate::cli

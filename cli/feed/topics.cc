@@ -32,14 +32,6 @@ struct ListFlags {
   bool json = false;
 };
 
-absl::Status Check(const CreateFlags& flags) {
-  if (flags.partitions && flags.rate) return UsageError("give --partitions or --rate, not both");
-  if (flags.partitions == 0) return UsageError("--partitions must be at least 1");
-  if (flags.replication == 0) return UsageError("--replication-factor must be at least 1");
-  if (flags.rate.value_or(0) < 0) return UsageError("--rate may not be negative");
-  return absl::OkStatus();
-}
-
 // Brokers learn of a topic a moment after it is created. The next command must find it.
 absl::Status AwaitTopics(Cluster& cluster, const std::vector<std::string>& names) {
   const absl::Time deadline = absl::Now() + kRequestTimeout;
@@ -59,6 +51,10 @@ absl::Status AwaitTopics(Cluster& cluster, const std::vector<std::string>& names
 }
 
 absl::Status Create(const CreateFlags& flags) {
+  if (flags.partitions && flags.rate) return UsageError("give --partitions or --rate, not both");
+  if (flags.partitions == 0) return UsageError("--partitions must be at least 1");
+  if (flags.replication == 0) return UsageError("--replication-factor must be at least 1");
+  if (flags.rate.value_or(0) < 0) return UsageError("--rate may not be negative");
   auto cluster = Cluster::Connect(flags.kafka);
   if (!cluster.ok()) return cluster.status();
   std::vector<std::string> names;
@@ -151,30 +147,29 @@ absl::Status List(const ListFlags& flags) {
 
 }  // namespace
 
-void AddTopicsCommand(Command& root) {
-  Command& topics = root.Subcommand("topics", "Create or list the feed's topics in Kafka");
+void AddTopicsCommand(CLI::App& root) {
+  CLI::App& topics = *root.add_subcommand("topics", "Create or list the feed's topics in Kafka");
 
   auto flags = std::make_shared<CreateFlags>();
-  Command& create = topics.Subcommand("create", "Create topics, and leave those that exist alone");
-  create.Argument("TOPIC", &flags->topics, "Topics to create; the standard ones if none is named");
-  create.Flag("--partitions", &flags->partitions, "Partitions of each new topic")
-      .Placeholder("N")
-      .Default(absl::StrCat(PartitionsFor(0)));
-  create.Flag("--rate", &flags->rate, "Records a second in each topic, which sets the partitions")
-      .Placeholder("N");
-  create.Flag("--replication-factor", &flags->replication, "Copies of each partition")
-      .Placeholder("N")
-      .Default("3, or as many as there are brokers");
+  CLI::App& create =
+      *topics.add_subcommand("create", "Create topics, and leave those that exist alone");
+  AddArgument(create, "TOPIC", &flags->topics,
+              "Topics to create; the standard ones if none is named");
+  AddFlag(create, "--partitions", "N", &flags->partitions, "Partitions of each new topic")
+      ->default_str(absl::StrCat(PartitionsFor(0)));
+  AddFlag(create, "--rate", "N", &flags->rate,
+          "Records a second in each topic, which sets the partitions");
+  AddFlag(create, "--replication-factor", "N", &flags->replication, "Copies of each partition")
+      ->default_str("3, or as many as there are brokers");
   AddKafkaFlags(create, &flags->kafka);
-  create.Check([flags] { return Check(*flags); });
-  create.Action([flags] { return Create(*flags); });
+  SetAction(create, [flags] { return Create(*flags); });
 
   auto list_flags = std::make_shared<ListFlags>();
-  Command& list = topics.Subcommand("list", "List the feed's topics");
-  list_flags->topics.AddFlag(list);
-  list.Flag("--json", &list_flags->json, "Print JSON Lines");
+  CLI::App& list = *topics.add_subcommand("list", "List the feed's topics");
+  list_flags->topics.AddFlagTo(list);
+  AddFlag(list, "--json", "", &list_flags->json, "Print JSON Lines");
   AddKafkaFlags(list, &list_flags->kafka);
-  list.Action([list_flags] { return List(*list_flags); });
+  SetAction(list, [list_flags] { return List(*list_flags); });
 }
 
 }  // namespace tickgate::cli

@@ -25,25 +25,28 @@ Message From(std::string_view text) {
 class CommandLine : public testing::Test {
  protected:
   CommandLine() {
-    Command& run = root_.Subcommand("run", "");
-    run.Argument("TOPIC", &topic_, "").Required();
-    run.Argument("SYMBOL", &symbols_, "");
-    run.Flag("--max-rows", &rows_, "");
-    run.Flag("--since", &since_, "");
-    run.Flag("--prefix", &prefixes_, "");
-    run.Flag("--json", &json_, "");
-    run.Action([] { return absl::OkStatus(); });
-    root_.Subcommand("status", "").Action([] { return absl::InternalError("the wrong command"); });
+    CLI::App& run = *root_->add_subcommand("run");
+    AddArgument(run, "TOPIC", &topic_, "")->required();
+    AddArgument(run, "SYMBOL", &symbols_, "");
+    AddFlag(run, "--max-rows", "N", &rows_, "");
+    AddFlag(run, "--since", "TIME", &since_, "");
+    AddFlag(run, "--prefix", "TEXT", &prefixes_, "");
+    AddFlag(run, "--json", "", &json_, "");
+    SetAction(run, [] { return absl::OkStatus(); });
+    SetAction(*root_->add_subcommand("status"),
+              [] { return absl::InternalError("the wrong command"); });
   }
 
   std::string UsageErrorOf(std::vector<std::string> arguments,
                            const gateway::Environment& environment = {}) {
-    const absl::Status status = RunCommandLine(root_, std::move(arguments), environment);
+    for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+    const absl::Status status = RunCommandLine(*root_, std::move(arguments));
+    for (const auto& [name, value] : environment) unsetenv(name.c_str());
     EXPECT_EQ(IsUsageError(status), !status.ok()) << status;
     return std::string(status.message());
   }
 
-  Command root_{"tickgate", ""};
+  const std::unique_ptr<CLI::App> root_ = MakeRoot("tickgate", "");
   std::string topic_;
   std::vector<std::string> symbols_;
   int rows_ = 0;
@@ -73,6 +76,13 @@ TEST_F(CommandLine, AFlagBeatsItsVariable) {
   EXPECT_FALSE(json_);
 }
 
+TEST_F(CommandLine, AVariableListsWhatARepeatedFlagWould) {
+  EXPECT_EQ(UsageErrorOf({"run", "t"}, {{"TICKGATE_PREFIX", "A, B"}, {"TICKGATE_SYMBOL", "C"}}),
+            "");
+  EXPECT_THAT(prefixes_, ElementsAre("A", "B"));
+  EXPECT_THAT(symbols_, ElementsAre());
+}
+
 TEST_F(CommandLine, ErrorsNameTheirCause) {
   EXPECT_EQ(UsageErrorOf({"run"}), "TOPIC is required");
   EXPECT_EQ(UsageErrorOf({"run", "t", "--since"}), "--since needs a value");
@@ -85,10 +95,10 @@ TEST_F(CommandLine, ErrorsNameTheirCause) {
 }
 
 TEST_F(CommandLine, AMisspeltVariableIsAnError) {
-  EXPECT_THAT(UnusedVariables(root_, {{"TICKGATE_MAXROWS", "1"}}).status().message(),
+  EXPECT_THAT(UnusedVariables(*root_, {{"TICKGATE_MAXROWS", "1"}}).status().message(),
               HasSubstr("did you mean TICKGATE_MAX_ROWS?"));
   EXPECT_THAT(
-      UnusedVariables(root_, {{"TICKGATE_JSON", "1"}, {"TICKGATE_HOME_FOLDER", "x"}}).value(),
+      UnusedVariables(*root_, {{"TICKGATE_JSON", "1"}, {"TICKGATE_HOME_FOLDER", "x"}}).value(),
       ElementsAre("TICKGATE_HOME_FOLDER"));
 }
 
