@@ -1,9 +1,13 @@
 #include "base/files.h"
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <locale>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -13,35 +17,27 @@ namespace {
 
 constexpr size_t kMaxFileBytes = size_t{16} << 20;
 
-void AppendUtf8(char32_t code, std::string& out) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  int trailing = 1;
-  while (trailing < 3 && code >= (0x40U << (5 * trailing))) ++trailing;
-  out += static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)));
-  while (trailing-- > 0) out += static_cast<char>(0x80 | ((code >> (6 * trailing)) & 0x3F));
-}
-
-std::string FromUtf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    return (static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8) |
-           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string out;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    AppendUtf8(code, out);
-  }
-  return out;
-}
-
 }  // namespace
+
+// The standard library's converter needs no modules at run time, as glibc's iconv does.
+bool ConvertUtf16(std::string& bytes, bool big_endian, std::string& utf8) {
+  using Converter = std::codecvt<char16_t, char8_t, std::mbstate_t>;
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  if (big_endian != (std::endian::native == std::endian::big)) {
+    for (char16_t& unit : units) unit = __builtin_bswap16(unit);
+  }
+  std::u8string text(3 * units.size(), 0);
+  std::mbstate_t state{};
+  const char16_t* read = nullptr;
+  char8_t* written = nullptr;
+  const auto result = std::use_facet<Converter>(std::locale::classic())
+                          .out(state, units.data(), units.data() + units.size(), read, text.data(),
+                               text.data() + text.size(), written);
+  bytes.erase(0, 2 * (read - units.data()));
+  utf8.append(text.data(), written);
+  return result != Converter::error;
+}
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "rbe"), fclose);
@@ -58,7 +54,10 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
     }
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = FromUtf16(text, text[0] == '\xFE');
+    std::string bytes = std::exchange(text, "");
+    if (!ConvertUtf16(bytes, bytes[0] == '\xFE', text) || !bytes.empty()) {
+      return absl::InvalidArgumentError(absl::StrCat(path, " is damaged UTF-16; save it as UTF-8"));
+    }
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos) {

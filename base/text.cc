@@ -3,7 +3,6 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <numeric>
 #include <vector>
@@ -24,14 +23,9 @@ Character FirstCharacter(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return {.code = lead, .size = 1};
   const size_t size = std::countl_one(lead);
-  if (size < 2 || size > 4 || size > text.size()) return {};
+  if (size > text.size() || !IsUtf8(text.substr(0, size))) return {};
   char32_t code = lead & (0x7FU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if ((byte & 0xC0) != 0x80) return {};
-    code = (code << 6) | (byte & 0x3F);
-  }
-  constexpr std::array<char32_t, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
-  if (code < kSmallest[size] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
+  for (const char byte : text.substr(1, size - 1)) code = (code << 6) | (byte & 0x3F);
   return {.code = code, .size = size};
 }
 

@@ -16,6 +16,7 @@ cc_library(
         "doctor/*.h",
     ]),
     deps = [
+        "//base:files",
         "//base:values",
         "//cli:command",
         "//cli:terminal",

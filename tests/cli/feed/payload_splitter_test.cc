@@ -108,6 +108,10 @@ TEST(TextSourceTest, GivesWhatPrecedesDamageAndThenFails) {
             (Lines{"1 {}", "2 the gzip data is cut short"}));
   packed[packed.size() - 5] ^= 1;
   EXPECT_EQ(Split(packed), (Lines{"1 {}", "2 the gzip data is damaged: incorrect data check"}));
+  EXPECT_EQ(Split(Gzip("{}\r\n") + "{}\n"),
+            (Lines{"1 {}", "2 the gzip data is damaged: incorrect header check"}));
+  EXPECT_EQ(Split(Utf16(u"{}\xDC00{}", false)),
+            (Lines{"1 {}", "1 the UTF-16 text is damaged or cut short"}));
 }
 
 TEST(TextSourceTest, ReadsUtf16) {

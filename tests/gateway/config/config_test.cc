@@ -179,6 +179,7 @@ TEST(ConfigFile, IsReadHoweverItWasSaved) {
 
   const std::u16string wide = u"\uFEFFgroup: é€📈\r\n";
   EXPECT_EQ(Loaded({reinterpret_cast<const char*>(wide.data()), wide.size() * 2}).group, "é€📈");
+  EXPECT_EQ(Loaded({"\xFE\xFF\0g\0r\0o\0u\0p\0:\0 \x20\xAC", 18}).group, "€");
 }
 
 TEST(ConfigFile, ErrorsGiveTheLineAndTheKey) {
