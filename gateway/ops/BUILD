@@ -34,6 +34,8 @@ cc_library(
         "status_view.h",
     ],
     deps = [
+        "//base:clock",
+        "//base:mutex",
         "//base:values",
         "//gateway/access",
         "//gateway/config:options",

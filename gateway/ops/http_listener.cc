@@ -3,28 +3,27 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 128
 #include <httplib.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
-#include <chrono>
 #include <cstring>
-#include <map>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
 #include "base/values.h"
 
 namespace tickgate::gateway {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr size_t kThreads = 8;
 constexpr size_t kMaxWaitingConnections = 128;
-constexpr int kRequestSeconds = 2;    // To send a whole request.
-constexpr int kResponseSeconds = 10;  // To have read the answer too.
-constexpr int kSilentSeconds = 30;    // That the kernel keeps a connection which has sent nothing.
+constexpr int64_t kRequestNs = 2 * kSecond;    // To send a whole request.
+constexpr int64_t kResponseNs = 10 * kSecond;  // To have read the answer too.
+constexpr int kStopCheckMs = 50;
+constexpr int kSilentSeconds = 30;  // That the kernel keeps a connection which has sent nothing.
 
 constexpr char kContentSecurityPolicy[] =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -38,6 +37,65 @@ void SetListenerOptions(socket_t socket) {
   // Browsers open connections ahead of need, and these should not each take a thread.
   setsockopt(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &kSilentSeconds, sizeof(kSilentSeconds));
 }
+
+// The library's own stream times each read and write but not their sum, and cannot be interrupted.
+class TimedStream final : public httplib::Stream {
+ public:
+  TimedStream(socket_t socket, const std::atomic<bool>& stopping)
+      : socket_(socket), stopping_(stopping) {}
+
+  bool is_readable() const override { return !unread_.empty(); }
+  bool wait_readable() const override { return Wait(POLLIN, kRequestNs); }
+  bool wait_writable() const override { return Wait(POLLOUT, kResponseNs); }
+  ssize_t read(char* to, size_t size) override {
+    if (unread_.empty()) {
+      const ssize_t got =
+          wait_readable() ? recv(socket_, buffer_.data(), buffer_.size(), MSG_DONTWAIT) : -1;
+      if (got <= 0) return got;
+      unread_ = std::string_view(buffer_.data(), got);
+    }
+    size = unread_.copy(to, size);
+    unread_.remove_prefix(size);
+    return static_cast<ssize_t>(size);
+  }
+  ssize_t write(const char* from, size_t size) override {
+    for (size_t sent = 0; sent < size;) {
+      const ssize_t more =
+          wait_writable() ? send(socket_, from + sent, size - sent, MSG_DONTWAIT | MSG_NOSIGNAL)
+                          : -1;
+      if (more < 0) return more;
+      sent += more;
+    }
+    return static_cast<ssize_t>(size);
+  }
+  void get_remote_ip_and_port(std::string& ip, int& /*port*/) const override {
+    sockaddr_storage storage{};
+    auto* peer = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof(storage);
+    std::array<char, NI_MAXHOST> text{};
+    if (getpeername(socket_, peer, &size) != 0) return;
+    getnameinfo(peer, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+    ip = text.data();
+  }
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  socket_t socket() const override { return socket_; }
+  time_t duration() const override { return (MonotonicNs() - start_ns_) / kMillisecond; }
+
+ private:
+  bool Wait(int16_t event, int64_t limit_ns) const {
+    pollfd wanted{.fd = socket_, .events = event};
+    while (!stopping_ && MonotonicNs() - start_ns_ < limit_ns) {
+      if (poll(&wanted, 1, kStopCheckMs) > 0) return true;
+    }
+    return false;
+  }
+
+  const socket_t socket_;
+  const std::atomic<bool>& stopping_;
+  const int64_t start_ns_ = MonotonicNs();
+  std::array<char, 4096> buffer_{};
+  std::string_view unread_;
+};
 
 class Listener final : public HttpListener, private httplib::Server {
  public:
@@ -61,12 +119,8 @@ class Listener final : public HttpListener, private httplib::Server {
 
   ~Listener() override {
     if (!acceptor_.joinable()) return;
+    stopping_ = true;
     stop();
-    {
-      const std::lock_guard lock(mutex_);
-      stopping_ = true;
-    }
-    CutConnectionsDueBy(Clock::time_point::max());
     acceptor_.join();
   }
 
@@ -90,7 +144,6 @@ class Listener final : public HttpListener, private httplib::Server {
   }
 
   std::string address() const override { return address_; }
-  void CutOverdueConnections() override { CutConnectionsDueBy(Clock::now()); }
 
  private:
   void Answer(const httplib::Request& request, httplib::Response& response) const {
@@ -110,44 +163,21 @@ class Listener final : public HttpListener, private httplib::Server {
     response.set_content(std::move(answer.body), std::string(answer.content_type));
   }
 
-  // The library's version times each read but not their sum, and cannot be interrupted.
   bool process_and_close_socket(socket_t socket) override {
-    if (Track(socket)) {
-      httplib::detail::SocketStream stream(socket, kRequestSeconds, 0, kResponseSeconds, 0,
-                                           kRequestSeconds * 1000, Clock::now());
-      std::string peer_ip;
-      int peer_port = 0;
-      stream.get_remote_ip_and_port(peer_ip, peer_port);
-      bool closed = false;
-      process_request(stream, peer_ip, peer_port, "", 0, /*close_connection=*/true, closed, {});
-      const std::lock_guard lock(mutex_);
-      deadlines_.erase(socket);
-    }
+    TimedStream stream(socket, stopping_);
+    std::string peer_ip;
+    int peer_port = 0;
+    stream.get_remote_ip_and_port(peer_ip, peer_port);
+    bool closed = false;
+    process_request(stream, peer_ip, peer_port, "", 0, /*close_connection=*/true, closed, {});
     shutdown(socket, SHUT_RDWR);
     return close(socket) == 0;
-  }
-
-  bool Track(socket_t socket) {
-    const std::lock_guard lock(mutex_);
-    if (stopping_) return false;
-    deadlines_[socket] = Clock::now() + std::chrono::seconds(kResponseSeconds);
-    return true;
-  }
-
-  void CutConnectionsDueBy(Clock::time_point time) {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [socket, deadline] : deadlines_) {
-      if (deadline <= time) shutdown(socket, SHUT_RDWR);
-    }
   }
 
   const HttpListener::Handler handler_;
   std::string address_;
   std::thread acceptor_;
-
-  std::mutex mutex_;  // Guards the rest.
-  bool stopping_ = false;
-  std::map<socket_t, Clock::time_point> deadlines_;  // Of the connections being served.
+  std::atomic<bool> stopping_ = false;
 };
 
 }  // namespace

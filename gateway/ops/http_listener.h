@@ -37,8 +37,6 @@ class HttpListener {
 
   // As bound: "host:port".
   virtual std::string address() const = 0;
-  // Call it every few seconds, so that a client that reads slowly cannot keep a thread.
-  virtual void CutOverdueConnections() = 0;
 };
 
 }  // namespace tickgate::gateway

@@ -1,7 +1,6 @@
 #include "gateway/ops/http_server.h"
 
 #include <chrono>
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -9,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "absl/synchronization/notification.h"
+#include "base/mutex.h"
 #include "gateway/ops/assets.h"
 #include "gateway/ops/history.h"
 #include "gateway/ops/http_listener.h"
@@ -91,7 +91,7 @@ class Server final : public HttpServer {
     if (!printed.ok()) return Text(500, printed.message());
 
     const char* view = !principal ? "anonymous" : principal->is_operator ? "operator" : "client";
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return {200,
             absl::StrFormat(R"({"view":"%s","takes_token":%v,"status":%s,"history":%s})", view,
                             !access_.tokens.empty(), json, history_.Json(status)),
@@ -102,11 +102,10 @@ class Server final : public HttpServer {
   void Sample() {
     auto last = std::chrono::steady_clock::now();
     while (!stopping_.WaitForNotificationWithTimeout(History::kInterval)) {
-      listener_->CutOverdueConnections();
       const v1::GetStatusResponse status = sources_.status();
       const ProcessUsage process = ReadProcessUsage();
       const auto now = std::chrono::steady_clock::now();
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       history_.Add(status, process, absl::FromChrono(now - std::exchange(last, now)));
     }
   }
@@ -118,8 +117,8 @@ class Server final : public HttpServer {
   std::unique_ptr<HttpListener> listener_;
   std::thread sampler_;
 
-  mutable std::mutex mutex_;  // Guards history_.
-  History history_;
+  mutable Mutex mutex_;
+  History history_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -143,6 +143,13 @@ TEST_F(HttpServerTest, CutsARequestThatNeverEndsAndServesOthersMeanwhile) {
   EXPECT_LT(sent, 300);
 }
 
+TEST_F(HttpServerTest, SendsAllOfAnAnswerThatIsLargerThanSocketsHold) {
+  const std::string version(16 << 20, 'x');
+  status_.set_version(version);
+  Start();
+  EXPECT_NE(Ask("GET /metrics").find(version), std::string::npos);
+}
+
 TEST_F(HttpServerTest, StopsWithoutFinishingTheAnswerToAClientThatDoesNotRead) {
   constexpr size_t kMoreThanSocketsHold = 16 << 20;
   status_.set_version(std::string(kMoreThanSocketsHold, 'x'));
