@@ -23,6 +23,8 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:clock",
+        "//base:mutex",
         "//kafka",
         "//kafka:config",
         "//kafka:record",

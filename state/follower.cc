@@ -11,8 +11,9 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/clock.h"
+#include "base/mutex.h"
 #include "state/bookmark.h"
 
 namespace tickgate::state {
@@ -31,6 +32,8 @@ struct Goal {
   absl::Time asked_at;
   std::vector<int64_t> ends;
 };
+
+int64_t After(absl::Duration wait) { return MonotonicNs() + absl::ToInt64Nanoseconds(wait); }
 
 // To a caller of CatchUp, brokers that do not answer are a reason to keep waiting.
 absl::Status Unanswered(std::string_view cause) { return absl::DeadlineExceededError(cause); }
@@ -55,21 +58,21 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
 
   ~TopicFollower() override {
     {
-      const absl::MutexLock lock(mutex_);
+      const MutexLock lock(mutex_);
       stopping_ = true;
-      if (reader_ != nullptr) reader_->Interrupt();
+      if (to_interrupt_ != nullptr) to_interrupt_->Interrupt();
+      changed_.NotifyAll();
     }
     thread_.join();
   }
 
   absl::StatusOr<Store::View> CatchUp(absl::FunctionRef<absl::Duration()> time_left) override {
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     const uint64_t ticket = ++issued_;
-    if (reader_ != nullptr) reader_->Interrupt();
-    const auto answered = [&] { return reached_ >= ticket || failed_ >= ticket; };
-    for (absl::Duration left = time_left(); !answered() && left > absl::ZeroDuration();
-         left = time_left()) {
-      mutex_.AwaitWithTimeout(absl::Condition(&answered), std::min(left, kLongestWait));
+    if (to_interrupt_ != nullptr) to_interrupt_->Interrupt();
+    for (absl::Duration left = time_left();
+         reached_ < ticket && failed_ < ticket && left > absl::ZeroDuration(); left = time_left()) {
+      changed_.WaitUntil(mutex_, After(std::min(left, kLongestWait)));
     }
     // Under the lock, so that the store cannot be emptied in between.
     if (reached_ >= ticket) return store_.Read();
@@ -86,9 +89,9 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
       Report(status, ticket);
       if (!absl::IsDeadlineExceeded(status)) Disconnect();
       next_survey_ = absl::InfinitePast();
-      const absl::MutexLock lock(mutex_);
-      const auto stopping = [this] { return stopping_.load(); };
-      mutex_.AwaitWithTimeout(absl::Condition(&stopping), kRetryPause);
+      const MutexLock lock(mutex_);
+      const int64_t retry_ns = After(kRetryPause);
+      while (!stopping_ && MonotonicNs() < retry_ns) changed_.WaitUntil(mutex_, retry_ns);
     }
   }
 
@@ -197,8 +200,9 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
     if (reader_ == nullptr) {
       absl::StatusOr<std::unique_ptr<kafka::Reader>> reader = make_reader_();
       if (!reader.ok()) return reader.status();
-      const absl::MutexLock lock(mutex_);
       reader_ = *std::move(reader);
+      const MutexLock lock(mutex_);
+      to_interrupt_ = reader_.get();
     }
     std::vector<kafka::Reader::Assignment> added;
     for (auto i = static_cast<uint32_t>(passed_.size()); i < partitions.size(); ++i) {
@@ -210,12 +214,12 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
 
   // Forgets all that is not in the store. A new reader also has no stale idea of the topic.
   void Disconnect() {
-    std::unique_ptr<kafka::Reader> old;
     {
-      const absl::MutexLock lock(mutex_);
-      old = std::move(reader_);
+      const MutexLock lock(mutex_);
+      to_interrupt_ = nullptr;
       reached_ = 0;
     }
+    reader_.reset();
     batch_.Clear();
     has_records_ = false;
     passed_.clear();
@@ -254,10 +258,11 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
     if (reached && std::exchange(logged_, absl::StatusCode::kOk) != absl::StatusCode::kOk) {
       LOG(INFO) << "Following topic " << options_.topic << " again";
     }
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (reached) reached_ = reached->ticket;
     fault_ = absl::OkStatus();
     failed_ = 0;
+    if (reached) changed_.NotifyAll();
     return absl::OkStatus();
   }
 
@@ -271,11 +276,12 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
   void Report(const absl::Status& status, uint64_t ticket) {
     const bool unanswered = absl::IsDeadlineExceeded(status);
     if (unanswered) progress_at_ = absl::Now();
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     fault_ = absl::Status(status.code(), absl::StrCat("cannot follow topic ", options_.topic, ": ",
                                                       status.message()));
     LOG_IF(WARNING, std::exchange(logged_, status.code()) != status.code()) << fault_.message();
     if (!unanswered) failed_ = ticket;
+    changed_.NotifyAll();
   }
 
   bool OnRecord(uint32_t tag, const kafka::Record& record) override {
@@ -296,17 +302,18 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
   const ReaderFactory make_reader_;
   const Options options_;
 
-  // The thread changes these under the mutex, and may read them without it.
-  absl::Mutex mutex_;
-  std::unique_ptr<kafka::Reader> reader_;
-  uint64_t reached_ = 0;  // Calls of CatchUp up to this ticket are caught up,
-  uint64_t failed_ = 0;   // and those up to this one have met `fault_`.
-  absl::Status fault_;
+  Mutex mutex_;
+  CondVar changed_;
+  kafka::Reader* to_interrupt_ ABSL_GUARDED_BY(mutex_) = nullptr;  // `reader_`, for other threads.
+  uint64_t reached_ ABSL_GUARDED_BY(mutex_) = 0;  // Calls of CatchUp up to this one are caught up,
+  uint64_t failed_ ABSL_GUARDED_BY(mutex_) = 0;   // and those up to this one have met `fault_`.
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);
   // Callers change these under the mutex.
   std::atomic<uint64_t> issued_ = 0;
   std::atomic<bool> stopping_ = false;
 
   // The thread's own.
+  std::unique_ptr<kafka::Reader> reader_;
   Store::Batch batch_;
   Bookmark bookmark_;            // As it will be once `batch_` is written.
   std::vector<int64_t> passed_;  // Like its positions, but past transaction markers too.

@@ -30,6 +30,7 @@ cc_binary(
     ],
     deps = [
         ":drivers",
+        "//base:mutex",
         "//kafka",
         "//kafka:config",
         "//kafka:record",

@@ -30,7 +30,7 @@ absl::Status Requests::Join() {
                 .client_id = "ride-matching",
                 .topics = {topic_},
                 .on_assignment = [this](const std::vector<kafka::TopicPartition>& owned) {
-                  const absl::MutexLock lock(mutex_);
+                  const tickgate::MutexLock lock(mutex_);
                   owned_ = owned;
                 }});
   if (!member.ok()) return member.status();
@@ -39,9 +39,9 @@ absl::Status Requests::Join() {
 }
 
 std::vector<Request> Requests::Take() {
-  mutex_.lock();
+  mutex_.Lock();
   const std::vector<kafka::TopicPartition> owned = owned_;
-  mutex_.unlock();
+  mutex_.Unlock();
   if (owned != assigned_ || stuck_) {
     const absl::Status status = Reassign(owned);
     LOG_IF_EVERY_N_SEC(WARNING, !status.ok(), 10) << status.message();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 #include "examples/ride_matching/messages.h"
 #include "kafka/admin.h"
 #include "kafka/group_member.h"
@@ -46,8 +46,8 @@ class Requests : private tickgate::kafka::Reader::Sink {
   std::vector<tickgate::kafka::TopicPartition> assigned_;
   bool stuck_ = false;  // A position has turned out not to be in the log.
 
-  absl::Mutex mutex_;
-  std::vector<tickgate::kafka::TopicPartition> owned_;  // The member's thread sets it.
+  tickgate::Mutex mutex_;
+  std::vector<tickgate::kafka::TopicPartition> owned_ ABSL_GUARDED_BY(mutex_);
   std::unique_ptr<tickgate::kafka::GroupMember> member_;
 };
 

@@ -20,6 +20,7 @@ cc_library(
     ],
     deps = [
         "//base:files",
+        "//base:mutex",
         "//base:text",
         "//base:values",
         "//base:yaml",

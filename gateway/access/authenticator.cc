@@ -1,7 +1,6 @@
 #include "gateway/access/authenticator.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -9,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/mutex.h"
 #include "gateway/access/tokens_file.h"
 
 namespace tickgate::gateway {
@@ -49,6 +49,7 @@ class FileAuthenticator : public Authenticator {
         return absl::UnauthenticatedError("send the token as \"authorization: Bearer TOKEN\"");
       }
       const std::string hash = HashToken(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
+      const MutexLock lock(index_mutex_);
       if (auto principal = Find(by_hash_, hash)) return principal;
       return absl::UnauthenticatedError(
           "the token is not known, or was revoked; ask the gateway's operator for one");
@@ -57,6 +58,7 @@ class FileAuthenticator : public Authenticator {
       return absl::UnauthenticatedError(
           "this gateway needs a token; send it as \"authorization: Bearer TOKEN\"");
     }
+    const MutexLock lock(index_mutex_);
     if (auto principal = Find(by_certificate_, credentials.certificate_name)) return principal;
     return absl::UnauthenticatedError(
         absl::StrCat("the certificate \"", credentials.certificate_name,
@@ -64,7 +66,7 @@ class FileAuthenticator : public Authenticator {
   }
 
   bool Reload() override {
-    const std::scoped_lock lock(reload_mutex_);
+    const MutexLock lock(reload_mutex_);
     absl::StatusOr<std::string> text = ReadTextFile(path_);
     if (text == last_read_) return false;
     const absl::Status status = Load(std::move(text));
@@ -76,8 +78,15 @@ class FileAuthenticator : public Authenticator {
     return status.ok();
   }
 
-  // Called before the object is shared, or under reload_mutex_.
-  absl::Status Load(absl::StatusOr<std::string> text) {
+  absl::Status LoadFirst() {
+    const MutexLock lock(reload_mutex_);
+    return Load(ReadTextFile(path_));
+  }
+
+ private:
+  using Index = std::map<std::string, std::shared_ptr<const Principal>>;
+
+  absl::Status Load(absl::StatusOr<std::string> text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(reload_mutex_) {
     last_read_ = std::move(text);
     if (!last_read_.ok()) return last_read_.status();
     absl::StatusOr<std::vector<Grant>> grants = ParseGrants(*last_read_, path_);
@@ -88,27 +97,23 @@ class FileAuthenticator : public Authenticator {
       (grant.sha256.empty() ? by_certificate[grant.certificate] : by_hash[grant.sha256]) =
           std::make_shared<const Principal>(std::move(grant.principal));
     }
-    const std::scoped_lock lock(index_mutex_);
+    const MutexLock lock(index_mutex_);
     by_hash_.swap(by_hash);
     by_certificate_.swap(by_certificate);
     return absl::OkStatus();
   }
 
- private:
-  using Index = std::map<std::string, std::shared_ptr<const Principal>>;
-
-  std::shared_ptr<const Principal> Find(const Index& index, const std::string& key) const {
-    const std::scoped_lock lock(index_mutex_);
+  static std::shared_ptr<const Principal> Find(const Index& index, const std::string& key) {
     const auto found = index.find(key);
     return found == index.end() ? nullptr : found->second;
   }
 
   const std::string path_;
-  std::mutex reload_mutex_;
-  absl::StatusOr<std::string> last_read_;  // Under reload_mutex_.
-  mutable std::mutex index_mutex_;
-  Index by_hash_;         // Under index_mutex_.
-  Index by_certificate_;  // Likewise.
+  Mutex reload_mutex_;
+  absl::StatusOr<std::string> last_read_ ABSL_GUARDED_BY(reload_mutex_);
+  mutable Mutex index_mutex_;
+  Index by_hash_ ABSL_GUARDED_BY(index_mutex_);
+  Index by_certificate_ ABSL_GUARDED_BY(index_mutex_);
 };
 
 }  // namespace
@@ -118,9 +123,7 @@ absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(const Acces
     return std::make_unique<OpenAuthenticator>(!options.tls_client_ca.empty());
   }
   auto authenticator = std::make_unique<FileAuthenticator>(options.tokens);
-  if (absl::Status status = authenticator->Load(ReadTextFile(options.tokens)); !status.ok()) {
-    return status;
-  }
+  if (absl::Status status = authenticator->LoadFirst(); !status.ok()) return status;
   return authenticator;
 }
 
