@@ -1,20 +1,16 @@
 #include "gateway/ops/status_view.h"
 
-#include <arpa/inet.h>
-
 #include <string>
 #include <string_view>
 
 #include "absl/strings/strip.h"
+#include "base/values.h"
 
 namespace tickgate::gateway {
 namespace {
 
-bool IsLoopbackIp(std::string_view ip) {
-  in_addr v4;
-  return ip == "::1" ||
-         (inet_pton(AF_INET, std::string(absl::StripPrefix(ip, "::ffff:")).c_str(), &v4) == 1 &&
-          ntohl(v4.s_addr) >> 24 == 127);
+bool IsLoopback(std::string_view host) {
+  return Address{.host = std::string(absl::StripPrefix(host, "::ffff:"))}.IsLoopback();
 }
 
 // The Host header matters because any web site can point a name of its own at 127.0.0.1.
@@ -22,8 +18,7 @@ bool IsLocal(const HttpRequest& request) {
   std::string_view host = request.host;
   const char end = absl::ConsumePrefix(&host, "[") ? ']' : ':';
   host = host.substr(0, host.find(end));
-  return !request.forwarded && IsLoopbackIp(request.peer_ip) &&
-         (host == "localhost" || IsLoopbackIp(host));
+  return !request.forwarded && IsLoopback(request.peer_ip) && IsLoopback(host);
 }
 
 }  // namespace
