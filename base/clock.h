@@ -13,4 +13,11 @@ inline int64_t MonotonicNs() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// The monotonic clock, for code whose tests must not sleep.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual int64_t NowNs() const { return MonotonicNs(); }
+};
+
 }  // namespace tickgate

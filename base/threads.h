@@ -19,12 +19,10 @@ void SetUpThread(const std::string& name, int nice = 0);
 
 // Runs tasks when they are due, by its own clock, so that a test can supply both the order and the
 // time. Its users bound how many they post. Thread-safe.
-class Executor {
+class Executor : public Clock {
  public:
   using Task = absl::AnyInvocable<void()>;
 
-  virtual ~Executor() = default;
-  virtual int64_t NowNs() const = 0;
   // Never runs the task before it returns.
   virtual void PostAt(int64_t due_ns, Task task) = 0;
   // Behind the tasks that are already due.
@@ -37,7 +35,6 @@ class TaskQueue final : public Executor {
   TaskQueue(const std::string& name, int threads, int nice = 0);
   ~TaskQueue() override { Stop(); }
 
-  int64_t NowNs() const override { return MonotonicNs(); }
   void PostAt(int64_t due_ns, Task task) override;
   // Waits for the running tasks. Those that wait, or are posted later, are dropped.
   void Stop();

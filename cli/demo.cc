@@ -27,7 +27,7 @@ namespace fs = std::filesystem;
 constexpr absl::Duration kLongestStart = absl::Minutes(1);
 
 struct Flags {
-  gateway::Options options{.embedded_broker = true};
+  gateway::Options options;
   market::SimulatorOptions simulator;
   std::optional<absl::Duration> duration;
 };
@@ -123,7 +123,7 @@ absl::Status Demo(Flags& flags) {
   const auto feed = DemoFeed::Start(flags.simulator);
   if (!feed.ok()) return feed.status();
   flags.options.kafka = (*feed)->config();
-  const auto running = StartGateway(flags.options);
+  const auto running = StartGateway(flags.options, kafka::Admin::CreateForEmbeddedBroker);
   if (!running.ok()) return running.status();
   const gateway::Gateway& gateway = **running;
 

@@ -88,11 +88,13 @@ CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
       ->default_str(setting.format(*options));
 }
 
-absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Options& options) {
+absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
+    const gateway::Options& options, gateway::Gateway::AdminFactory make_admin) {
   CatchStopSignals();
   ExitAfterStop(kLongestStop, [] { LOG(ERROR) << "the gateway did not stop in time; exiting"; });
   RaiseOpenFileLimit();
-  auto start = std::async(std::launch::async, gateway::Gateway::Start, std::cref(options));
+  auto start =
+      std::async(std::launch::async, gateway::Gateway::Start, std::cref(options), make_admin);
   for (bool stopping = false;
        start.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready;
        stopping = StopRequested()) {

@@ -17,6 +17,8 @@ CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
 // Starts a gateway and logs where it listens. From the call on, SIGINT and SIGTERM request a stop
 // and the process ends within 10 s of one. A stop during a start that is still waiting for Kafka
 // ends the process here.
-absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(const gateway::Options& options);
+absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
+    const gateway::Options& options,
+    gateway::Gateway::AdminFactory make_admin = kafka::Admin::Create);
 
 }  // namespace tickgate::cli

@@ -11,9 +11,10 @@ cc_library(
     deps = [
         "//gateway/access:grpc_credentials",
         "//gateway/config:options",
+        "//gateway/grpc",
+        "//gateway/history",
         "//gateway/ingest",
         "//gateway/ops",
-        "//gateway/serving",
         "//proto:messages",
         "@conda//:absl",
     ],

@@ -6,18 +6,21 @@
 #include <array>
 #include <atomic>
 #include <future>
-#include <mutex>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "gateway/access/grpc_credentials.h"
+#include "gateway/grpc/grpc_peers.h"
+#include "gateway/grpc/grpc_server.h"
+#include "gateway/history/replay_pool.h"
+#include "gateway/ingest/checkpointer.h"
+#include "gateway/ingest/committer.h"
 #include "gateway/ingest/lag.h"
 #include "gateway/ingest/ownership.h"
-#include "gateway/ingest/progress.h"
 #include "gateway/ops/http_server.h"
-#include "gateway/serving/grpc_server.h"
+#include "gateway/role.h"
 #include "gateway/sizing.h"
 #include "gateway/status_report.h"
 
@@ -27,7 +30,7 @@ namespace {
 constexpr absl::Duration kWatchInterval = absl::Milliseconds(250);
 constexpr int64_t kWatchesPerReload = 4;
 constexpr int64_t kWatchesPerPositions = 20;
-constexpr int64_t kWatchesPerExpiry = 240;
+constexpr int kLargeJobsNice = 5;
 
 std::string HostName() {
   std::array<char, 256> name{};
@@ -48,7 +51,7 @@ class RunningGateway final : public Gateway {
   explicit RunningGateway(Options options) : options_(std::move(options)) {}
   ~RunningGateway() override;
 
-  absl::Status Start();
+  absl::Status Start(AdminFactory make_admin);
 
   std::string grpc_address() const override {
     return absl::StrCat(HostOf(options_.listen), ":", grpc_->port());
@@ -63,55 +66,76 @@ class RunningGateway final : public Gateway {
   absl::Status Readiness() const;
   absl::Duration WatchGroup();
   absl::Duration WatchCalls();
+  void Checkpoint(absl::Duration timeout);
 
   const Options options_;
   const Sizing sizing_ = Sizing::For(options_);
   const int64_t start_time_ns_ = absl::GetCurrentTimeNanos();
   std::atomic<bool> started_ = false;  // Every part exists.
   std::atomic<bool> closing_ = false;
+  std::atomic<int64_t> rebalances_ = 0;
 
-  dispatch::Resources resources_{.buffered_bytes = dispatch::Budget(options_.limits.buffered_bytes),
-                                 .rows = dispatch::Budget(options_.limits.rows),
-                                 .row_bytes = dispatch::Budget(options_.limits.row_bytes),
-                                 .snapshot_bytes = dispatch::Budget(options_.limits.row_bytes)};
+  const Clock clock_{};
+  dispatch::Resources resources_{
+      .buffered_bytes = dispatch::Budget(options_.limits.buffered_bytes),
+      .rows = dispatch::Budget(options_.limits.rows),
+      .row_bytes = dispatch::Budget(options_.limits.row_bytes),
+      .held_bytes = dispatch::Budget(options_.limits.row_bytes),
+      .stream_bytes = dispatch::Budget(options_.limits.streams * dispatch::kStreamBytes)};
+  const ReaderFactory make_reader_ = [this](const kafka::Reader::Options& reader) {
+    return kafka::Reader::Create(options_.kafka, reader);
+  };
   std::unique_ptr<Authenticator> authenticator_;
   std::unique_ptr<kafka::Admin> admin_;
   std::unique_ptr<ClusterWatch> cluster_;
-  Lanes lanes_{sizing_.tick_lanes, options_.limits.ring_bytes, resources_};
   Directory directory_;
+  const Role role_ = Role::For(options_, directory_);
+  std::string group_;
 
-  Writers writers_{sizing_.writers};
+  TaskQueue writes_{"tg-write", sizing_.writers};
   TaskQueue plans_{"tg-plan", 4};
-  TaskQueue queries_{"tg-symbols", 1};
-  ReplayPool replays_{options_.kafka, static_cast<int>(options_.limits.replay_readers), resources_};
+  TaskQueue small_jobs_{"tg-feed", sizing_.writers};
+  TaskQueue large_jobs_{"tg-bulk", sizing_.writers, kLargeJobsNice};
+  TaskQueue topology_waiter_{"tg-describe", 1};
+  TaskQueue bounds_waiter_{"tg-bounds", 1};
+  TaskQueue time_waiters_{"tg-times", 4};
+  const dispatch::Feeders feeders_{small_jobs_, large_jobs_,
+                                   [this](auto catch_up) { replays_.Add(std::move(catch_up)); }};
+
+  mutable dispatch::Lanes lanes_{sizing_.tick_lanes, options_.limits.ring_bytes, resources_};
+  Writers writers_{writes_, sizing_.writers};
+  ReplayPool replays_{make_reader_, static_cast<int>(options_.limits.replay_readers), resources_};
   std::unique_ptr<Peers> peers_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Calls> calls_;
 
   std::unique_ptr<Checkpoints> checkpoints_;
+  std::unique_ptr<Checkpointer> checkpointer_;
   std::unique_ptr<Ownership> ownership_;
-  std::unique_ptr<Progress> progress_;
+  std::unique_ptr<Committer> committer_;
   std::unique_ptr<LagMeter> lag_;
 
   std::unique_ptr<GrpcServer> grpc_;
   std::unique_ptr<HttpServer> http_;
 
+  Loop ownership_loop_;
   Loop topics_loop_;
   Loop lag_loop_;
   Loop group_loop_;
   Loop checkpoint_loop_;
+  Loop expiry_loop_;
   Loop calls_loop_;
   int group_failures_ = 0;                      // In a row. The group loop's.
   int64_t watches_ = 0;                         // The calls loop's, like the next.
   absl::Status told_ = absl::UnknownError("");  // The readiness that was last logged.
 };
 
-absl::Status RunningGateway::Start() {
+absl::Status RunningGateway::Start(AdminFactory make_admin) {
   absl::Status status = CheckExposure(options_);
   if (status.ok()) status = kafka::Validate(options_.kafka);
   if (status.ok()) status = Keep(Authenticator::Create(options_.access), authenticator_);
-  if (status.ok()) status = Keep(Peers::Create(options_), peers_);
-  if (status.ok()) status = Keep(kafka::Admin::Create(options_.kafka), admin_);
+  if (status.ok()) status = Keep(CreateGrpcPeers(options_.access), peers_);
+  if (status.ok()) status = Keep(make_admin(options_.kafka), admin_);
   if (status.ok()) status = Listen();
   if (status.ok()) status = cluster_->FreshTopology(0, options_.connect_timeout).status();
   if (status.ok()) status = Join();
@@ -125,16 +149,18 @@ absl::Status RunningGateway::Start() {
 }
 
 absl::Status RunningGateway::Listen() {
-  cluster_ = std::make_unique<ClusterWatch>(options_, sizing_.tick_lanes, *admin_, [this] {
+  const auto on_change = [this] {
     if (!started_) return;
-    ownership_->OnTopologyChanged();
+    ownership_loop_.Poke();
     calls_->PlanAll();
-  });
+  };
+  cluster_ = std::make_unique<ClusterWatch>(
+      options_, sizing_.tick_lanes, *admin_,
+      ClusterWatch::Waiters{topology_waiter_, bounds_waiter_, time_waiters_}, on_change);
   backend_ = std::make_unique<Backend>(Backend{
-      options_, *cluster_, lanes_, resources_, directory_, *peers_, [this] { return Readiness(); },
-      [this] { return started_ ? lag_->troubles() : Troubles(); }});
-  calls_ = std::make_unique<Calls>(
-      Planner::Parts{*backend_, replays_, plans_, queries_, writers_.tasks()}, writers_);
+      options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, plans_, writes_,
+      [this] { return Readiness(); }, [this] { return started_ ? lag_->troubles() : Troubles(); }});
+  calls_ = std::make_unique<Calls>(*backend_, writers_);
   const auto status = [this] { return Status(); };
   absl::Status listening =
       Keep(GrpcServer::Start({*backend_, *authenticator_, *calls_, status}), grpc_);
@@ -150,42 +176,42 @@ absl::Status RunningGateway::Join() {
     address = any_host ? absl::StrCat(HostName(), ":", grpc_->port()) : grpc_address();
   }
   const MemberName name = MemberName::Of(address, options_.topics);
-  // No two replicas get the same name, or they would divide the feed between them.
-  const std::string group = options_.group.empty()
-                                ? absl::StrCat("tickgate-", HostName(), "-", grpc_->port())
-                                : options_.group;
-  directory_.Introduce(group, name);
+  group_ = role_.group(absl::StrCat("tickgate-", HostName(), "-", grpc_->port()));
+  directory_.Introduce(group_, name);
 
-  absl::Status status = Keep(Checkpoints::Open(options_, address, *admin_), checkpoints_);
+  absl::Status status = Keep(role_.open_checkpoints(address, *admin_), checkpoints_);
   if (!status.ok()) return status;
-  ownership_ = std::make_unique<Ownership>(Ownership::Parts{options_, *cluster_, lanes_, resources_,
-                                                            checkpoints_.get(),
-                                                            [this] { return writers_.linger_ns(); },
-                                                            [this] {
-                                                              calls_->PlanAll();
-                                                              calls_loop_.Poke();
-                                                            }});
-  status = ownership_->Start(sizing_.shards);
+  if (checkpoints_ != nullptr) {
+    checkpointer_ = std::make_unique<Checkpointer>(lanes_, *role_.share, *checkpoints_);
+  }
+  const auto on_change = [this] {
+    calls_->PlanAll();
+    calls_loop_.Poke();
+  };
+  ownership_ = std::make_unique<Ownership>(Ownership::Parts{
+      *cluster_, *role_.share, lanes_, resources_, clock_, checkpoints_.get(),
+      [this] { return writers_.linger_ns(); }, on_change, [this] { ownership_loop_.Poke(); }});
+  status = ownership_->Start(make_reader_, sizing_.shards);
   if (!status.ok()) return status;
-  std::unique_ptr<kafka::GroupMember> member;
-  status =
-      Keep(kafka::GroupMember::Join(options_.kafka, {.group = group,
-                                                     .client_id = name.ClientId(),
-                                                     .topics = options_.topics,
-                                                     .session_timeout = options_.session_timeout,
-                                                     .on_assignment =
-                                                         [this](const auto& assigned) {
-                                                           ownership_->OnAssignment(assigned);
-                                                           group_loop_.Poke();
-                                                         }}),
-           member);
-  if (!status.ok()) return status;
-  progress_ =
-      std::make_unique<Progress>(lanes_, *ownership_, std::move(member), checkpoints_.get());
-  lag_ = std::make_unique<LagMeter>(*admin_, *cluster_, lanes_);
-  LOG(INFO) << (options_.group.empty() ? "a replica in group " : "a member of group ") << group
-            << ", with " << sizing_.shards << " shards in each of " << sizing_.tick_lanes + 1
-            << " lanes";
+  ownership_loop_.Start("tg-ownership", [this] { return ownership_->Reconcile(); });
+
+  const auto on_assignment = [this](const std::vector<kafka::TopicPartition>& assigned) {
+    ++rebalances_;
+    role_.share->OnAssignment(assigned);
+    ownership_loop_.Poke();
+    group_loop_.Poke();
+  };
+  auto member =
+      kafka::GroupMember::Join(options_.kafka, {.group = group_,
+                                                .client_id = name.ClientId(),
+                                                .topics = options_.topics,
+                                                .session_timeout = options_.session_timeout,
+                                                .on_assignment = on_assignment});
+  if (!member.ok()) return member.status();
+  committer_ = std::make_unique<Committer>(lanes_, *role_.share, *std::move(member));
+  lag_ = std::make_unique<LagMeter>(*admin_, *cluster_, lanes_, clock_);
+  LOG(INFO) << role_.description << group_ << ", with " << sizing_.shards << " shards in each of "
+            << sizing_.tick_lanes + 1 << " lanes";
   return absl::OkStatus();
 }
 
@@ -195,7 +221,7 @@ void RunningGateway::StartLoops() {
     return answered ? absl::Seconds(1) : absl::Milliseconds(200);
   });
   lag_loop_.Start("tg-lag", [this] {
-    progress_->Commit();
+    committer_->Commit();
     for (const dispatch::Partition* stuck : lag_->Measure()) {
       LOG_EVERY_N_SEC(WARNING, 5) << stuck->key
                                   << " has records that do not arrive; fetching afresh";
@@ -203,26 +229,32 @@ void RunningGateway::StartLoops() {
     }
     return absl::Seconds(1);
   });
-  if (!options_.embedded_broker) group_loop_.Start("tg-group", [this] { return WatchGroup(); });
+  group_loop_.Start("tg-group", [this] { return WatchGroup(); });
   calls_loop_.Start("tg-calls", [this] { return WatchCalls(); });
-  if (checkpoints_ == nullptr) return;
+  expiry_loop_.Start("tg-expiry", [this] {
+    lanes_.ExpireContracts(absl::Now());
+    return absl::Minutes(1);
+  });
   checkpoint_loop_.Start("tg-checkpoint", [this] {
-    if (ownership_->restored().ok()) progress_->Checkpoint(absl::Seconds(7));
+    if (ownership_->restored().ok()) Checkpoint(absl::Seconds(7));
     return options_.checkpoint_interval;
   });
 }
 
+void RunningGateway::Checkpoint(absl::Duration timeout) {
+  if (checkpointer_ != nullptr) checkpointer_->Save(committer_->generation(), timeout);
+}
+
 absl::Duration RunningGateway::WatchGroup() {
-  const absl::StatusOr<kafka::GroupInfo> info =
-      admin_->DescribeGroup(directory_.group(), kKafkaTimeout);
+  const absl::StatusOr<kafka::GroupInfo> info = admin_->DescribeGroup(group_, kKafkaTimeout);
+  if (absl::IsUnimplemented(info.status())) return absl::Minutes(1);
   group_failures_ = info.ok() ? 0 : group_failures_ + 1;
   LOG_IF(WARNING, group_failures_ == 5 && cluster_->health().ok()) << info.status().message();
-  if (info.ok() && directory_.Update(*info) && !options_.group.empty()) {
+  if (info.ok() && directory_.Update(*info)) {
     peers_->KeepOnly(directory_.addresses());
     calls_->PlanAll();
   }
-  if (options_.group.empty()) return absl::Seconds(directory_.settled() ? 10 : 1);
-  return absl::Milliseconds(directory_.settled() ? 1'000 : 100);
+  return directory_.settled() ? role_.settled_pause : role_.unsettled_pause;
 }
 
 absl::Duration RunningGateway::WatchCalls() {
@@ -240,9 +272,8 @@ absl::Duration RunningGateway::WatchCalls() {
     calls_->Reauthenticate(*authenticator_);
   }
   if (watches_ % kWatchesPerPositions == 0) {
-    for (dispatch::Lane* lane : lanes_.all()) lane->PublishPositions();
+    for (dispatch::Lane& lane : lanes_.all()) lane.PublishPositions();
   }
-  if (watches_ % kWatchesPerExpiry == 0) lanes_.ExpireContracts(absl::Now());
   return kWatchInterval;
 }
 
@@ -266,7 +297,7 @@ v1::GetStatusResponse RunningGateway::Status() const {
   status.set_kafka_up(cluster_->health().ok());
   status.set_lag_age_seconds(lag_->age_seconds());
   *status.mutable_group() = directory_.status();
-  status.mutable_group()->set_rebalances(ownership_->rebalances());
+  status.mutable_group()->set_rebalances(rebalances_);
   ReportTopics(*backend_, *lag_, status);
   ReportLanes(lanes_, ownership_->stats(), status);
   calls_->Report(status);
@@ -277,8 +308,10 @@ v1::GetStatusResponse RunningGateway::Status() const {
   totals.set_replay_readers(replays.readers);
   totals.set_replay_readers_busy(replays.busy);
   totals.set_replays_waiting(replays.waiting);
-  totals.set_checkpoints(progress_->checkpoints());
-  totals.set_checkpoint_failures(progress_->checkpoint_failures());
+  if (checkpointer_ != nullptr) {
+    totals.set_checkpoints(checkpointer_->saved());
+    totals.set_checkpoint_failures(checkpointer_->failed());
+  }
   totals.set_relay_calls(peers_->calls());
   return status;
 }
@@ -286,38 +319,40 @@ v1::GetStatusResponse RunningGateway::Status() const {
 // With Kafka gone, each wait below is a time-out, so those that can run side by side do.
 RunningGateway::~RunningGateway() {
   closing_ = true;
-  const std::array loops = {&calls_loop_, &topics_loop_, &lag_loop_, &group_loop_,
-                            &checkpoint_loop_};
+  const std::array loops = {&calls_loop_, &ownership_loop_, &expiry_loop_,    &topics_loop_,
+                            &lag_loop_,   &group_loop_,     &checkpoint_loop_};
   for (Loop* loop : loops) loop->RequestStop();
   calls_loop_.Stop();
   if (grpc_ != nullptr) grpc_->SetServing(false);
-  if (ownership_ != nullptr) ownership_->RequestStop();
 
   // Streams go on meanwhile, and the next owner has that much less to read.
-  if (started_ && (options_.group.empty() || cluster_->health().ok())) {
-    progress_->Checkpoint(absl::Seconds(3));
+  if (started_ && (!role_.checkpoints_need_kafka || cluster_->health().ok())) {
+    Checkpoint(absl::Seconds(3));
   }
   auto closed = std::async(std::launch::async, [this] {
     if (calls_ != nullptr) calls_->CloseAll(absl::Seconds(1));
     grpc_ = nullptr;
-    plans_.Stop();
-    queries_.Stop();
+    for (TaskQueue* tasks : {&plans_, &small_jobs_, &large_jobs_, &topology_waiter_,
+                             &bounds_waiter_, &time_waiters_}) {
+      tasks->Stop();
+    }
     replays_.Stop();
     http_ = nullptr;
   });
-  if (started_) progress_->Leave();
+  if (started_) committer_->Leave();
   closed.wait();
   for (Loop* loop : loops) loop->Stop();
   if (ownership_ != nullptr) ownership_->Stop();
-  writers_.tasks().Stop();
+  writes_.Stop();
   peers_ = nullptr;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Gateway>> Gateway::Start(const Options& options) {
+absl::StatusOr<std::unique_ptr<Gateway>> Gateway::Start(const Options& options,
+                                                        AdminFactory make_admin) {
   auto gateway = std::make_unique<RunningGateway>(options);
-  if (absl::Status status = gateway->Start(); !status.ok()) return status;
+  if (absl::Status status = gateway->Start(make_admin); !status.ok()) return status;
   return gateway;
 }
 

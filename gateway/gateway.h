@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "gateway/config/options.h"
+#include "kafka/admin.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::gateway {
@@ -12,8 +13,12 @@ namespace tickgate::gateway {
 // A running gateway. Thread-safe.
 class Gateway {
  public:
+  using AdminFactory =
+      absl::StatusOr<std::unique_ptr<kafka::Admin>> (*)(const kafka::ClientConfig&);
+
   // Returns once it listens and has reached Kafka; it becomes ready later. An error is one line.
-  static absl::StatusOr<std::unique_ptr<Gateway>> Start(const Options& options);
+  static absl::StatusOr<std::unique_ptr<Gateway>> Start(const Options& options,
+                                                        AdminFactory make_admin);
   // Drops readiness, sends CLOSING, commits, checkpoints and leaves the group. Takes under 10 s.
   virtual ~Gateway() = default;
 

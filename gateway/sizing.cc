@@ -3,9 +3,9 @@
 #include <sched.h>
 
 #include "absl/strings/str_cat.h"
-#include "dispatch/local_source.h"
+#include "dispatch/resources.h"
+#include "gateway/history/replay_pool.h"
 #include "gateway/ingest/lane_reader.h"
-#include "gateway/ingest/replay_pool.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -34,11 +34,11 @@ std::string DescribeMemoryBudget(const Options& options, const Sizing& sizing) {
   const int64_t ring = mib(limits.ring_bytes);
   const int64_t prefetch = mib(((sizing.tick_lanes + 1) * LaneReader::kPrefetchBytes) +
                                (limits.replay_readers * ReplayPool::kPrefetchBytes));
-  const int64_t streams = mib(limits.streams * dispatch::LocalSource::kGuaranteedBytes);
+  const int64_t streams = mib(limits.streams * dispatch::kStreamBytes);
   return absl::StrCat("memory budget: ", (2 * rows) + buffered + ring + prefetch + streams,
-                      " MiB (rows ", rows, ", rows held by snapshots ", rows, ", buffered updates ",
-                      buffered, ", ring ", ring, ", Kafka prefetch ", prefetch, ", ",
-                      limits.streams, " streams ", streams, ")");
+                      " MiB (rows ", rows, ", rows that wait for clients ", rows,
+                      ", buffered updates ", buffered, ", ring ", ring, ", Kafka prefetch ",
+                      prefetch, ", ", limits.streams, " streams ", streams, ")");
 }
 
 }  // namespace tickgate::gateway

@@ -19,27 +19,29 @@ void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResp
     }
     for (const dispatch::Partition* partition : served.partitions) {
       const LagMeter::Lag behind = lag.Of(*partition);
-      backend.lanes.With(*partition, [&](const dispatch::OwnedPartition& owned) {
-        v1::PartitionStatus& out = *topic.add_partitions();
-        out.set_partition(partition->number);
-        out.set_next_offset(owned.head.next_offset);
-        out.set_lag_records(std::max(behind.records, owned.restore_end - owned.head.next_offset));
-        out.set_lag_seconds(behind.seconds);
-        out.set_records(owned.records);
-        out.set_rows(owned.rows.count());
-        out.set_restoring(owned.restoring());
-      });
+      const std::optional<dispatch::PartitionState> state = backend.lanes.StateOf(*partition);
+      if (!state) continue;
+      v1::PartitionStatus& out = *topic.add_partitions();
+      out.set_partition(partition->number);
+      out.set_next_offset(state->head.next_offset);
+      out.set_lag_records(std::max(behind.records, state->restore_end - state->head.next_offset));
+      out.set_lag_seconds(behind.seconds);
+      out.set_records(state->records);
+      out.set_rows(state->rows);
+      out.set_restoring(state->restoring());
     }
   }
 }
 
-void ReportLanes(const Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
+void ReportLanes(dispatch::Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
                  v1::GetStatusResponse& status) {
   for (size_t i = 0; i < stats.size(); ++i) {
     v1::LaneStatus& lane = *status.add_lanes();
     lane.set_name(i + 1 == stats.size() ? "bulk" : absl::StrCat("ticks-", i));
     lane.set_queued_batches(stats[i].queued_batches);
-    lane.set_ring_bytes(lanes.all()[i]->ring_bytes());
+    const dispatch::Lane::Stats own_stats = lanes.all()[i].stats();
+    lane.set_ring_bytes(own_stats.ring_bytes);
+    lane.set_longest_hold_seconds(static_cast<double>(own_stats.longest_hold_ns) / 1e9);
     lane.set_release_seconds(static_cast<double>(stats[i].release_ns) / 1e9);
     // A shard is the same symbols in every lane.
     int index = 0;

@@ -3,16 +3,16 @@
 
 #include <span>
 
-#include "dispatch/shards.h"
+#include "dispatch/lanes/shards.h"
 #include "gateway/ingest/lag.h"
-#include "gateway/serving/backend.h"
+#include "gateway/planning/backend.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::gateway {
 
 void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResponse& status);
 // `stats` is by lane.
-void ReportLanes(const Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
+void ReportLanes(dispatch::Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
                  v1::GetStatusResponse& status);
 void ReportResources(const dispatch::Resources& resources, v1::Totals& totals);
 

@@ -73,13 +73,14 @@ MemberInfo ToInfo(const rd_kafka_MemberDescription_t* member) {
 
 class RdAdmin final : public Admin {
  public:
-  static absl::StatusOr<std::unique_ptr<RdAdmin>> Open(const ClientConfig& config) {
+  static absl::StatusOr<std::unique_ptr<RdAdmin>> Open(const ClientConfig& config,
+                                                       bool embedded = false) {
     auto handle = Handle::Open(RD_KAFKA_PRODUCER, config, AdminTuning(), {});
     if (!handle.ok()) return handle.status();
-    return std::make_unique<RdAdmin>(config, *std::move(handle));
+    return std::make_unique<RdAdmin>(config, *std::move(handle), embedded);
   }
-  RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle)
-      : config_(std::move(config)), handle_(std::move(handle)) {}
+  RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle, bool embedded)
+      : config_(std::move(config)), handle_(std::move(handle)), embedded_(embedded) {}
 
   absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) override {
     const absl::Time deadline = absl::Now() + timeout;
@@ -135,6 +136,7 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(std::span<const TopicPartition> asked,
                                                  absl::Time time, absl::Duration timeout) override {
+    if (embedded_) return absl::UnimplementedError("the embedded broker has no index of times");
     // Record times are whole milliseconds, and negative ones have other meanings.
     const absl::Duration since = absl::Ceil(time - absl::UnixEpoch(), absl::Milliseconds(1));
     return ListOffsets(asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout);
@@ -167,6 +169,7 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                           absl::Duration timeout) override {
+    if (embedded_) return absl::UnimplementedError("the embedded broker describes no groups");
     return AskCoordinator(&RdAdmin::TryDescribeGroup, group, timeout);
   }
 
@@ -313,6 +316,7 @@ class RdAdmin final : public Admin {
 
   const ClientConfig config_;
   const std::unique_ptr<Handle> handle_;
+  const bool embedded_;
   Mutex mutex_;
   std::unique_ptr<RdAdmin> for_groups_ ABSL_GUARDED_BY(mutex_);
 };
@@ -322,6 +326,10 @@ class RdAdmin final : public Admin {
 absl::StatusOr<std::unique_ptr<Admin>> Admin::Create(const ClientConfig& config) {
   if (absl::Status status = Validate(config); !status.ok()) return status;
   return RdAdmin::Open(config);
+}
+
+absl::StatusOr<std::unique_ptr<Admin>> Admin::CreateForEmbeddedBroker(const ClientConfig& config) {
+  return RdAdmin::Open(config, /*embedded=*/true);
 }
 
 }  // namespace tickgate::kafka

@@ -14,7 +14,7 @@ proto_messages(
     visibility = [
         "//bench:__subpackages__",
         "//cli:__subpackages__",
-        "//dispatch:__pkg__",
+        "//dispatch:__subpackages__",
         "//gateway:__subpackages__",
         "//market:__subpackages__",
         "//tests:__subpackages__",

@@ -21,7 +21,8 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
-        "//dispatch:row",
+        "//base:mutex",
+        "//dispatch/rows",
         "//gateway/config:options",
         "//kafka",
         "//kafka:config",

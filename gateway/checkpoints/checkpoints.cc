@@ -7,8 +7,8 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/mutex.h"
 #include "gateway/checkpoints/images.h"
 #include "gateway/checkpoints/state_topic.h"
 #include "kafka/reader.h"
@@ -67,20 +67,20 @@ class StoredCheckpoints : public Checkpoints {
 
   // A save holds a partition's ledger, and gives it back only if it succeeds.
   Ledger TakeLedger(const kafka::TopicPartition& partition) {
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     auto taken = ledgers_.extract(partition);
     return taken ? std::move(taken.mapped()) : Ledger();
   }
   // One that Load has made meanwhile stays, for the next image will build on that.
   void KeepLedger(const kafka::TopicPartition& partition, Ledger ledger) {
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     ledgers_.try_emplace(partition, std::move(ledger));
   }
   // Frees the ledgers of checkpoints that another member has replaced. Fails if one has vanished,
   // so that the caller saves it again even if its partition is quiet.
   absl::Status DropStaleLedgers() {
     absl::Status status;
-    const absl::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(ledgers_, [&](const auto& entry) {
       const auto header = checkpoint::ReadHeader(*store_, entry.first);
       if (header.ok() && header->has_value()) return (*header)->digest != entry.second.digest();
@@ -94,8 +94,8 @@ class StoredCheckpoints : public Checkpoints {
  private:
   const std::unique_ptr<state::Store> store_;
   std::atomic<bool> failing_ = false;
-  absl::Mutex mutex_;
-  std::map<kafka::TopicPartition, Ledger> ledgers_;
+  Mutex mutex_;
+  std::map<kafka::TopicPartition, Ledger> ledgers_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A lone gateway's: written straight to its store.
@@ -235,18 +235,20 @@ class SharedCheckpoints final : public StoredCheckpoints {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Checkpoints>> Checkpoints::Open(const Options& options,
-                                                               const std::string& member_name,
-                                                               kafka::Admin& admin) {
-  const bool lone = options.group.empty();
-  if (lone && options.state_dir.empty()) return nullptr;
-  absl::StatusOr<std::unique_ptr<state::Store>> store = state::Store::Open(
-      {.path = options.state_dir,
-       .label = lone ? "checkpoints of a lone gateway"
-                     : absl::StrCat("checkpoints of the gateway group ", options.group)});
+absl::StatusOr<std::unique_ptr<Checkpoints>> Checkpoints::OpenLocal(const std::string& folder) {
+  if (folder.empty()) return nullptr;
+  auto store = state::Store::Open({.path = folder, .label = "checkpoints of a lone gateway"});
   if (!store.ok()) return store.status();
-  if (lone) return std::make_unique<LocalCheckpoints>(*std::move(store));
+  return std::make_unique<LocalCheckpoints>(*std::move(store));
+}
 
+absl::StatusOr<std::unique_ptr<Checkpoints>> Checkpoints::OpenShared(const Options& options,
+                                                                     const std::string& member_name,
+                                                                     kafka::Admin& admin) {
+  auto store = state::Store::Open(
+      {.path = options.state_dir,
+       .label = absl::StrCat("checkpoints of the gateway group ", options.group)});
+  if (!store.ok()) return store.status();
   const std::string topic = StateTopicName(options.group);
   const absl::Status status = EnsureStateTopic(admin, topic, absl::Now() + options.connect_timeout);
   if (!status.ok()) {

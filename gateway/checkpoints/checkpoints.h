@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "dispatch/row.h"
+#include "dispatch/rows/row.h"
 #include "gateway/config/options.h"
 #include "kafka/admin.h"
 #include "kafka/group_member.h"
@@ -18,12 +18,15 @@ namespace tickgate::gateway {
 // they stay off the hot path. One thread may load while another saves.
 class Checkpoints {
  public:
-  // Null for a replica with no state folder, and for a group whose topic cannot be had, which is
-  // logged. Fails on a folder that is damaged, foreign or locked. `admin` outlives the result.
-  // `member_name` is this member's alone, and stays the same across its restarts.
-  static absl::StatusOr<std::unique_ptr<Checkpoints>> Open(const Options& options,
-                                                           const std::string& member_name,
-                                                           kafka::Admin& admin);
+  // Both fail on a folder that is damaged, foreign or locked.
+
+  // A replica's. Null without a folder.
+  static absl::StatusOr<std::unique_ptr<Checkpoints>> OpenLocal(const std::string& folder);
+  // A member's. Null if the group's topic cannot be had, which is logged. `admin` outlives the
+  // result. `member_name` is this member's alone, and stays the same across its restarts.
+  static absl::StatusOr<std::unique_ptr<Checkpoints>> OpenShared(const Options& options,
+                                                                 const std::string& member_name,
+                                                                 kafka::Admin& admin);
   virtual ~Checkpoints() = default;
 
   // Waits until Load sees what any member had saved before this call. DeadlineExceeded means that

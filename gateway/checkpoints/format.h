@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "dispatch/row.h"
+#include "dispatch/rows/row.h"
 #include "kafka/record.h"
 
 namespace tickgate::gateway::checkpoint {

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "dispatch/row.h"
+#include "dispatch/rows/row.h"
 #include "gateway/checkpoints/format.h"
 #include "state/store.h"
 

@@ -29,6 +29,8 @@ struct Limits {
   int64_t row_bytes = int64_t{1} << 30;
   int64_t partitions = 10'000;
   market::PayloadLimits payload;
+  // Of updates in one response, which with its positions stays under 1 MiB. It has no flag.
+  int64_t response_bytes = int64_t{768} << 10;
 };
 
 struct AccessOptions {
@@ -63,8 +65,6 @@ struct Options {
   absl::Duration time_skew = absl::Minutes(1);
   // How long Kafka may be unreachable at start before the gateway gives up.
   absl::Duration connect_timeout = absl::Seconds(10);
-  // The broker is the demo's, which cannot look up offsets by time or describe groups.
-  bool embedded_broker = false;
   AccessOptions access;
   Limits limits;
   LogOptions log;

@@ -196,7 +196,7 @@ void AddLimits(Builder& table) {
   table.Bytes("max-row-bytes", FIELD(limits.row_bytes), kKiB, 1024 * kGiB,
               "Memory for latest rows; past it, rows are evicted");
   table.Count("max-partitions", FIELD(limits.partitions), 1, kBillion,
-              "Partitions seen since the start; a topic that passes it is not served");
+              "Partitions of the served topics; a topic that passes it is not served");
   table.Bytes("max-payload-bytes", FIELD(limits.payload.max_bytes), 64, kGiB,
               "A larger update travels without its body; stock clients take 4MiB");
   table.Count("max-payload-depth", FIELD(limits.payload.max_depth), 1, 1000,

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "dispatch/notices.h"
+#include "dispatch/streams/notices.h"
 #include "kafka/partitioner.h"
 
 namespace tickgate::gateway {
@@ -47,13 +47,13 @@ std::string MemberName::ClientId() const {
 }
 
 void Directory::Introduce(std::string group, MemberName self) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   group_ = std::move(group);
   self_ = std::move(self);
 }
 
 bool Directory::Update(const kafka::GroupInfo& info) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   settled_ = info.state == "Stable";
   // During a rebalance Kafka describes no assignments, though most of them stay as they are.
   if (!settled_ && !info.members.empty()) return false;
@@ -97,7 +97,7 @@ bool Directory::Update(const kafka::GroupInfo& info) {
 }
 
 absl::StatusOr<std::string> Directory::OwnerOf(const dispatch::Partition& partition) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto owner = owners_.find(partition.key);
   if (owner == owners_.end()) {
     return absl::UnavailableError(absl::StrCat(partition.key, " has no owner yet"));
@@ -115,19 +115,19 @@ absl::StatusOr<std::string> Directory::OwnerOf(const dispatch::Partition& partit
 }
 
 std::vector<std::string> Directory::addresses() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::string> addresses;
   for (const v1::MemberStatus& member : status_.members()) addresses.push_back(member.address());
   return addresses;
 }
 
 bool Directory::settled() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return settled_;
 }
 
 v1::GroupStatus Directory::status() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   v1::GroupStatus status = status_;
   status.set_name(group_);
   return status;

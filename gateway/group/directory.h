@@ -1,15 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "dispatch/catalog.h"
+#include "base/mutex.h"
+#include "dispatch/topics/catalog.h"
 #include "kafka/admin.h"
 #include "tickgate/v1/market_data.pb.h"
 
@@ -41,15 +39,15 @@ class Directory {
   std::vector<std::string> addresses() const;
   bool settled() const;
   v1::GroupStatus status() const;
-  const std::string& group() const { return group_; }
 
  private:
-  mutable std::mutex mutex_;
-  std::string group_;
-  MemberName self_;
-  v1::GroupStatus status_;
-  std::map<std::string, std::string> owners_;  // From "topic/partition" to a client id.
-  bool settled_ = false;
+  mutable Mutex mutex_;
+  std::string group_ ABSL_GUARDED_BY(mutex_);
+  MemberName self_ ABSL_GUARDED_BY(mutex_);
+  v1::GroupStatus status_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::string> owners_
+      ABSL_GUARDED_BY(mutex_);  // From "topic/partition" to a client id.
+  bool settled_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tickgate::gateway

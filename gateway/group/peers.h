@@ -4,12 +4,10 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "gateway/config/options.h"
 #include "tickgate/internal/v1/relay.pb.h"
 
 namespace tickgate::gateway {
@@ -34,18 +32,18 @@ class PeerCall {
 // Connections to the other members of the group. Thread-safe.
 class Peers {
  public:
-  static absl::StatusOr<std::unique_ptr<Peers>> Create(const Options& options);
-  // Cancels the calls, and waits for their listeners to be told.
+  using OnSymbols = std::function<void(absl::StatusOr<internal::v1::FindSymbolsResponse>)>;
+
+  // Cancels the calls, and waits for their callers to be told.
   virtual ~Peers() = default;
 
   // The call holds the listener until it has ended.
   virtual std::shared_ptr<PeerCall> Subscribe(const std::string& address,
                                               const internal::v1::SubscribeRequest& request,
                                               std::shared_ptr<PeerCall::Listener> listener) = 0;
-  // Blocks.
-  virtual absl::StatusOr<internal::v1::FindSymbolsResponse> FindSymbols(
-      const std::string& address, const internal::v1::FindSymbolsRequest& request,
-      absl::Duration timeout) = 0;
+  // `then` is called once, on any thread, and must not block.
+  virtual void FindSymbols(const std::string& address, internal::v1::FindSymbolsRequest request,
+                           OnSymbols then) = 0;
   // Lets go of the connections to all others.
   virtual void KeepOnly(const std::vector<std::string>& addresses) = 0;
   virtual int64_t calls() const = 0;

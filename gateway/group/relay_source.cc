@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "dispatch/wire.h"
+#include "base/wire.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -22,38 +22,39 @@ kafka::Position FromProto(const v1::Position& position) {
 
 }  // namespace
 
-RelaySource::RelaySource(const Setup& setup, TaskQueue& tasks, dispatch::Resources& resources)
+RelaySource::RelaySource(const Setup& setup, Executor& tasks, dispatch::Resources& resources)
     : address_(setup.address),
       conflates_when_slow_(setup.request.on_slow() == v1::ON_SLOW_CONFLATE),
-      starts_behind_(std::ranges::any_of(setup.tracks, &dispatch::Track::placed)),
+      starts_behind_(std::ranges::any_of(setup.positions, &dispatch::StreamPosition::fixed)),
       wake_(setup.wake),
       tasks_(tasks),
       resources_(resources),
-      heard_ns_(MonotonicNs()) {
-  for (const dispatch::Track& track : setup.tracks) tracks_[track.partition->key] = track;
+      heard_ns_(tasks_.NowNs()) {
+  for (const dispatch::StreamPosition& start : setup.positions)
+    starts_[start.partition->key] = start;
 }
 
-std::shared_ptr<RelaySource> RelaySource::Start(Setup setup, Peers& peers, TaskQueue& tasks,
+std::shared_ptr<RelaySource> RelaySource::Start(Setup setup, Peers& peers, Executor& tasks,
                                                 dispatch::Resources& resources) {
   auto source = std::make_shared<RelaySource>(setup, tasks, resources);
   internal::v1::SubscribeRequest request;
   *request.mutable_request() = std::move(setup.request);
   request.mutable_request()->clear_topics();
   request.mutable_request()->clear_resume();
-  for (const dispatch::Track& track : setup.tracks) {
-    request.add_partitions(track.partition->key);
-    if (!track.placed()) continue;
+  for (const dispatch::StreamPosition& start : setup.positions) {
+    request.add_partitions(start.partition->key);
+    if (!start.fixed()) continue;
     v1::Position& position =
-        (*request.mutable_request()->mutable_resume()->mutable_positions())[track.partition->key];
-    position.set_next_offset(track.position.next_offset);
-    if (track.position.epoch >= 0) position.set_leader_epoch(track.position.epoch);
-    position.set_topic_id(track.topic_id);
+        (*request.mutable_request()->mutable_resume()->mutable_positions())[start.partition->key];
+    position.set_next_offset(start.position.next_offset);
+    if (start.position.epoch >= 0) position.set_leader_epoch(start.position.epoch);
+    position.set_topic_id(start.topic_id);
   }
   const std::shared_ptr<PeerCall> call = peers.Subscribe(setup.address, request, source);
-  std::unique_lock lock(source->mutex_);
+  MutexLock lock(source->mutex_);
   source->call_ = call;
   const bool ended = source->ended_;
-  lock.unlock();
+  lock.Unlock();
   if (ended) call->Cancel();
   return source;
 }
@@ -65,12 +66,12 @@ bool RelaySource::IsFull() const {
 
 std::optional<dispatch::Event> RelaySource::Take(int64_t& room,
                                                  std::vector<dispatch::ChunkRef>& out) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::optional<dispatch::Event> event = outbox_.Take(room, out);
   if (outbox_.empty()) queued_responses_ = 0;
   if (paused_ && !IsFull()) {
     paused_ = false;
-    heard_ns_ = MonotonicNs();
+    heard_ns_ = tasks_.NowNs();
     tasks_.Post([call = call_] {
       if (const auto alive = call.lock()) alive->Resume();
     });
@@ -79,23 +80,23 @@ std::optional<dispatch::Event> RelaySource::Take(int64_t& room,
 }
 
 void RelaySource::Close() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   End({});
   outbox_.Clear();
 }
 
 int64_t RelaySource::backlog_bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return outbox_.bytes();
 }
 
 bool RelaySource::opened() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return opened_;
 }
 
 bool RelaySource::ended() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return ended_;
 }
 
@@ -109,7 +110,7 @@ void RelaySource::End(event::Ended ended) {
 
 void RelaySource::CheckSilence(int64_t now_ns) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (ended_ || paused_ || now_ns - heard_ns_ < kSilenceNs) return;
     End({.detail = absl::StrCat("member ", address_, " does not answer")});
   }
@@ -118,7 +119,7 @@ void RelaySource::CheckSilence(int64_t now_ns) {
 
 void RelaySource::OnEnd(const absl::Status& status) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const bool too_slow = opened_ && absl::IsResourceExhausted(status);
     End({.reason = too_slow ? event::Ended::kOverflow : event::Ended::kLost,
          .detail = absl::StrCat("member ", address_, ": ", status.message())});
@@ -127,14 +128,14 @@ void RelaySource::OnEnd(const absl::Status& status) {
 }
 
 bool RelaySource::OnResponse(std::string response) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (ended_) return true;
-  heard_ns_ = MonotonicNs();
+  heard_ns_ = tasks_.NowNs();
   Translate(std::move(response));
   if (outbox_.empty()) return true;
   ++queued_responses_;
   const bool paused = paused_ = IsFull();
-  lock.unlock();
+  lock.Unlock();
   wake_(true);
   return !paused;
 }
@@ -142,7 +143,12 @@ bool RelaySource::OnResponse(std::string response) {
 void RelaySource::Translate(std::string response) {
   dispatch::Chunk::Contents contents;
   std::string_view rest = response;  // A gateway writes the updates first.
-  while (dispatch::wire::ConsumeBytesField(dispatch::wire::kUpdatesField, rest)) ++contents.updates;
+  WireReader reader(rest);
+  for (WireField field;
+       reader.Next(field) && field.number == v1::SubscribeResponse::kUpdatesFieldNumber;
+       rest = reader.rest()) {
+    ++contents.updates;
+  }
   v1::SubscribeResponse tail;
   if (!tail.ParseFromString(rest) || tail.updates_size() > 0) {
     End({.detail = absl::StrCat("member ", address_, " sent a response that cannot be read")});
@@ -154,19 +160,21 @@ void RelaySource::Translate(std::string response) {
   const bool is_gap =
       std::ranges::count(tail.notices(), v1::NOTICE_KIND_GAP, &v1::Notice::kind) > 0;
   for (const auto& [key, position] : tail.cursor().positions()) {
-    const auto found = tracks_.find(key);
-    if (found == tracks_.end() || is_gap) continue;
-    const dispatch::Track& track = found->second;
-    if (position.topic_id() != track.topic_id) {
+    const auto found = starts_.find(key);
+    if (found == starts_.end() || is_gap) continue;
+    const dispatch::StreamPosition& start = found->second;
+    if (position.topic_id() != start.topic_id) {
       End({.detail = absl::StrCat("member ", address_, " has another ", key)});
       return;
     }
     // The stream may still owe its client a gap before the position that it asked for.
-    if (opened_ || !track.placed())
-      contents.advances.push_back({track.partition, FromProto(position)});
+    if (opened_ || !start.fixed())
+      contents.positions.push_back({start.partition, FromProto(position)});
   }
-  if (contents.updates > 0 || !contents.advances.empty()) {
-    outbox_.Push(std::make_shared<dispatch::Chunk>(std::move(contents), resources_.buffered_bytes));
+  if (contents.updates > 0 || !contents.positions.empty()) {
+    auto chunk = std::make_shared<dispatch::Chunk>(std::move(contents), resources_.buffered_bytes);
+    if (!resources_.MayKeep(chunk->weight())) return End(dispatch::Starved());
+    outbox_.Push(std::move(chunk));
   }
   for (const v1::Notice& notice : tail.notices()) OnNotice(notice, tail.cursor());
 }
@@ -198,13 +206,13 @@ void RelaySource::OnNotice(const v1::Notice& notice, const v1::Cursor& cursor) {
       outbox_.Push(event::Trouble{});
       break;
     case v1::NOTICE_KIND_GAP: {
-      // This gateway finds any other gap for itself, when it checks the stream's places.
-      const auto track = tracks_.find(absl::StrCat(notice.topic(), "/", notice.partition()));
-      if (notice.gap_reason() == v1::GAP_REASON_TRUNCATED && track != tracks_.end() &&
-          cursor.positions().contains(track->first)) {
+      // This gateway finds any other gap for itself, when it checks the stream's positions.
+      const auto start = starts_.find(absl::StrCat(notice.topic(), "/", notice.partition()));
+      if (notice.gap_reason() == v1::GAP_REASON_TRUNCATED && start != starts_.end() &&
+          cursor.positions().contains(start->first)) {
         End({.reason = event::Ended::kTruncated,
-             .truncated = {track->second.partition,
-                           FromProto(cursor.positions().at(track->first))}});
+             .truncated = {start->second.partition,
+                           FromProto(cursor.positions().at(start->first))}});
       } else {
         End({.detail = notice.message()});
       }

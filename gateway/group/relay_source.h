@@ -1,15 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "dispatch/source.h"
-#include "dispatch/track.h"
-#include "gateway/group/peers.h"
+#include "base/mutex.h"
 #include "base/threads.h"
+#include "dispatch/streams/outbox.h"
+#include "dispatch/topics/position.h"
+#include "gateway/group/peers.h"
 
 namespace tickgate::gateway {
 
@@ -22,15 +22,15 @@ class RelaySource final : public dispatch::Source,
  public:
   struct Setup {
     std::string address;
-    v1::SubscribeRequest request;  // Its topics and cursor are replaced by the tracks'.
-    std::vector<dispatch::Track> tracks;
+    v1::SubscribeRequest request;  // Its topics and cursor are replaced by the positions'.
+    std::vector<dispatch::StreamPosition> positions;
     dispatch::Waker wake;
   };
 
   // gRPC is called from `tasks`, never from the stream's lock.
-  static std::shared_ptr<RelaySource> Start(Setup setup, Peers& peers, TaskQueue& tasks,
+  static std::shared_ptr<RelaySource> Start(Setup setup, Peers& peers, Executor& tasks,
                                             dispatch::Resources& resources);
-  RelaySource(const Setup& setup, TaskQueue& tasks, dispatch::Resources& resources);
+  RelaySource(const Setup& setup, Executor& tasks, dispatch::Resources& resources);
 
   std::optional<dispatch::Event> Take(int64_t& room, std::vector<dispatch::ChunkRef>& out) override;
   void Close() override;
@@ -46,28 +46,28 @@ class RelaySource final : public dispatch::Source,
   bool OnResponse(std::string response) override;
   void OnEnd(const absl::Status& status) override;
 
-  // These are called with the lock held.
-  void Translate(std::string response);
-  void OnNotice(const v1::Notice& notice, const v1::Cursor& cursor);
-  void End(dispatch::event::Ended ended);
-  bool IsFull() const;
+  void Translate(std::string response) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnNotice(const v1::Notice& notice, const v1::Cursor& cursor)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void End(dispatch::event::Ended ended) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsFull() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string address_;
   const bool conflates_when_slow_;
   const bool starts_behind_;
   const dispatch::Waker wake_;
-  TaskQueue& tasks_;
+  Executor& tasks_;
   dispatch::Resources& resources_;
-  absl::flat_hash_map<std::string_view, dispatch::Track> tracks_;  // By "topic/partition".
+  absl::flat_hash_map<std::string_view, dispatch::StreamPosition> starts_;  // By "topic/partition".
 
-  mutable std::mutex mutex_;
-  std::weak_ptr<PeerCall> call_;
-  dispatch::Outbox outbox_;
-  int64_t heard_ns_;
-  int queued_responses_ = 0;
-  bool opened_ = false;
-  bool paused_ = false;
-  bool ended_ = false;
+  mutable Mutex mutex_;
+  std::weak_ptr<PeerCall> call_ ABSL_GUARDED_BY(mutex_);
+  dispatch::Outbox outbox_ ABSL_GUARDED_BY(mutex_);
+  int64_t heard_ns_ ABSL_GUARDED_BY(mutex_);
+  int queued_responses_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool opened_ ABSL_GUARDED_BY(mutex_) = false;
+  bool paused_ ABSL_GUARDED_BY(mutex_) = false;
+  bool ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tickgate::gateway

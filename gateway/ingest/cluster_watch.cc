@@ -6,7 +6,6 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "dispatch/resources.h"
 #include "gateway/checkpoints/state_topic.h"
 #include "kafka/group_member.h"
 
@@ -20,45 +19,45 @@ constexpr int64_t kSilenceWhenDownNs = 4 * kSecond;
 }  // namespace
 
 ClusterWatch::ClusterWatch(const Options& options, uint32_t tick_lanes, kafka::Admin& admin,
-                           std::function<void()> on_change)
+                           Waiters waiters, std::function<void()> on_change)
     : options_(options),
       admin_(admin),
+      waiters_(waiters),
       on_change_(std::move(on_change)),
-      catalog_(tick_lanes, options.limits.partitions) {}
+      catalog_(tick_lanes) {}
 
 TopologyRef ClusterWatch::topology() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return topology_;
 }
 
 absl::Status ClusterWatch::health() const {
-  const std::scoped_lock lock(mutex_);
-  if (failures_ < kFailuresWhenDown ||
-      MonotonicNs() - answered_ns_ < kSilenceWhenDownNs) {
+  const MutexLock lock(mutex_);
+  if (failures_ < kFailuresWhenDown || NowNs() - answered_ns_ < kSilenceWhenDownNs) {
     return absl::OkStatus();
   }
   return absl::UnavailableError(absl::StrCat("the gateway has lost Kafka: ", last_error_));
 }
 
 void ClusterWatch::OnAnswer() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   failures_ = 0;
-  answered_ns_ = MonotonicNs();
+  answered_ns_ = NowNs();
 }
 
 absl::StatusOr<TopologyRef> ClusterWatch::FreshTopology(int64_t since_ns, absl::Duration timeout) {
-  const std::scoped_lock lock(described_.mutex);
+  const MutexLock lock(describing_);
   if (described_.asked_ns >= since_ns) return described_.outcome;
-  described_.asked_ns = MonotonicNs();
+  described_.asked_ns = NowNs();
   const absl::StatusOr<kafka::ClusterInfo> cluster = admin_.DescribeCluster(timeout);
   if (cluster.ok()) {
     OnAnswer();
     described_.outcome = Update(*cluster);
   } else {
     // A failure is as fresh as its end, or those who queued behind it would each wait their turn.
-    described_.asked_ns = MonotonicNs();
+    described_.asked_ns = NowNs();
     described_.outcome = cluster.status();
-    const std::scoped_lock state_lock(mutex_);
+    const MutexLock state_lock(mutex_);
     ++failures_;
     last_error_ = cluster.status().message();
   }
@@ -77,26 +76,38 @@ TopologyRef ClusterWatch::Update(const kafka::ClusterInfo& cluster) {
   const absl::Time now = std::exchange(described_once_, true) ? absl::Now() : absl::InfinitePast();
   auto next = std::make_shared<Topology>();
   bool changed = false;
+  // Those that are served already come first, so that a new topic never displaces one.
+  int64_t room = options_.limits.partitions;
+  std::vector<const kafka::TopicInfo*> news;
   for (const kafka::TopicInfo& info : cluster.topics) {
     if (!Serves(info.name)) continue;
     const ServedTopic* known = before->Find(info.name);
     // A broker that lags may still describe a topic as it was.
-    if (known != nullptr &&
-        (info.id == known->id ? static_cast<size_t>(info.partitions) <= known->partitions.size()
-                              : info.id == former_ids_[info.name])) {
+    const bool same = known != nullptr && info.id == known->id;
+    const bool stale = known != nullptr && !same && info.id == former_ids_[info.name];
+    if (same || stale) {
       next->topics[info.name] = *known;
+      room -= std::ssize(known->partitions);
+    }
+    if (!stale && info.partitions > (same ? std::ssize(known->partitions) : 0)) {
+      news.push_back(&info);
+    }
+  }
+  for (const kafka::TopicInfo* described : news) {
+    const kafka::TopicInfo& info = *described;
+    const ServedTopic* known = before->Find(info.name);
+    if (next->topics.erase(info.name) > 0) room += std::ssize(known->partitions);
+    if (info.partitions > room) {
+      LOG_EVERY_N_SEC(ERROR, 60) << "not serving " << info.name
+                                 << ": its partitions would pass --max-partitions";
       continue;
     }
+    room -= info.partitions;
     const auto own = options_.topic_settings.find(info.name);
     dispatch::Partitions partitions = catalog_.Intern(
         info.name, info.partitions,
         own != options_.topic_settings.end() ? own->second : market::DefaultSettings(info.name),
         options_.limits.payload);
-    if (partitions.empty()) {
-      LOG_IF_EVERY_N_SEC(ERROR, info.partitions > 0, 60)
-          << "not serving " << info.name << ": its partitions would pass --max-partitions";
-      continue;
-    }
     const dispatch::Topic& topic = *partitions[0]->topic;
     if (known != nullptr && known->id == info.id) {
       topic.rules.OnPartitionCountChanged();
@@ -112,27 +123,30 @@ TopologyRef ClusterWatch::Update(const kafka::ClusterInfo& cluster) {
     changed = true;
   }
   if (!changed && next->topics.size() == before->topics.size()) return before;
+  for (const auto& [name, served] : before->topics) {
+    if (next->Find(name) == nullptr) served.topic->rules.ForgetKeys();
+  }
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     topology_ = next;
   }
   on_change_();
   return next;
 }
 
-absl::StatusOr<std::shared_ptr<const LogBounds>> ClusterWatch::FreshBounds(int64_t since_ns) {
-  const std::scoped_lock lock(bounds_.mutex);
+absl::StatusOr<BoundsRef> ClusterWatch::FreshBounds(int64_t since_ns) {
+  const MutexLock lock(bounding_);
   if (bounds_.asked_ns >= since_ns &&
       (!bounds_.outcome.ok() || (*bounds_.outcome)->topology == topology())) {
     return bounds_.outcome;
   }
-  bounds_.asked_ns = MonotonicNs();
-  bounds_.outcome = AskBounds(bounds_.asked_ns);
-  if (!bounds_.outcome.ok()) bounds_.asked_ns = MonotonicNs();
+  bounds_.asked_ns = NowNs();
+  bounds_.outcome = FetchBounds(bounds_.asked_ns);
+  if (!bounds_.outcome.ok()) bounds_.asked_ns = NowNs();
   return bounds_.outcome;
 }
 
-absl::StatusOr<std::shared_ptr<const LogBounds>> ClusterWatch::AskBounds(int64_t since_ns) {
+absl::StatusOr<BoundsRef> ClusterWatch::FetchBounds(int64_t since_ns) {
   const absl::StatusOr<TopologyRef> fresh = FreshTopology(since_ns);
   if (!fresh.ok()) return fresh.status();
   auto bounds = std::make_shared<LogBounds>(LogBounds{.topology = *fresh});
@@ -152,10 +166,26 @@ absl::StatusOr<std::shared_ptr<const LogBounds>> ClusterWatch::AskBounds(int64_t
 }
 
 absl::StatusOr<std::vector<int64_t>> ClusterWatch::OffsetsAt(const dispatch::Partitions& partitions,
-                                                             absl::Time time) {
+                                                             absl::Time time, int64_t otherwise) {
   if (partitions.empty()) return std::vector<int64_t>();
-  if (options_.embedded_broker) return admin_.BeginOffsets(KafkaNames(partitions), kKafkaTimeout);
-  return admin_.OffsetsAt(KafkaNames(partitions), std::max(time, absl::UnixEpoch()), kKafkaTimeout);
+  auto offsets =
+      admin_.OffsetsAt(KafkaNames(partitions), std::max(time, absl::UnixEpoch()), kKafkaTimeout);
+  if (absl::IsUnimplemented(offsets.status())) return std::vector(partitions.size(), otherwise);
+  return offsets;
+}
+
+void ClusterWatch::AskTopology(int64_t since_ns, Then<TopologyRef> then) {
+  waiters_.topology.Post([=, this] { then(FreshTopology(since_ns)); });
+}
+
+void ClusterWatch::AskBounds(int64_t since_ns, Then<BoundsRef> then) {
+  waiters_.bounds.Post([=, this] { then(FreshBounds(since_ns)); });
+}
+
+void ClusterWatch::AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
+                                Then<std::vector<int64_t>> then) {
+  if (partitions.empty()) return then(std::vector<int64_t>());
+  waiters_.times.Post([=, this] { then(OffsetsAt(partitions, time, otherwise)); });
 }
 
 }  // namespace tickgate::gateway

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
+#include "base/threads.h"
 #include "gateway/config/options.h"
 #include "gateway/ingest/topology.h"
 #include "kafka/admin.h"
@@ -27,24 +27,42 @@ struct LogBounds {
   TopologyRef topology;
   absl::flat_hash_map<const dispatch::Partition*, Range> ranges;
 };
+using BoundsRef = std::shared_ptr<const LogBounds>;
 
 // What Kafka holds, and whether it answers. Callers who want it fresh share one request, so that a
 // crowd of reconnecting clients costs the brokers little. Thread-safe.
 class ClusterWatch {
  public:
+  // Where the Ask methods wait for Kafka. Requests of one kind are shared, so the first two need
+  // only a thread each.
+  struct Waiters {
+    Executor& topology;
+    Executor& bounds;
+    Executor& times;
+  };
+  template <typename T>
+  using Then = std::function<void(absl::StatusOr<T>)>;
+
   // `on_change` is called after the topology has changed, and must not call Fresh.
-  ClusterWatch(const Options& options, uint32_t tick_lanes, kafka::Admin& admin,
+  ClusterWatch(const Options& options, uint32_t tick_lanes, kafka::Admin& admin, Waiters waiters,
                std::function<void()> on_change);
 
   // Empty before the first FreshTopology.
   TopologyRef topology() const;
-  // Both block. The answer was asked for at `since_ns`, on the monotonic clock, or later.
+
+  // These block. The answer was asked for at `since_ns`, on the monotonic clock, or later.
   absl::StatusOr<TopologyRef> FreshTopology(int64_t since_ns,
                                             absl::Duration timeout = kKafkaTimeout);
-  absl::StatusOr<std::shared_ptr<const LogBounds>> FreshBounds(int64_t since_ns);
-  // As Admin::OffsetsAt. A broker that cannot tell gives the beginning.
+  absl::StatusOr<BoundsRef> FreshBounds(int64_t since_ns);
+  // As Admin::OffsetsAt. A broker that cannot tell gives `otherwise`.
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(const dispatch::Partitions& partitions,
-                                                 absl::Time time);
+                                                 absl::Time time, int64_t otherwise);
+
+  // The same without blocking. `then` is called on a waiter's thread, and should only post a task.
+  void AskTopology(int64_t since_ns, Then<TopologyRef> then);
+  void AskBounds(int64_t since_ns, Then<BoundsRef> then);
+  void AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
+                    Then<std::vector<int64_t>> then);
 
   // Unavailable, with the cause, once Kafka has answered nothing for some seconds.
   absl::Status health() const;
@@ -54,30 +72,34 @@ class ClusterWatch {
   // One request at a time, whose outcome serves all who wanted one before it was sent.
   template <typename T>
   struct Shared {
-    std::mutex mutex;
     int64_t asked_ns = -1;
     absl::StatusOr<T> outcome;
   };
 
-  TopologyRef Update(const kafka::ClusterInfo& cluster);
+  int64_t NowNs() const { return waiters_.topology.NowNs(); }
+  TopologyRef Update(const kafka::ClusterInfo& cluster) ABSL_EXCLUSIVE_LOCKS_REQUIRED(describing_);
   bool Serves(const std::string& topic) const;
-  absl::StatusOr<std::shared_ptr<const LogBounds>> AskBounds(int64_t since_ns);
+  absl::StatusOr<BoundsRef> FetchBounds(int64_t since_ns);
 
   const Options& options_;
   kafka::Admin& admin_;
+  const Waiters waiters_;
   const std::function<void()> on_change_;
 
-  Shared<TopologyRef> described_;
-  dispatch::Catalog catalog_;                      // Under described_.mutex, like the next two.
-  std::map<std::string, std::string> former_ids_;  // By topic.
-  bool described_once_ = false;
-  Shared<std::shared_ptr<const LogBounds>> bounds_;
+  Mutex describing_;
+  Shared<TopologyRef> described_ ABSL_GUARDED_BY(describing_);
+  dispatch::Catalog catalog_ ABSL_GUARDED_BY(describing_);
+  std::map<std::string, std::string> former_ids_ ABSL_GUARDED_BY(describing_);  // By topic.
+  bool described_once_ ABSL_GUARDED_BY(describing_) = false;
 
-  mutable std::mutex mutex_;
-  TopologyRef topology_ = std::make_shared<Topology>();
-  int failures_ = 0;  // Since the last answer.
-  int64_t answered_ns_ = 0;
-  std::string last_error_;
+  Mutex bounding_;
+  Shared<BoundsRef> bounds_ ABSL_GUARDED_BY(bounding_);
+
+  mutable Mutex mutex_;
+  TopologyRef topology_ ABSL_GUARDED_BY(mutex_) = std::make_shared<Topology>();
+  int failures_ ABSL_GUARDED_BY(mutex_) = 0;  // Since the last answer.
+  int64_t answered_ns_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::string last_error_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tickgate::gateway

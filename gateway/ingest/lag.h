@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/mutex.h"
+#include "dispatch/lanes/lanes.h"
 #include "gateway/ingest/cluster_watch.h"
-#include "gateway/ingest/lanes.h"
 #include "kafka/admin.h"
 
 namespace tickgate::gateway {
@@ -25,8 +25,8 @@ class LagMeter {
     double seconds = 0;
   };
 
-  LagMeter(kafka::Admin& admin, ClusterWatch& cluster, const Lanes& lanes)
-      : admin_(admin), cluster_(cluster), lanes_(lanes) {}
+  LagMeter(kafka::Admin& admin, ClusterWatch& cluster, dispatch::Lanes& lanes, const Clock& clock)
+      : admin_(admin), cluster_(cluster), lanes_(lanes), clock_(clock) {}
 
   // Blocks. To be called about once a second. Returns, every few seconds for as long as it lasts,
   // the partitions that have unread records and do not move.
@@ -48,13 +48,14 @@ class LagMeter {
 
   kafka::Admin& admin_;
   ClusterWatch& cluster_;
-  const Lanes& lanes_;
+  dispatch::Lanes& lanes_;
+  const Clock& clock_;
 
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges_;
-  Troubles troubles_;
-  int64_t measured_ns_ = MonotonicNs();
-  int64_t tried_ns_ = measured_ns_;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges_ ABSL_GUARDED_BY(mutex_);
+  Troubles troubles_ ABSL_GUARDED_BY(mutex_);
+  int64_t measured_ns_ ABSL_GUARDED_BY(mutex_) = clock_.NowNs();
+  int64_t tried_ns_ ABSL_GUARDED_BY(mutex_) = clock_.NowNs();
 };
 
 }  // namespace tickgate::gateway

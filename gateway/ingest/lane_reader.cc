@@ -1,23 +1,22 @@
 #include "gateway/ingest/lane_reader.h"
 
+#include <array>
 #include <future>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "gateway/ingest/topology.h"
 #include "base/threads.h"
+#include "gateway/ingest/topology.h"
 
 namespace tickgate::gateway {
 namespace {
 
 constexpr int kBulkNice = 5;
 
-kafka::Reader::Assignment FromHead(const dispatch::OwnedPartition& owned) {
-  return {.partition = KafkaName(owned.partition),
-          .from = owned.head,
-          .tag = owned.partition.index,
-          .topic_id = owned.topic_id};
+kafka::Reader::Assignment AssignmentOf(const dispatch::Partition& partition, kafka::Position from,
+                                       const std::string& topic_id) {
+  return {KafkaName(partition), from, partition.index, topic_id};
 }
 
 void LogFaults(const dispatch::Partition& partition, int64_t offset, market::Faults faults) {
@@ -39,17 +38,16 @@ LaneReader::LaneReader(dispatch::Lane& lane, Setup setup)
                        SetUpThread(absl::StrCat("tg-shard-", shard), nice);
                      }}) {}
 
-absl::StatusOr<std::unique_ptr<LaneReader>> LaneReader::Start(const kafka::ClientConfig& config,
+absl::StatusOr<std::unique_ptr<LaneReader>> LaneReader::Start(const ReaderFactory& make_reader,
                                                               dispatch::Lane& lane, Setup setup) {
   std::unique_ptr<LaneReader> self(new LaneReader(lane, std::move(setup)));
   std::promise<absl::Status> created;
   std::future<absl::Status> outcome = created.get_future();
-  self->thread_ = std::thread([&config, &own = *self, created = std::move(created)]() mutable {
+  self->thread_ = std::thread([&make_reader, &own = *self, created = std::move(created)]() mutable {
     // librdkafka's threads are started from here, so that they have the lane's priority.
     SetUpThread(absl::StrCat("tg-read-", own.setup_.index), own.setup_.bulk ? kBulkNice : 0);
-    auto reader = kafka::Reader::Create(
-        config, {.client_id = absl::StrCat("tickgate-lane-", own.setup_.index),
-                 .prefetch_bytes = kPrefetchBytes});
+    auto reader = make_reader({.client_id = absl::StrCat("tickgate-lane-", own.setup_.index),
+                               .prefetch_bytes = kPrefetchBytes});
     if (reader.ok()) own.reader_ = std::move(*reader);
     created.set_value(reader.status());
     if (reader.ok()) own.Run();
@@ -65,7 +63,7 @@ LaneReader::~LaneReader() {
 }
 
 void LaneReader::Run() {
-  std::unique_lock reading(reading_mutex_);
+  MutexLock reading(reading_mutex_);
   while (!stopping_) {
     reader_->Poll(absl::Seconds(1), *this);
     if (const int64_t linger_ns = setup_.linger_ns();
@@ -75,18 +73,18 @@ void LaneReader::Run() {
     }
     if (!builder_.empty()) shards_.Submit(builder_.Finish(std::exchange(polled_ns_, 0)));
     if (interrupted_) {
-      reading.unlock();
-      const std::scoped_lock turn(turn_mutex_);
-      reading.lock();
+      reading.Unlock();
+      const MutexLock turn(turn_mutex_);
+      reading.Lock();
     }
   }
 }
 
 absl::Status LaneReader::BetweenBatches(absl::FunctionRef<absl::Status()> change) {
-  const std::scoped_lock turn(turn_mutex_);
+  const MutexLock turn(turn_mutex_);
   interrupted_ = true;
   reader_->Interrupt();
-  const std::scoped_lock reading(reading_mutex_);
+  const MutexLock reading(reading_mutex_);
   interrupted_ = false;
   shards_.Drain();
   return change();
@@ -105,7 +103,7 @@ absl::Status LaneReader::Change(const dispatch::Partitions& lost,
       const dispatch::Partition& partition = owned->partition;
       if (partition.index >= readings_.size()) readings_.resize(partition.index + 1);
       readings_[partition.index] = {&partition, owned->head};
-      assignments.push_back(FromHead(*owned));
+      assignments.push_back(AssignmentOf(partition, owned->head, owned->topic_id));
     }
     lane_.Own(std::move(gained));
     return reader_->Assign(assignments);
@@ -114,9 +112,9 @@ absl::Status LaneReader::Change(const dispatch::Partitions& lost,
 
 void LaneReader::Refetch(const dispatch::Partition& partition) {
   const absl::Status status = BetweenBatches([&] {
-    std::vector<kafka::Reader::Assignment> assignments;
-    lane_.With(partition, [&](const auto& owned) { assignments.push_back(FromHead(owned)); });
-    return reader_->Assign(assignments);
+    const std::optional<dispatch::PartitionState> state = lane_.StateOf(partition);
+    if (!state) return absl::OkStatus();
+    return reader_->Assign(std::array{AssignmentOf(partition, state->head, state->topic_id)});
   });
   if (!status.ok()) setup_.on_unreadable(partition);
 }

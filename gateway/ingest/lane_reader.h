@@ -3,14 +3,14 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "dispatch/lane.h"
-#include "dispatch/shards.h"
-#include "gateway/config/options.h"
+#include "base/mutex.h"
+#include "dispatch/lanes/lane.h"
+#include "dispatch/lanes/shards.h"
+#include "gateway/ingest/topology.h"
 #include "kafka/reader.h"
 
 namespace tickgate::gateway {
@@ -33,7 +33,7 @@ class LaneReader final : private kafka::Reader::Sink {
     std::function<void(const dispatch::Partition&)> on_unreadable;
   };
 
-  static absl::StatusOr<std::unique_ptr<LaneReader>> Start(const kafka::ClientConfig& config,
+  static absl::StatusOr<std::unique_ptr<LaneReader>> Start(const ReaderFactory& make_reader,
                                                            dispatch::Lane& lane, Setup setup);
   ~LaneReader() override;
 
@@ -66,8 +66,8 @@ class LaneReader final : private kafka::Reader::Sink {
 
   // The thread holds `reading_mutex_` but for when BetweenBatches, which holds `turn_mutex_`, asks
   // for it.
-  std::mutex turn_mutex_;
-  std::mutex reading_mutex_;
+  Mutex turn_mutex_;
+  Mutex reading_mutex_;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> stopping_ = false;
   std::unique_ptr<kafka::Reader> reader_;

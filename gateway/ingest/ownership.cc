@@ -12,54 +12,41 @@ namespace tickgate::gateway {
 using dispatch::Partition;
 using dispatch::Partitions;
 
-absl::Status Ownership::Start(uint32_t shards) {
-  const auto lanes = parts_.lanes.all();
+absl::Status Ownership::Start(const ReaderFactory& make_reader, uint32_t shards) {
+  auto& lanes = parts_.lanes.all();
   for (uint32_t i = 0; i < lanes.size(); ++i) {
     auto reader = LaneReader::Start(
-        parts_.options.kafka, *lanes[i],
+        make_reader, lanes[i],
         {.index = i,
          .shards = shards,
          .bulk = i + 1 == lanes.size(),
          .linger_ns = parts_.linger_ns,
-         .after_release = [this] { parts_.lanes.EnforceRowLimits(); },
+         .after_release = [this] { EnforceRowLimits(); },
          .on_unreadable = [this](const Partition& partition) { OnUnreadable(partition); }});
     if (!reader.ok()) return reader.status();
     readers_.push_back(std::move(*reader));
   }
-  loop_.Start("tg-ownership", [this] { return Reconcile(); });
   return absl::OkStatus();
 }
 
-void Ownership::Stop() {
-  loop_.Stop();
-  readers_.clear();
-}
-
-void Ownership::OnAssignment(const std::vector<kafka::TopicPartition>& assigned) {
-  ++rebalances_;
-  {
-    const std::scoped_lock lock(mutex_);
-    assigned_.emplace(assigned.begin(), assigned.end());
-  }
-  loop_.Poke();
-}
-
-bool Ownership::IsAssigned(const Partition& partition) const {
-  if (parts_.options.group.empty()) return true;
-  const std::scoped_lock lock(mutex_);
-  return assigned_ && assigned_->contains(KafkaName(partition));
+void Ownership::EnforceRowLimits() {
+  const char* flag = parts_.resources.rows.spent() ? "--max-rows" : "--max-row-bytes";
+  const dispatch::Topic* evicted = parts_.lanes.EnforceRowLimits();
+  LOG_IF_EVERY_N_SEC(WARNING, evicted != nullptr, 60)
+      << "evicting the oldest rows of " << evicted->name() << ", which has the most: " << flag
+      << " is reached";
 }
 
 void Ownership::OnUnreadable(const Partition& partition) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     unreadable_.insert(&partition);
   }
-  loop_.Poke();
+  parts_.reconcile_soon();
 }
 
 absl::Status Ownership::restored() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return restored_;
 }
 
@@ -73,17 +60,16 @@ std::vector<dispatch::Shards::Stats> Ownership::stats() const {
 absl::Duration Ownership::Reconcile() {
   const TopologyRef topology = parts_.cluster.topology();
   absl::flat_hash_set<const Partition*> unreadable;
-  bool knows_its_share = false;
+  const bool knows_its_share = parts_.share.known() || topology->topics.empty();
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     unreadable.swap(unreadable_);
-    knows_its_share = parts_.options.group.empty() || assigned_ || topology->topics.empty();
   }
   Partitions lost;
   for (const auto& [partition, topic_id] : owned_) {
     const ServedTopic* served = topology->Find(partition->topic->name());
     if (unreadable.contains(partition)) distrusted_.insert(partition);
-    if (served == nullptr || served->id != topic_id || !IsAssigned(*partition) ||
+    if (served == nullptr || served->id != topic_id || !parts_.share.Has(*partition) ||
         unreadable.contains(partition)) {
       lost.push_back(partition);
     }
@@ -91,8 +77,9 @@ absl::Duration Ownership::Reconcile() {
   Lose(lost);
 
   Partitions wanted = topology->AllPartitions();
-  std::erase_if(wanted,
-                [&](const Partition* one) { return owned_.contains(one) || !IsAssigned(*one); });
+  std::erase_if(wanted, [&](const Partition* one) {
+    return owned_.contains(one) || !parts_.share.Has(*one);
+  });
   absl::Status failure;
   if (!wanted.empty()) {
     absl::StatusOr<Gained> gained = Restore(wanted);
@@ -102,7 +89,7 @@ absl::Duration Ownership::Reconcile() {
   const size_t missing =
       std::erase_if(wanted, [&](const Partition* one) { return !owned_.contains(one); });
   if (!lost.empty() || !wanted.empty()) {
-    LOG_IF(INFO, !parts_.options.group.empty())
+    LOG_IF(INFO, !parts_.share.is_everything())
         << "reading " << owned_.size() << " partitions: gained " << wanted.size() << ", lost "
         << lost.size();
     parts_.on_change();
@@ -112,7 +99,7 @@ absl::Duration Ownership::Reconcile() {
   if (knows_its_share) {
     CheckRestored(missing, failure);
   } else {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     restored_ = absl::UnavailableError("the gateway is joining its group");
   }
   return missing > 0 ? absl::Milliseconds(200) : absl::Milliseconds(20);
@@ -120,9 +107,9 @@ absl::Duration Ownership::Reconcile() {
 
 void Ownership::CheckRestored(size_t missing, const absl::Status& why) {
   int64_t left = 0;
-  parts_.lanes.ForEach([&](const dispatch::OwnedPartition& owned) {
-    if (owned.restoring()) left += owned.restore_end - owned.head.next_offset;
-  });
+  for (const dispatch::PartitionState& state : parts_.lanes.States()) {
+    if (state.restoring()) left += state.restore_end - state.head.next_offset;
+  }
   absl::Status status;
   if (missing > 0) {
     status = absl::UnavailableError(
@@ -133,7 +120,7 @@ void Ownership::CheckRestored(size_t missing, const absl::Status& why) {
         absl::StrCat("the gateway is restoring its rows, with ", left, " records to go"));
   }
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     restored_ = status;
   }
   if (status.ok()) parts_.on_change();
@@ -165,7 +152,7 @@ void Ownership::Gain(Gained gained) {
       Lose(partitions);
     }
   }
-  parts_.lanes.EnforceRowLimits();
+  EnforceRowLimits();
 }
 
 absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partitions) {
@@ -175,7 +162,7 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
       return absl::UnavailableError("the group's checkpoints are still being read");
     }
   }
-  const auto bounds = parts_.cluster.FreshBounds(MonotonicNs());
+  const auto bounds = parts_.cluster.FreshBounds(parts_.clock.NowNs());
   if (!bounds.ok()) return bounds.status();
 
   Gained gained;
@@ -210,12 +197,12 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
     }
   }
   for (const auto& [start, asked] : by_start) {
-    const auto offsets = parts_.cluster.OffsetsAt(asked, start);
+    const auto offsets = parts_.cluster.OffsetsAt(asked, start, /*otherwise=*/0);
     for (size_t i = 0; offsets.ok() && i < asked.size(); ++i) {
       if ((*offsets)[i] == kafka::Admin::kUnknown) continue;
       const auto [begin, end] = (*bounds)->ranges.at(asked[i]);
       const int64_t from =
-          (*offsets)[i] == kafka::Admin::kNone ? end : std::min((*offsets)[i], end);
+          (*offsets)[i] == kafka::Admin::kNone ? end : std::clamp((*offsets)[i], begin, end);
       gain(*asked[i], {.topic_id = (*bounds)->topology->Find(asked[i]->topic->name())->id,
                        .position = {from},
                        .complete_since_ns = from == begin ? 0 : absl::ToUnixNanos(start)});

@@ -9,8 +9,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/time/time.h"
-#include "dispatch/catalog.h"
-#include "kafka/record.h"
+#include "dispatch/topics/catalog.h"
+#include "kafka/reader.h"
 
 namespace tickgate::gateway {
 
@@ -46,6 +46,9 @@ struct Topology {
 };
 
 using TopologyRef = std::shared_ptr<const Topology>;
+
+using ReaderFactory =
+    std::function<absl::StatusOr<std::unique_ptr<kafka::Reader>>(const kafka::Reader::Options&)>;
 
 inline kafka::TopicPartition KafkaName(const dispatch::Partition& partition) {
   return {partition.topic->name(), partition.number};

@@ -140,6 +140,9 @@ void AddPipeline(const v1::GetStatusResponse& status, Exposition& out) {
   add_lanes(&v1::LaneStatus::ring_bytes);
   out.Counter("tickgate_lane_release_seconds_total", "Time spent handing batches to streams.");
   add_lanes(&v1::LaneStatus::release_seconds);
+  out.Gauge("tickgate_lane_longest_hold_seconds",
+            "The longest hold of the lane's lock in the last 30 to 60 seconds.");
+  add_lanes(&v1::LaneStatus::longest_hold_seconds);
 
   out.Histogram("tickgate_latency_seconds", "Time of a batch from Kafka's client to gRPC.",
                 status.latency_seconds());

@@ -6,9 +6,11 @@ cc_test(
         "*.cc",
         "*.h",
     ]),
-    data = ["tsan.supp"],
     deps = [
-        "//dispatch",
+        "//dispatch/lanes",
+        "//dispatch/shapes",
+        "//dispatch/sources",
+        "//dispatch/streams",
         "@conda//:absl",
         "@conda//:gtest",
     ],

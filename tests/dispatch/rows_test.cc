@@ -1,55 +1,56 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/owned_partition.h"
-#include "dispatch/snapshot.h"
+#include "dispatch/lanes/epoch_history.h"
+#include "dispatch/sources/row_source.h"
+#include "dispatch/sources/snapshot_merger.h"
 #include "gtest/gtest.h"
-#include "tests/dispatch/model.h"
+#include "tests/dispatch/support.h"
+#include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::dispatch {
 namespace {
 
 using Offsets = std::vector<int64_t>;
 
-class LatestRows : public testing::Test {
+class LatestRows : public DispatchTest {
  protected:
   PartitionRows Make(size_t partition, int64_t from = 0) {
-    return {*log_.partitions()[partition], {.position = {from}}, *resources_};
+    return {*partitions_[partition], {.position = {from}}, resources_};
   }
-  static void Put(PartitionRows& rows, const std::string& key, int64_t offset, int64_t time_ns = 0,
-                  const std::string& occ = "", bool tombstone = false) {
+  void Put(PartitionRows& rows, const std::string& key, int64_t offset, int64_t time_ns = 0,
+           const std::string& occ = "", bool tombstone = false) {
     const std::optional<market::Contract> contract = market::ParseOcc(occ);
     rows.Apply(
         key,
         {.offset = offset, .time_ns = time_ns, .tombstone = tombstone, .key = key, .value = "{}"},
-        contract ? &*contract : nullptr, 0);
+        contract ? &*contract : nullptr, 0, pins_);
     rows.Settle();
+    ++pins_.now;
   }
-  static std::string Drain(Source& source) {
-    std::vector<ChunkRef> chunks;
-    for (int64_t room = 1 << 20; !source.Take(room, chunks);) {
-    }
-    std::string updates;
-    for (const ChunkRef& chunk : chunks) updates += chunk->contents().bytes;
-    return updates;
+  std::string Encode(Purpose purpose, Picks picks) {
+    return Drain(*RowSource::Start(
+        {.purpose = purpose, .shape = {Shape::Body::kRaw}, .picks = std::move(picks)}, feeders_,
+        resources_, [](bool) {}));
   }
   // The offsets in a snapshot of two partitions, which is the same if two members own them.
   Offsets Snapshot(size_t first, PartitionRows& a, PartitionRows& b) {
-    SnapshotRows all;
-    SnapshotMerger merger(*resources_);
+    Picks all;
+    const auto merger = std::make_shared<SnapshotMerger>(feeders_, resources_, [](bool) {});
     for (PartitionRows* rows : {&a, &b}) {
-      const Partition* partition = log_.partitions()[first++];
-      SnapshotRows part{.is_part = true};
-      rows->Collect({.symbols = {{}, {""}}}, [&](const RowRef& row) {
-        all.rows.push_back({partition, row});
-        part.rows.push_back({partition, row});
-      });
-      EXPECT_TRUE(
-          merger.Add(Drain(*MakeSnapshotSource(std::move(part), Format::kRaw, *resources_))));
+      const Pin pin{
+          .selection = std::make_shared<Selection>(Selection{.symbols = {{}, {""}}}),
+          .from = std::make_shared<dispatch::Offsets>(dispatch::Offsets{{partitions_[first++], 0}}),
+          .moment = pins_.now};
+      Picks part;
+      int steps = 100;
+      rows->ReadByOffset(pin, 0, steps, part);
+      all.insert(all.end(), part.begin(), part.end());
+      merger->Add(Chunk({Encode(Purpose::kSnapshotPart, part)}, resources_.buffered_bytes));
     }
-    const std::string updates =
-        Drain(*MakeSnapshotSource(std::move(all), Format::kRaw, *resources_));
-    EXPECT_EQ(Drain(merger), updates);
+    const std::string updates = Encode(Purpose::kSnapshot, all);
+    merger->Merge();
+    EXPECT_EQ(Drain(*merger), updates);
     v1::SubscribeResponse response;
     EXPECT_TRUE(response.ParseFromString(updates));
     Offsets offsets;
@@ -57,10 +58,7 @@ class LatestRows : public testing::Test {
     return offsets;
   }
 
-  static constexpr size_t kTicks = 0;
-  static constexpr size_t kOptions = 4;
-  ModelLog log_;
-  std::unique_ptr<Resources> resources_ = MakeResources(1 << 20);
+  Pins pins_;
 };
 
 TEST_F(LatestRows, TheLaterOfAKeyOnTwoPartitionsWins) {
@@ -73,7 +71,7 @@ TEST_F(LatestRows, TheLaterOfAKeyOnTwoPartitionsWins) {
   EXPECT_EQ(Snapshot(kTicks, a, b), Offsets{3});
   Put(a, "AAPL", 4, 300, "", /*tombstone=*/true);
   EXPECT_EQ(Snapshot(kTicks, a, b), Offsets{});
-  EXPECT_EQ(log_.partitions()[kTicks]->topic->rules.Violations().at("key_split"), 1);
+  EXPECT_EQ(partitions_[kTicks]->topic->rules.Violations().at("key_split"), 1);
 }
 
 TEST_F(LatestRows, ARootsTombstoneHidesOlderContractsOnAnotherPartition) {
@@ -91,10 +89,10 @@ TEST_F(LatestRows, AContractLeavesOnlyWhenExpiredAndQuiet) {
   Put(rows, "SPX", 1, 100, "SPX251027C06875000");
   Put(rows, "SPX", 2, 900, "SPX251027P06875000");
   Put(rows, "SPX", 3, 100, "SPX251028C06875000");
-  rows.Expire(20251028, 500);
+  rows.Expire(0, 20251028, 500, pins_);
   EXPECT_EQ(Snapshot(kOptions, rows, none), (Offsets{2, 3}));
   EXPECT_FALSE(rows.evicted());
-  EXPECT_EQ(resources_->rows.used(), 2);
+  EXPECT_EQ(resources_.rows.used(), 2);
 }
 
 TEST_F(LatestRows, OnlyOffsetsThatWereSeenAreSkipped) {
@@ -109,7 +107,7 @@ TEST_F(LatestRows, OnlyOffsetsThatWereSeenAreSkipped) {
   EXPECT_EQ(extent("S110", 111), Offsets{});
   EXPECT_EQ(extent("none", 50), (Offsets{50, 100}));
 
-  rows.Evict();
+  rows.Evict(pins_);
   EXPECT_TRUE(rows.evicted());
   EXPECT_EQ(rows.count(), 17);
   EXPECT_EQ(extent("S101", 100), (Offsets{100, 103}))

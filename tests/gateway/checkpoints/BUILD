@@ -1,7 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 
 cc_test(
-    name = "state_test",
+    name = "checkpoints_test",
     size = "small",
     srcs = ["checkpoints_test.cc"],
     deps = [
@@ -9,7 +9,6 @@ cc_test(
         "//kafka",
         "//market",
         "//state",
-        "//tests/state:fake_topic",
         "//tests/state:support",
         "@conda//:absl",
         "@conda//:gtest",
@@ -23,7 +22,6 @@ cc_binary(
     deps = [
         "//gateway/checkpoints",
         "//market",
-        "//tests/state:fake_topic",
         "@conda//:absl",
     ],
 )

@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "gateway/checkpoints/images.h"
 #include "gateway/checkpoints/state_topic.h"
-#include "tests/state/fake_topic.h"
 #include "tests/state/support.h"
 
 namespace tickgate::gateway {
@@ -211,7 +210,7 @@ class LoneGatewayTest : public testing::Test {
  protected:
   absl::Status Open() {
     checkpoints_.reset();
-    auto opened = Checkpoints::Open(options_, "member", admin_);
+    auto opened = Checkpoints::OpenLocal(options_.state_dir);
     if (!opened.ok()) return opened.status();
     checkpoints_ = *std::move(opened);
     return absl::OkStatus();
@@ -222,7 +221,6 @@ class LoneGatewayTest : public testing::Test {
 
   state::ScratchFolder folder_;
   Options options_{.state_dir = folder_.path()};
-  state::FakeTopic admin_;
   std::unique_ptr<Checkpoints> checkpoints_;
 };
 

@@ -12,7 +12,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "gateway/checkpoints/checkpoints.h"
-#include "tests/state/fake_topic.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -52,11 +51,8 @@ void Measure(const char* what, absl::FunctionRef<void()> step) {
 }
 
 void Run(const std::string& folder, int rows) {
-  state::FakeTopic unused;
   std::unique_ptr<Checkpoints> checkpoints;
-  const auto open = [&] {
-    checkpoints = Checkpoints::Open({.state_dir = folder}, "", unused).value();
-  };
+  const auto open = [&] { checkpoints = Checkpoints::OpenLocal(folder).value(); };
   std::vector<dispatch::PartitionImage> images = MakeImages(rows, 0, /*whole=*/true);
   const auto save = [&] { CHECK_OK(checkpoints->Save(images, {}, absl::Minutes(10))); };
   open();

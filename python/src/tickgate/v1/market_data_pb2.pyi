@@ -652,16 +652,18 @@ class ShardStatus(_message.Message):
     def __init__(self, records: _Optional[int] = ..., busy_seconds: _Optional[float] = ..., queued_batches: _Optional[int] = ...) -> None: ...
 
 class LaneStatus(_message.Message):
-    __slots__ = ["name", "queued_batches", "ring_bytes", "release_seconds"]
+    __slots__ = ["name", "queued_batches", "ring_bytes", "release_seconds", "longest_hold_seconds"]
     NAME_FIELD_NUMBER: _ClassVar[int]
     QUEUED_BATCHES_FIELD_NUMBER: _ClassVar[int]
     RING_BYTES_FIELD_NUMBER: _ClassVar[int]
     RELEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LONGEST_HOLD_SECONDS_FIELD_NUMBER: _ClassVar[int]
     name: str
     queued_batches: int
     ring_bytes: int
     release_seconds: float
-    def __init__(self, name: _Optional[str] = ..., queued_batches: _Optional[int] = ..., ring_bytes: _Optional[int] = ..., release_seconds: _Optional[float] = ...) -> None: ...
+    longest_hold_seconds: float
+    def __init__(self, name: _Optional[str] = ..., queued_batches: _Optional[int] = ..., ring_bytes: _Optional[int] = ..., release_seconds: _Optional[float] = ..., longest_hold_seconds: _Optional[float] = ...) -> None: ...
 
 class StreamStatus(_message.Message):
     __slots__ = ["id", "client_name", "principal", "peer", "topics", "symbols", "symbol_count", "all_symbols", "phase", "backlog_bytes", "updates_sent", "start_time_ns", "relayed"]

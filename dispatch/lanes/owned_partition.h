@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "dispatch/lanes/epoch_history.h"
+#include "dispatch/rows/partition_rows.h"
+
+namespace tickgate::dispatch {
+
+// What a lane knows of a partition that it reads.
+struct OwnedPartition {
+  // It is restoring until it has reached `restore_end`.
+  OwnedPartition(const Partition& partition, const PartitionImage& image, int64_t restore_end,
+                 Resources& resources)
+      : partition(partition),
+        topic_id(image.topic_id),
+        complete_since_ns(image.complete_since_ns),
+        restore_end(restore_end),
+        rows(partition, image, resources),
+        head(image.position) {}
+
+  bool restoring() const { return head.next_offset < restore_end; }
+
+  const Partition& partition;
+  const std::string topic_id;
+  const int64_t complete_since_ns;
+  const int64_t restore_end;
+
+  PartitionRows rows;
+  EpochHistory epochs;
+  kafka::Position head;  // All before it has been released.
+  int64_t last_time_ns = 0;
+  int64_t records = 0;
+
+  // What the last image held. An offset below zero makes the next one whole.
+  int64_t imaged_offset = -1;
+  int64_t imaged_removals = 0;
+};
+
+}  // namespace tickgate::dispatch

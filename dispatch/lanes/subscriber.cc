@@ -1,0 +1,32 @@
+#include "dispatch/lanes/subscriber.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tickgate::dispatch {
+
+void Subscriber::SetFrom(Offsets from) {
+  topics_.clear();
+  for (const auto& [partition, offset] : from) topics_.push_back(partition->topic);
+  std::ranges::sort(topics_);
+  topics_.erase(std::ranges::unique(topics_).begin(), topics_.end());
+  topics_.shrink_to_fit();
+  from_ = std::make_shared<const Offsets>(std::move(from));
+}
+
+bool Subscriber::NoteChanges(const Batch& batch, Entries entries, std::span<const Write> writes) {
+  const bool had_none = changes_.empty();
+  for (const uint32_t i : entries) {
+    const Write& write = writes[i];
+    if (write.written_before >= watches_since_) continue;
+    const Batch::Entry& entry = batch.entries()[i];
+    // A stream that comes from a faster gateway has had this record, and perhaps the next few.
+    const bool ahead = entry.offset < from_->at(entry.partition);
+    changes_.push_back({entry.partition, write.cell->shared_from_this(),
+                        ahead ? Change::kUncounted : write.writes_before});
+  }
+  changes_charge_.Set(static_cast<int64_t>(changes_.size() * sizeof(Change)));
+  return had_none && !changes_.empty();
+}
+
+}  // namespace tickgate::dispatch

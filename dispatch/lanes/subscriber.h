@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dispatch/rows/row_scan.h"
+#include "dispatch/shapes/delivery.h"
+#include "dispatch/shapes/selection.h"
+
+namespace tickgate::dispatch {
+
+// All that a lane knows of a stream: a selection on some partitions, each from an offset on.
+//
+// A subscriber either takes updates or *watches*. One that watches costs nothing per record: it
+// notes each of its rows once, when that is first written, until it takes those changes.
+class Subscriber : public std::enable_shared_from_this<Subscriber> {
+ public:
+  enum class Verdict : uint8_t { kQueued, kWake, kWakeAndWatch };
+
+  // With `conflates`, it watches from the start, if rows can serve its selection.
+  Subscriber(std::shared_ptr<const Selection> selection, bool conflates, Budget& held_bytes)
+      : selection_(std::move(selection)),
+        always_watches_(conflates && !selection_->has_window()),
+        changes_charge_(held_bytes) {}
+  virtual ~Subscriber() = default;
+
+  // Only while it is in no Fanout.
+  void SetFrom(Offsets from);
+
+  const Selection& selection() const { return *selection_; }
+  bool always_watches() const { return always_watches_; }
+  // Zero unless it has changes to take. Thread-safe.
+  int64_t changes_bytes() const { return changes_charge_.amount(); }
+
+  // These are called one at a time, usually under the lane's lock, and Wake follows without it.
+
+  // Returns whether it has room for more.
+  virtual bool OnBacklog(Delivery& delivery, Entries entries) = 0;
+  // It is at the head, once it has sent `rows`. `positions` says where that is.
+  virtual void OnJoined(std::optional<RowScan> rows, const Chunks& positions) = 0;
+  virtual Verdict OnLive(Delivery& delivery, Entries entries) = 0;
+  // It has asked to watch, and does from the next batch on, until it takes its changes.
+  virtual void OnWatching() = 0;
+  // Positions that its updates and changes lead up to, in partitions that may not be its own.
+  virtual void OnPositions(const Chunks& positions) = 0;
+  virtual void OnLost(std::string detail) = 0;
+
+  // Thread-safe.
+  virtual bool ended() const = 0;
+  // See Waker.
+  virtual void Wake(bool alone) const = 0;
+
+ private:
+  friend class Fanout;
+  friend class Lane;
+  static constexpr Moment kNever = std::numeric_limits<Moment>::max();
+
+  // Returns whether they are its first.
+  bool NoteChanges(const Batch& batch, Entries entries, std::span<const Write> writes);
+
+  const std::shared_ptr<const Selection> selection_;
+  const bool always_watches_;
+  std::shared_ptr<const Offsets> from_;
+  std::vector<const Topic*> topics_;
+
+  // Under the lock of the lane that it has joined.
+  std::vector<uint32_t> matched_;  // Of the batch being delivered.
+  Moment watches_since_ = kNever;
+  Changes changes_;
+  Charge changes_charge_;
+};
+
+}  // namespace tickgate::dispatch

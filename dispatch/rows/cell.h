@@ -1,0 +1,68 @@
+// Where a row lives, and the ways in which readers refer to it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "dispatch/rows/row.h"
+#include "dispatch/topics/catalog.h"
+
+namespace tickgate::dispatch {
+
+struct SymbolRows;
+
+// Counts a lane's batches from 1. Moment N is just before batch N, and restored rows are of batch
+// 0.
+using Moment = int64_t;
+
+// One row through all its versions. Under its lane's lock. It keeps its last version after it has
+// been removed, for the streams that have yet to send that.
+struct Cell : std::enable_shared_from_this<Cell> {
+  RowRef Share() {
+    row->Share();
+    return row;
+  }
+
+  std::shared_ptr<Row> row;
+  Moment written = 0;
+  int64_t writes = 0;
+  // It has a record with no key or no contract. Conflation sends it, but it is no row to others.
+  bool stray = false;
+
+  // For PartitionRows.
+  bool moved = false;  // Since it was last put in order.
+  uint32_t slot = 0;   // Among its root's contracts.
+  int64_t ordered_at = -1;
+  int64_t ts_event = 0;
+  SymbolRows* symbol = nullptr;
+};
+
+// What a record did to the rows. Valid until the lane's lock is let go.
+struct Write {
+  Cell* cell;
+  Moment written_before;
+  int64_t writes_before;
+};
+
+// A row that has been written since a conflated stream last took its rows.
+struct Change {
+  static constexpr int64_t kUncounted = -1;
+
+  const Partition* partition;
+  std::shared_ptr<Cell> cell;
+  int64_t writes_before;
+};
+
+// A row that is to be sent.
+struct Pick {
+  const Partition* partition;
+  RowRef row;
+  int64_t skipped = 0;
+};
+
+// Deques, because they grow and shrink a little at a time.
+using Changes = std::deque<Change>;
+using Picks = std::deque<Pick>;
+
+}  // namespace tickgate::dispatch

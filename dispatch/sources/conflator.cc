@@ -1,0 +1,37 @@
+#include "dispatch/sources/conflator.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace tickgate::dispatch {
+
+void Conflator::Add(const Batch& batch, Entries entries) {
+  std::string name;
+  for (const uint32_t i : entries) {
+    const Batch::Entry& entry = batch.entries()[i];
+    const market::Contract* contract = batch.contract(i);
+    // A root's tombstone stands for many rows, so only another one may replace it.
+    const bool clears_root = entry.partition->topic->has_contracts() && entry.tombstone;
+    name.clear();
+    absl::StrAppend(&name, entry.partition->index, "/", entry.symbol_bytes, "/",
+                    batch.symbol(entry), contract ? contract->symbol() : (clears_root ? "x" : ""));
+    const auto row = std::make_shared<Row>(batch.record(entry), contract);
+    row->Share();
+    row->Retire(held_bytes_);
+    bytes_ += row->memory_bytes();
+    const auto [held, is_new] = rows_.try_emplace(name, Pick{entry.partition, row});
+    if (is_new) continue;
+    bytes_ -= std::exchange(held->second.row, row)->memory_bytes();
+    ++held->second.skipped;
+  }
+}
+
+Picks Conflator::Take() {
+  Picks picks;
+  for (auto& [name, pick] : std::exchange(rows_, {})) picks.push_back(std::move(pick));
+  bytes_ = 0;
+  return picks;
+}
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/container/btree_map.h"
+#include "dispatch/rows/cell.h"
+#include "dispatch/shapes/delivery.h"
+
+namespace tickgate::dispatch {
+
+// Copies of the latest record of each row, for conflating what the lane's own rows cannot stand in
+// for: records from before they were complete, and those of a window of time. Not thread-safe.
+class Conflator {
+ public:
+  explicit Conflator(Budget& held_bytes) : held_bytes_(held_bytes) {}
+
+  void Add(const Batch& batch, Entries entries);
+  Picks Take();
+
+  bool empty() const { return rows_.empty(); }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  Budget& held_bytes_;
+  absl::btree_map<std::string, Pick> rows_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,234 @@
+#include "dispatch/sources/lane_source.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tickgate::dispatch {
+namespace {
+
+// When memory is tight, a client that has taken nothing for this long gives up its backlog first.
+constexpr int64_t kStalledNs = 250 * kMillisecond;
+
+// Copies past this are sent without waiting for a tick, or a replay could never get through them.
+int64_t MaxCopiedBytes(const Resources& resources) {
+  return std::min(resources.held_bytes.limit() / 16, int64_t{32} << 20);
+}
+
+}  // namespace
+
+LaneSource::LaneSource(Lane& lane, const Feeders& feeders, Resources& resources, Options options)
+    : Subscriber(options.selection, options.conflate, resources.held_bytes),
+      lane_(lane),
+      feeders_(feeders),
+      resources_(resources),
+      options_(std::move(options)),
+      copies_(resources.held_bytes) {}
+
+std::optional<Event> LaneSource::Take(int64_t& room, std::vector<ChunkRef>& out) {
+  const MutexLock lock(mutex_);
+  waiting_since_ns_ = 0;
+  if (slow_ && !ended_ && outbox_.empty() && out.empty()) {
+    slow_ = false;
+    selection().has_window() ? QueueCopies() : QueueChanges();
+    outbox_.Push(event::Live{});
+  }
+  std::optional<Event> event = outbox_.Take(room, out);
+  if (resume_ && HasRoom() && outbox_.bytes() <= options_.outbox_bytes / 4) {
+    std::exchange(resume_, nullptr)();
+  }
+  return event;
+}
+
+void LaneSource::Close() {
+  {
+    const MutexLock lock(mutex_);
+    ended_ = true;
+    outbox_.Clear();
+    copies_.Take();
+    after_rows_.clear();
+    resume_ = nullptr;
+  }
+  lane_.Leave(*this);
+}
+
+int64_t LaneSource::backlog_bytes() const {
+  const MutexLock lock(mutex_);
+  int64_t bytes = outbox_.bytes() + copies_.bytes() + changes_bytes();
+  for (const auto& rows : outbox_.rows()) bytes += rows->backlog_bytes();
+  return bytes;
+}
+
+int64_t LaneSource::held_bytes() const {
+  MutexLock lock(mutex_);
+  int64_t bytes = copies_.bytes() + changes_bytes();
+  const std::vector<std::shared_ptr<Source>> queued = outbox_.rows();
+  lock.Unlock();
+  for (const auto& rows : queued) bytes += rows->held_bytes();
+  return bytes;
+}
+
+bool LaneSource::drained() const {
+  const MutexLock lock(mutex_);
+  return outbox_.empty() && !slow_;
+}
+
+bool LaneSource::holds_rows() const {
+  const MutexLock lock(mutex_);
+  return !ended_ && outbox_.rows().empty() && (!copies_.empty() || changes_bytes() > 0);
+}
+
+void LaneSource::Tick() {
+  const MutexLock lock(mutex_);
+  if (ended_ || !outbox_.rows().empty()) return;
+  changes_bytes() > 0 ? QueueChanges() : QueueCopies();
+}
+
+bool LaneSource::overflowed() const {
+  const MutexLock lock(mutex_);
+  return overflowed_;
+}
+
+bool LaneSource::ended() const {
+  const MutexLock lock(mutex_);
+  return ended_;
+}
+
+void LaneSource::QueueRows(RowSource::Setup setup) {
+  setup.purpose = Purpose::kConflation;
+  setup.shape = selection().shape;
+  outbox_.PushRows(RowSource::Start(std::move(setup), feeders_, resources_, options_.wake));
+  outbox_.Push(std::exchange(after_rows_, {}));
+}
+
+void LaneSource::QueueCopies() {
+  if (!copies_.empty()) QueueRows({.picks = copies_.Take()});
+}
+
+void LaneSource::QueueChanges() { QueueRows({.lane = &lane_, .subscriber = weak_from_this()}); }
+
+void LaneSource::Copy(const Batch& batch, Entries entries) {
+  copies_.Add(batch, entries);
+  if (options_.conflate && copies_.bytes() > MaxCopiedBytes(resources_) && outbox_.rows().empty()) {
+    QueueCopies();
+  }
+}
+
+void LaneSource::Queue(const Chunks& updates) {
+  if (resources_.MayKeep(WeightOf(updates))) return outbox_.Push(updates);
+  ended_ = true;
+  outbox_.Push(Starved());
+}
+
+bool LaneSource::OnBacklog(Delivery& delivery, Entries entries) {
+  // Encoded first, so that the stream's writer does not wait for it.
+  const Chunks* updates = options_.conflate ? nullptr : &delivery.Pack(selection().shape, entries);
+  const MutexLock lock(mutex_);
+  if (!ended_) updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), entries);
+  return HasRoom();
+}
+
+void LaneSource::OnJoined(std::optional<RowScan> rows, const Chunks& positions) {
+  const MutexLock lock(mutex_);
+  QueueCopies();
+  if (rows) {
+    RowSource::Setup setup;
+    setup.scans.push_back({&lane_, *std::move(rows)});
+    QueueRows(std::move(setup));
+  }
+  outbox_.Push(positions);
+  outbox_.Push(event::Live{});
+  // It may have been closed just now, and then nobody else will drop the scan.
+  if (ended_) outbox_.Clear();
+}
+
+bool LaneSource::Overflows(int64_t now_ns) const {
+  if (outbox_.bytes() > options_.outbox_bytes) return true;
+  if (outbox_.bytes() <= kStreamBytes) return false;
+  const Budget& budget = resources_.buffered_bytes;
+  return budget.spent() || (budget.tight() && now_ns - waiting_since_ns_ > kStalledNs);
+}
+
+Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
+  const int64_t now_ns = delivery.batch().polled_ns();
+  const MutexLock lock(mutex_);
+  if (ended_) return Verdict::kQueued;
+  if (waiting_since_ns_ == 0) waiting_since_ns_ = now_ns;
+  if (options_.conflate || slow_) {  // With a window, or it would be watching.
+    const bool first = copies_.empty();
+    Copy(delivery.batch(), entries);
+    return first ? Verdict::kWake : Verdict::kQueued;
+  }
+  const bool overflows = Overflows(now_ns);
+  if (overflows && !options_.conflate_when_slow) {
+    ++resources_.overflows;
+    ended_ = overflowed_ = true;
+    outbox_.Clear();
+    outbox_.Push(event::Ended{.reason = event::Ended::kOverflow});
+    return Verdict::kWake;
+  }
+  // Bare positions wait for the next response without waking anyone, so they do not count.
+  const bool first = outbox_.empty() || waiting_since_ns_ == now_ns;
+  // One that turns out to be slow still takes this batch whole, and is conflated from the next.
+  Queue(delivery.Pack(selection().shape, entries));
+  if (!overflows || ended_) return first || ended_ ? Verdict::kWake : Verdict::kQueued;
+  if (!selection().has_window()) return Verdict::kWakeAndWatch;
+  BeginSlowSpell();
+  return Verdict::kWake;
+}
+
+void LaneSource::OnWatching() {
+  const MutexLock lock(mutex_);
+  if (!ended_) BeginSlowSpell();
+}
+
+void LaneSource::BeginSlowSpell() {
+  ++resources_.overflows;
+  slow_ = true;
+  outbox_.Push(event::Conflating{});
+}
+
+void LaneSource::OnPositions(const Chunks& positions) {
+  const MutexLock lock(mutex_);
+  if (ended_) return;
+  after_rows_.clear();
+  if (!copies_.empty() || changes_bytes() > 0) {
+    after_rows_ = positions;
+  } else if (outbox_.bytes() < std::min(kStreamBytes, options_.outbox_bytes / 2)) {
+    outbox_.Push(positions);  // A backlog is not added to: a later refresh says the same.
+  }
+}
+
+void LaneSource::OnProgress(event::Behind progress) {
+  const MutexLock lock(mutex_);
+  // Events weigh nothing, so they are kept from piling up behind a client that does not read.
+  if (!ended_ && (outbox_.bytes() > 0 || outbox_.empty())) outbox_.Push(progress);
+}
+
+void LaneSource::End(event::Ended ended) {
+  const MutexLock lock(mutex_);
+  if (std::exchange(ended_, true)) return;
+  QueueCopies();
+  outbox_.Push(std::move(ended));
+}
+
+// Half the outbox, so that live updates have room once it has joined the lane.
+bool LaneSource::HasRoom() const {
+  int64_t limit = options_.outbox_bytes / 2;
+  if (resources_.buffered_bytes.tight()) limit = std::min(limit, kStreamBytes / 2);
+  return !ended_ && outbox_.bytes() < limit &&
+         (outbox_.rows().empty() || copies_.bytes() <= MaxCopiedBytes(resources_));
+}
+
+bool LaneSource::has_room() const {
+  const MutexLock lock(mutex_);
+  return HasRoom();
+}
+
+bool LaneSource::Park(std::function<void()> resume) {
+  const MutexLock lock(mutex_);
+  if (HasRoom()) return false;
+  if (!ended_) resume_ = std::move(resume);
+  return true;
+}
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,69 @@
+#include "dispatch/sources/local_covers.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include "dispatch/sources/catch_up.h"
+#include "dispatch/sources/row_source.h"
+
+namespace tickgate::dispatch {
+namespace {
+
+std::map<uint32_t, std::vector<StreamPosition>> ByLane(std::vector<StreamPosition> positions) {
+  std::map<uint32_t, std::vector<StreamPosition>> by_lane;
+  for (StreamPosition& one : positions) by_lane[one.partition->lane].push_back(std::move(one));
+  return by_lane;
+}
+
+}  // namespace
+
+std::vector<Cover> LocalCovers::CatchingUp(std::vector<StreamPosition> positions,
+                                           const LaneSource::Options& options) const {
+  std::vector<Cover> covers;
+  for (auto& [index, own] : ByLane(std::move(positions))) {
+    Lane& lane = lanes.all()[index];
+    const auto source = std::make_shared<LaneSource>(lane, feeders, resources, options);
+    std::make_shared<CatchUp>(lane, source, own, feeders, resources)->Continue();
+    covers.push_back({.source = source, .positions = std::move(own)});
+  }
+  return covers;
+}
+
+absl::StatusOr<std::vector<Cover>> LocalCovers::FromHeads(std::vector<StreamPosition> positions,
+                                                          const LaneSource::Options& options,
+                                                          std::optional<Purpose> snapshot,
+                                                          bool live) const {
+  std::vector<Cover> covers;
+  Cover rows{.snapshot = true};
+  RowSource::Setup setup{.purpose = snapshot.value_or(Purpose::kSnapshot),
+                         .shape = options.selection->shape};
+  for (auto& [index, own] : ByLane(std::move(positions))) {
+    Lane& lane = lanes.all()[index];
+    const auto source =
+        live ? std::make_shared<LaneSource>(lane, feeders, resources, options) : nullptr;
+    auto opening = lane.Open(own, source, snapshot ? options.selection : nullptr);
+    if (!opening.ok()) {
+      for (const Cover& cover : covers) cover.source->Close();
+      for (const RowSource::Scan& scan : setup.scans) scan.lane->Drop(scan.rows);
+      return opening.status();
+    }
+    if (snapshot) setup.scans.push_back({&lane, *std::move(opening->snapshot)});
+    setup.end.complete_since_ns = std::max(setup.end.complete_since_ns, opening->complete_since_ns);
+    setup.end.rows_evicted |= opening->rows_evicted;
+    if (live) {
+      covers.push_back({.source = source, .positions = std::move(own)});
+    } else {
+      std::ranges::move(own, std::back_inserter(rows.positions));
+    }
+  }
+  if (snapshot) {
+    std::ranges::reverse(setup.scans);  // They are read from the back.
+    rows.source = RowSource::Start(std::move(setup), feeders, resources, options.wake);
+    covers.push_back(std::move(rows));
+  }
+  return covers;
+}
+
+}  // namespace tickgate::dispatch

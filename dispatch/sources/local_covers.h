@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "dispatch/lanes/lanes.h"
+#include "dispatch/sources/lane_source.h"
+#include "dispatch/streams/coverage.h"
+
+namespace tickgate::dispatch {
+
+// Makes and starts the sources for partitions that this gateway serves itself.
+struct LocalCovers {
+  // From positions that are fixed.
+  std::vector<Cover> CatchingUp(std::vector<StreamPosition> positions,
+                                const LaneSource::Options& options) const;
+  // From the heads of the partitions, after a `snapshot` if one is asked for. Without `live`, that
+  // is all. Unavailable, saying why, if the lanes are not ready.
+  absl::StatusOr<std::vector<Cover>> FromHeads(std::vector<StreamPosition> positions,
+                                               const LaneSource::Options& options,
+                                               std::optional<Purpose> snapshot, bool live) const;
+
+  Lanes& lanes;
+  const Feeders& feeders;
+  Resources& resources;
+};
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,52 @@
+#include "dispatch/sources/row_encoder.h"
+
+#include "base/wire.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::dispatch {
+namespace {
+
+constexpr size_t kRecentBytes = size_t{2} << 20;
+
+}  // namespace
+
+std::string_view RowEncoder::Encode(const Pick& pick, const Shape& shape) {
+  if (recent_.size() > kRecentBytes) {
+    recent_.clear();
+    extents_.erase(extents_.begin(), extents_.end());  // Unlike clear(), it keeps the table.
+  }
+  const auto [extent, is_new] = extents_.try_emplace({pick.row->id(), shape});
+  auto& [start, size] = extent->second;
+  if (is_new) {
+    const Topic& topic = *pick.partition->topic;
+    const kafka::Record record = pick.row->record();
+    start = static_cast<uint32_t>(recent_.size());
+    shape.Append(topic,
+                 {.partition = pick.partition->number,
+                  .epoch = record.epoch,
+                  .offset = record.offset,
+                  .time_ns = record.time_ns,
+                  .tombstone = record.tombstone,
+                  .key = record.key,
+                  .payload = record.value,
+                  .route = market::RouteByKey(topic.kind(), record.key),
+                  .contract = pick.row->contract()},
+                 encoder_, recent_);
+    size = static_cast<uint32_t>(recent_.size() - start);
+  }
+  const std::string_view element(recent_.data() + start, size);
+  WireField update;
+  if (pick.skipped == 0 || !WireReader(element).Next(update)) return element;
+
+  const size_t room = update.bytes.size() + (2 * Wire::kMaxFieldBytes);
+  if (with_skipped_.size() < room) with_skipped_.resize(room);
+  Wire wire(with_skipped_.data());
+  static_assert(v1::Update::kSkippedFieldNumber >= 16, "so its tag takes two bytes");
+  wire.Header(v1::SubscribeResponse::kUpdatesFieldNumber,
+              update.bytes.size() + 2 + Wire::VarintBytes(pick.skipped));
+  wire = Wire(wire.at() + update.bytes.copy(wire.at(), update.bytes.size()));
+  wire.Int(v1::Update::kSkippedFieldNumber, pick.skipped);
+  return {with_skipped_.data(), wire.at()};
+}
+
+}  // namespace tickgate::dispatch

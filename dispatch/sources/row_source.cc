@@ -1,0 +1,105 @@
+#include "dispatch/sources/row_source.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "dispatch/sources/row_encoder.h"
+
+namespace tickgate::dispatch {
+
+std::shared_ptr<RowSource> RowSource::Start(Setup setup, const Feeders& feeders,
+                                            Resources& resources, Waker wake) {
+  auto source = std::make_shared<RowSource>(std::move(setup), feeders, resources, std::move(wake));
+  source->FedSource::Start();
+  return source;
+}
+
+RowSource::RowSource(Setup setup, const Feeders& feeders, Resources& resources, Waker wake)
+    : FedSource(feeders, resources, std::move(wake)),
+      setup_(std::move(setup)),
+      charge_(resources.held_bytes) {
+  SetSize(setup_.picks.size());
+}
+
+FedSource::Made RowSource::Make(int64_t bytes) {
+  // Whoever holds the most is about to be ended, and this may be the one.
+  if (!collected_ && large() && resources_.held_bytes.spent()) return {.blocked = true};
+  const absl::StatusOr<bool> all = collected_ ? true : Collect();
+  if (!all.ok()) return {.last = event::Ended{.detail = std::string(all.status().message())}};
+  collected_ = *all;
+  Made made = collected_ ? Encode(bytes) : Made();
+  const size_t rows = setup_.picks.size() + scanned_.size();
+  SetSize(rows);
+  charge_.Set(static_cast<int64_t>(rows * sizeof(Pick)));
+  return made;
+}
+
+absl::StatusOr<bool> RowSource::Collect() {
+  if (Lane* lane = std::exchange(setup_.lane, nullptr)) {
+    const std::shared_ptr<Subscriber> subscriber = setup_.subscriber.lock();
+    std::optional<RowScan> changes = subscriber ? lane->TakeChanges(*subscriber) : std::nullopt;
+    if (!changes) return absl::UnavailableError("this gateway no longer reads the partitions");
+    setup_.scans.push_back({lane, *std::move(changes)});
+  }
+  if (!setup_.scans.empty()) {
+    auto& [lane, rows] = setup_.scans.back();
+    const absl::StatusOr<bool> more = lane->Read(rows, scanned_);
+    if (!more.ok()) return more.status();
+    if (*more) return false;
+    rows.Finish(scanned_);
+    if (setup_.picks.empty()) setup_.picks.swap(scanned_);
+    std::ranges::move(scanned_, std::back_inserter(setup_.picks));
+    scanned_.clear();
+    setup_.scans.pop_back();
+    if (!setup_.scans.empty()) return false;
+  } else {
+    PutInOrder(setup_.picks);
+  }
+  KeepLatest(setup_.purpose, setup_.picks);
+  return true;
+}
+
+FedSource::Made RowSource::Encode(int64_t bytes) {
+  thread_local RowEncoder encoder;
+  Picks& picks = setup_.picks;
+  ChunkPacker packer(resources_.buffered_bytes, 0, picks.size());
+  int64_t skipped = 0;
+  bool blocked = false;
+  for (int rows = resources_.page_rows; rows-- > 0 && bytes > 0 && !picks.empty();
+       picks.pop_front()) {
+    const Pick& pick = picks.front();
+    blocked = !resources_.MayMake(pick.row->memory_bytes());
+    if (blocked) break;
+    const std::string_view update = encoder.Encode(pick, setup_.shape);
+    packer.Add(update);
+    if (setup_.purpose == Purpose::kConflation) {
+      packer.Add(PartitionPosition{pick.partition, {pick.row->offset() + 1, pick.row->epoch()}});
+    }
+    bytes -= std::ssize(update);
+    skipped += pick.skipped;
+  }
+  resources_.updates_conflated += skipped;
+  return {std::move(packer).Finish(),
+          picks.empty() ? std::optional<Event>(setup_.end) : std::nullopt, blocked};
+}
+
+void RowSource::Free() {
+  for (const auto& [lane, rows] : setup_.scans) lane->Drop(rows);
+  setup_.scans.clear();
+  setup_.picks.clear();
+  scanned_.clear();
+  charge_.Set(0);
+}
+
+int64_t RowSource::held_bytes() const {
+  const MutexLock work(work_mutex_);
+  int64_t bytes = charge_.amount();
+  for (const Scan& scan : setup_.scans) bytes += scan.rows.pin()->kept_bytes;
+  for (const Picks* picks : {&setup_.picks, &scanned_}) {
+    for (const Pick& pick : *picks) bytes += pick.row->retired() ? pick.row->memory_bytes() : 0;
+  }
+  return bytes;
+}
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dispatch/lanes/lane.h"
+#include "dispatch/rows/split_keys.h"
+#include "dispatch/sources/fed_source.h"
+
+namespace tickgate::dispatch {
+
+// Rows, in the order of their partitions and offsets, and then SnapshotEnd: a snapshot, or one tick
+// of a conflated stream. It first takes references to them all, in pages and as fast as the lanes
+// allow, and then encodes them at the client's pace.
+class RowSource final : public FedSource {
+ public:
+  struct Scan {
+    Lane* lane;
+    RowScan rows;
+  };
+  struct Setup {
+    Purpose purpose = Purpose::kSnapshot;
+    Shape shape;
+    // The rows are these, or those of the scans, or the changes that a subscriber of `lane` has
+    // when a feeder comes to it.
+    Picks picks;
+    std::vector<Scan> scans;
+    Lane* lane = nullptr;
+    std::weak_ptr<Subscriber> subscriber;
+    event::SnapshotEnd end;
+  };
+
+  static std::shared_ptr<RowSource> Start(Setup setup, const Feeders& feeders, Resources& resources,
+                                          Waker wake);
+  RowSource(Setup setup, const Feeders& feeders, Resources& resources, Waker wake);
+
+  int64_t held_bytes() const override;
+
+ private:
+  Made Make(int64_t bytes) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  void Free() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  // Reads a page. Returns whether all are in.
+  absl::StatusOr<bool> Collect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  Made Encode(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+
+  Setup setup_ ABSL_GUARDED_BY(work_mutex_);
+  Picks scanned_ ABSL_GUARDED_BY(work_mutex_);  // Of the last scan.
+  bool collected_ ABSL_GUARDED_BY(work_mutex_) = false;
+  Charge charge_;
+};
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,26 @@
+// The notices that streams send, with their wording.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "dispatch/streams/source.h"
+#include "dispatch/topics/catalog.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::dispatch {
+
+v1::Notice MakeNotice(v1::NoticeKind kind, std::string message);
+v1::Notice SubscribedNotice(std::span<const std::string> topics);
+v1::Notice SnapshotEndNotice(const event::SnapshotEnd& end, int64_t rows);
+v1::Notice ProgressNotice(const event::Behind& progress);
+v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
+                     int64_t end_offset);
+v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions);
+
+// In quotes, with control characters escaped and a long text cut, for a message.
+std::string Quote(std::string_view text);
+
+}  // namespace tickgate::dispatch

@@ -1,0 +1,293 @@
+#include "gateway/calls/calls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "dispatch/streams/notices.h"
+
+namespace tickgate::gateway {
+namespace {
+
+using dispatch::Stream;
+
+// No status can follow a write that the client does not read. A slow client gets long enough to
+// wake up and learn why it is being ended.
+constexpr int64_t kSlowClientGraceNs = 30 * kSecond;
+constexpr int64_t kEndedCallGraceNs = 2 * kSecond;
+// A snapshot keeps overwritten rows alive for as long as it lasts.
+constexpr int64_t kStalledSnapshotNs = 60 * kSecond;
+constexpr size_t kMaxReportedStreams = 1'000;
+constexpr int kMaxReportedNames = 8;
+
+absl::Status Closing() {
+  return absl::UnavailableError(
+      "the gateway is shutting down; resume from the cursor, here or elsewhere");
+}
+
+std::string ReasonFor(absl::StatusCode code, bool closing) {
+  switch (code) {
+    case absl::StatusCode::kOk:
+      return "completed";
+    case absl::StatusCode::kCancelled:
+      return "client_left";
+    case absl::StatusCode::kResourceExhausted:
+      return "too_slow";
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kPermissionDenied:
+      return "revoked";
+    default:
+      return closing ? "shutdown" : "unavailable";
+  }
+}
+
+bool StillAllows(const Principal& principal, const v1::SubscribeRequest& request,
+                 const std::vector<std::string>& topics) {
+  v1::SubscribeRequest narrowed = request;
+  return NarrowSymbols(principal, narrowed).ok() &&
+         narrowed.all_symbols() == request.all_symbols() &&
+         std::ranges::equal(narrowed.symbol_prefixes(), request.symbol_prefixes()) &&
+         std::ranges::all_of(topics,
+                             [&](const auto& topic) { return principal.AllowsTopic(topic); });
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
+                                                   std::string_view request, Transport& transport) {
+  const Principal& principal = *caller.principal;
+  auto ticket = admission_.Admit(principal, request.size());
+  if (!ticket.ok()) return ticket.status();
+  absl::StatusOr<Subscription> subscription =
+      ParseSubscription(kind, request, principal, backend_.options.limits, absl::Now());
+  if (!subscription.ok()) return subscription.status();
+  const int64_t bytes = HeldBytes(*subscription, *backend_.cluster.topology(), principal);
+  if (absl::Status status = (*ticket)->Settle(bytes, subscription->is_replay()); !status.ok()) {
+    return status;
+  }
+
+  auto call = std::make_shared<Call>(std::move(caller), std::move(*subscription), transport,
+                                     writers_, backend_);
+  const auto planner = std::make_shared<Planner>(
+      backend_,
+      Planner::Client{call, call->subscription(), principal, call->stream(), call->waker()});
+  call->SetHooks({.on_plan_wanted =
+                      [weak = std::weak_ptr(planner)](bool check) {
+                        if (const auto alive = weak.lock()) alive->Request(check);
+                      },
+                  .on_live = [own = ticket->get()] { own->EndReplay(); }});
+  const MutexLock lock(mutex_);
+  if (closing_) return Closing();
+  entries_[call.get()] = {next_id_++, absl::GetCurrentTimeNanos(), call, planner, *ticket};
+  return call;
+}
+
+void Calls::Start(const Call& call, const Authenticator& authenticator) {
+  MutexLock lock(mutex_);
+  const Entry entry = entries_.at(&call);
+  lock.Unlock();
+  // A reload since the caller was identified has not seen this call.
+  Reauthenticate(authenticator, entry);
+  entry.planner->Request();
+}
+
+void Calls::OnDone(Call& call) {
+  call.OnDone();
+  const absl::StatusCode code = call.outcome();
+  const bool refused = !call.has_written() && code != absl::StatusCode::kCancelled;
+  if (refused) OnRefused(code);
+
+  decltype(entries_)::node_type entry;  // Freed after the lock.
+  const MutexLock lock(mutex_);
+  entry = entries_.extract(&call);
+  const std::string& cut_off = entry.mapped().cut_off;
+  if (!refused) ++closed_[cut_off.empty() ? ReasonFor(code, closing_) : cut_off];
+  entry.mapped().ticket->Return();
+  if (entries_.empty()) emptied_.NotifyAll();
+}
+
+void Calls::OnRefused(absl::StatusCode code) {
+  const MutexLock lock(mutex_);
+  ++refused_[absl::AsciiStrToLower(absl::StatusCodeToString(code))];
+}
+
+std::vector<Calls::Entry> Calls::Entries() const {
+  const MutexLock lock(mutex_);
+  std::vector<Entry> entries;
+  entries.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) entries.push_back(entry);
+  return entries;
+}
+
+void Calls::PlanAll() {
+  for (const Entry& entry : Entries()) entry.planner->Request();
+}
+
+void Calls::CutOff(Call& call, std::string reason) {
+  {
+    const MutexLock lock(mutex_);
+    if (const auto found = entries_.find(&call); found != entries_.end()) {
+      found->second.cut_off = std::move(reason);
+    }
+  }
+  call.Cancel();
+}
+
+void Calls::Watch(const absl::Status& kafka, const Troubles& troubles) {
+  const int64_t now_ns = backend_.plans.NowNs();
+  const std::vector<Entry> entries = Entries();
+  for (const Entry& entry : entries) {
+    std::string trouble(kafka.message());
+    if (trouble.empty() && !troubles.empty()) {
+      const std::vector<std::string> topics = entry.planner->topics();
+      for (const auto& [topic, reason] : troubles) {
+        if (std::ranges::binary_search(topics, topic->name())) trouble = reason;
+      }
+    }
+    if (entry.call->stream().SetTrouble(Stream::kKafka, trouble)) entry.call->Wake();
+    entry.planner->CheckRelays(now_ns);
+    WatchOne(entry, now_ns);
+  }
+  if (backend_.resources.held_bytes.spent()) ShedHeldRows(entries, now_ns);
+  if (backend_.resources.starved.exchange(false)) ShedBuffers(entries, now_ns);
+}
+
+void Calls::WatchOne(const Entry& entry, int64_t now_ns) {
+  Call& call = *entry.call;
+  const int64_t blocked_ns = call.blocked_ns(now_ns);
+  if (blocked_ns < kEndedCallGraceNs) return;
+  const Stream::State state = call.stream().state();
+  if (state.too_slow) {
+    if (blocked_ns > kSlowClientGraceNs) CutOff(call, "too_slow");
+  } else if (state.failure != absl::StatusCode::kOk) {
+    if (entry.shed_ns != 0 && now_ns - entry.shed_ns < kSlowClientGraceNs) return;
+    CutOff(call, ReasonFor(state.failure, /*closing=*/false));
+  } else if (state.phase == v1::PHASE_SNAPSHOT && blocked_ns > kStalledSnapshotNs &&
+             !state.ending) {
+    call.End(absl::UnavailableError("the client stopped reading its snapshot; ask for it again"));
+  }
+}
+
+void Calls::ShedHeldRows(const std::vector<Entry>& entries, int64_t now_ns) {
+  const dispatch::Budget& budget = backend_.resources.held_bytes;
+  std::vector<std::pair<int64_t, Call*>> holders;
+  int64_t held = 0;
+  for (const Entry& entry : entries) {
+    held += holders.emplace_back(entry.call->stream().held_bytes(), entry.call.get()).first;
+  }
+  std::ranges::sort(holders, std::greater());
+  // Rows that are shared make the sum too high, and those of a checkpoint or of a stream that has
+  // just ended make the budget's count too high. Neither is a reason to end a stream.
+  int64_t over = std::min(held, budget.used()) - budget.limit();
+  for (auto holder = holders.begin(); over > 0; over -= holder++->first) {
+    {
+      const MutexLock lock(mutex_);
+      const auto found = entries_.find(holder->second);
+      if (found != entries_.end()) found->second.shed_ns = now_ns;
+    }
+    holder->second->End(absl::UnavailableError(
+        "rows that wait for clients hold all the memory that they may (as much as "
+        "--max-row-bytes), and this stream holds the most; read faster or ask for less"));
+  }
+}
+
+// No status can reach these, and only a cancellation frees a write that is in flight.
+void Calls::ShedBuffers(const std::vector<Entry>& entries, int64_t now_ns) {
+  std::vector<std::pair<int64_t, Call*>> stalled;
+  for (const Entry& entry : entries) {
+    Call& call = *entry.call;
+    if (call.blocked_ns(now_ns) < kEndedCallGraceNs) continue;
+    stalled.emplace_back(call.writing_bytes() + call.stream().state().backlog_bytes, &call);
+  }
+  std::ranges::sort(stalled, std::greater());
+  int64_t over = backend_.resources.buffered_bytes.excess();
+  for (auto one = stalled.begin(); over > 0 && one != stalled.end(); over -= one++->first) {
+    CutOff(*one->second, "too_slow");
+  }
+}
+
+void Calls::Reauthenticate(const Authenticator& authenticator) {
+  for (const Entry& entry : Entries()) Reauthenticate(authenticator, entry);
+}
+
+void Calls::Reauthenticate(const Authenticator& authenticator, const Entry& entry) {
+  Call& call = *entry.call;
+  const auto principal = authenticator.Authenticate(call.caller().credentials);
+  if (!principal.ok()) {
+    call.End(principal.status());
+  } else if (*principal == call.caller().principal || **principal == *call.caller().principal) {
+    return;
+  } else if (StillAllows(**principal, call.subscription().request, entry.planner->topics())) {
+    call.End(
+        absl::UnavailableError("the caller's entitlements have changed; resume from the cursor"));
+  } else {
+    call.End(absl::PermissionDeniedError(
+        "the caller is no longer entitled to all of this stream; ask the gateway's operator"));
+  }
+}
+
+void Calls::CloseAll(absl::Duration grace) {
+  MutexLock lock(mutex_);
+  closing_ = true;
+  lock.Unlock();
+  const v1::Notice notice =
+      dispatch::MakeNotice(v1::NOTICE_KIND_CLOSING, std::string(Closing().message()));
+  for (const Entry& entry : Entries()) entry.call->End(Closing(), notice);
+  lock.Lock();
+  const int64_t deadline_ns = MonotonicNs() + absl::ToInt64Nanoseconds(grace);
+  while (!entries_.empty() && emptied_.WaitUntil(mutex_, deadline_ns)) {
+  }
+  lock.Unlock();
+  for (const Entry& entry : Entries()) CutOff(*entry.call, "shutdown");
+}
+
+void Calls::Report(v1::GetStatusResponse& status) const {
+  const std::vector<Entry> entries = Entries();
+  std::vector<std::pair<const Entry*, Stream::State>> states;
+  states.reserve(entries.size());
+  v1::Totals& totals = *status.mutable_totals();
+  for (const Entry& entry : entries) {
+    states.emplace_back(&entry, entry.call->stream().state());
+    totals.set_streams_behind(totals.streams_behind() + (states.back().second.behind ? 1 : 0));
+  }
+  totals.set_streams(std::ssize(entries));
+  std::ranges::sort(states, {}, [](const auto& one) {
+    return std::tuple(!one.second.behind, -one.second.backlog_bytes, one.first->id);
+  });
+  states.resize(std::min(states.size(), kMaxReportedStreams));
+
+  for (const auto& [entry, state] : states) {
+    const Call& call = *entry->call;
+    const v1::SubscribeRequest& request = call.subscription().request;
+    v1::StreamStatus& out = *status.add_streams();
+    out.set_id(entry->id);
+    out.set_client_name(request.client_name());
+    out.set_principal(call.caller().principal->name);
+    out.set_peer(call.caller().peer);
+    if (!request.topics().empty()) {
+      for (std::string& topic : entry->planner->topics()) {
+        if (out.topics_size() < 2 * kMaxReportedNames) out.add_topics(std::move(topic));
+      }
+    }
+    for (int i = 0; i < request.symbols_size() && i < kMaxReportedNames; ++i) {
+      out.add_symbols(request.symbols(i));
+    }
+    for (int i = 0; i < request.symbol_prefixes_size() && out.symbols_size() < kMaxReportedNames;
+         ++i) {
+      out.add_symbols(request.symbol_prefixes(i) + "*");
+    }
+    out.set_symbol_count(request.symbols_size() + request.symbol_prefixes_size());
+    out.set_all_symbols(request.all_symbols());
+    out.set_phase(state.behind && state.phase == v1::PHASE_LIVE ? v1::PHASE_REPLAY : state.phase);
+    out.set_backlog_bytes(state.backlog_bytes);
+    out.set_updates_sent(call.updates_sent());
+    out.set_start_time_ns(entry->start_time_ns);
+    out.set_relayed(call.subscription().kind == CallKind::kRelayed);
+  }
+  const MutexLock lock(mutex_);
+  totals.mutable_streams_closed()->insert(closed_.begin(), closed_.end());
+  totals.mutable_requests_refused()->insert(refused_.begin(), refused_.end());
+}
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# Past records, for streams that are behind.
+cc_library(
+    name = "history",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//gateway:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//base:threads",
+        "//dispatch/sources",
+        "//gateway/ingest",
+        "@conda//:absl",
+    ],
+)

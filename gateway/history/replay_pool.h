@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <thread>
+
+#include "base/mutex.h"
+#include "dispatch/sources/catch_up.h"
+#include "gateway/ingest/topology.h"
+
+namespace tickgate::gateway {
+
+// Feeds the sources whose backlog is only in Kafka. They take turns at a few readers, and share a
+// turn if they need much the same records. A source whose client is not reading holds nothing here.
+// Thread-safe.
+class ReplayPool {
+ public:
+  static constexpr int64_t kPrefetchBytes = int64_t{8} << 20;
+
+  ReplayPool(ReaderFactory make_reader, int readers, dispatch::Resources& resources);
+  ~ReplayPool();
+  void Stop();
+
+  // See Feeders::kafka.
+  void Add(std::shared_ptr<dispatch::CatchUp> catch_up);
+
+  struct Stats {
+    int64_t readers = 0;
+    int64_t busy = 0;
+    int64_t waiting = 0;
+  };
+  Stats stats() const;
+
+ private:
+  using Waiting = std::deque<std::shared_ptr<dispatch::CatchUp>>;
+  struct Worker {
+    bool idle = true;
+    const void* last_source = nullptr;  // Its reader has fetched ahead for this one.
+    std::thread thread;
+  };
+
+  void Run(Worker& worker);
+  // The turn that this worker should start, or the end.
+  Waiting::iterator NextFor(const Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool OthersAreWaiting() const;
+
+  const ReaderFactory make_reader_;
+  dispatch::Resources& resources_;
+
+  mutable Mutex mutex_;
+  CondVar changed_;
+  Waiting waiting_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Worker> workers_;  // Their first two members are under `mutex_`.
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace tickgate::gateway

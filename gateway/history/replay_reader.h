@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "dispatch/sources/replay.h"
+#include "gateway/ingest/topology.h"
+
+namespace tickgate::gateway {
+
+// Reads replays from Kafka, outside the group. Between two it stays where it is and fetches ahead,
+// so a client that takes its backlog in turns costs no more than one that takes it at once. One
+// thread uses it.
+class ReplayReader final : private kafka::Reader::Sink {
+ public:
+  ReplayReader(const ReaderFactory& make_reader, int64_t prefetch_bytes)
+      : make_reader_(make_reader), prefetch_bytes_(prefetch_bytes) {}
+
+  // Until the replay is done, or `should_yield` says so.
+  absl::Status Read(dispatch::Replay& replay, absl::FunctionRef<bool()> should_yield);
+  // Frees what it has fetched ahead.
+  void Rest();
+  bool holds_partitions() const { return !assigned_.empty(); }
+
+ private:
+  struct Assigned {
+    int64_t next_offset = 0;
+    std::string topic_id;
+  };
+  struct Failure {
+    const dispatch::Partition* partition;
+    dispatch::event::Ended ended;
+  };
+
+  absl::Status Follow(const dispatch::Replay& replay);
+  void UnassignIf(absl::FunctionRef<bool(const dispatch::Partition&)> finished);
+
+  bool OnRecord(uint32_t tag, const kafka::Record& record) override;
+  void OnEnd(uint32_t tag, int64_t next_offset) override;
+  void OnOutOfRange(uint32_t tag) override;
+  void OnTruncated(uint32_t tag, int64_t end_offset) override;
+
+  const ReaderFactory& make_reader_;
+  const int64_t prefetch_bytes_;
+  std::unique_ptr<kafka::Reader> reader_;  // Made when first needed.
+  absl::flat_hash_map<const dispatch::Partition*, Assigned> assigned_;
+  dispatch::Partitions by_tag_;
+
+  dispatch::Replay* replay_ = nullptr;
+  bool flush_ = false;
+  std::vector<Failure> failures_;
+};
+
+}  // namespace tickgate::gateway

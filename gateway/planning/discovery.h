@@ -1,0 +1,34 @@
+// What a caller may learn of topics and symbols. Nothing here blocks: each function calls `then`
+// once, and what it is given must last until then.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gateway/access/principal.h"
+#include "gateway/planning/backend.h"
+
+namespace tickgate::gateway {
+
+struct Inquiry {
+  template <typename T>
+  using Then = std::function<void(absl::StatusOr<T>)>;
+
+  const Backend& backend;
+  const Principal& principal;
+  Executor& tasks;  // Where the work goes on after Kafka or a member has answered.
+};
+
+void ListTopics(Inquiry inquiry, Inquiry::Then<v1::ListTopicsResponse> then);
+
+void ListSymbols(Inquiry inquiry, const v1::ListSymbolsRequest& request,
+                 Inquiry::Then<v1::ListSymbolsResponse> then);
+
+// A notice for each of the symbols that has no row, with near matches that the principal may see.
+void FindUnknownSymbols(Inquiry inquiry, const dispatch::Partitions& partitions,
+                        const std::vector<std::string>& symbols,
+                        Inquiry::Then<std::vector<v1::Notice>> then);
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,223 @@
+#include "gateway/planning/locator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "dispatch/streams/notices.h"
+
+namespace tickgate::gateway {
+namespace {
+
+using dispatch::StreamPosition;
+
+absl::Status NoLeader(const dispatch::Partition& partition) {
+  return absl::UnavailableError(absl::StrCat("Kafka has no leader for ", partition.key));
+}
+
+// The answer to a look-up by time, as an offset that the bounds have.
+absl::StatusOr<int64_t> Within(const LogBounds& bounds, const dispatch::Partition& partition,
+                               int64_t offset) {
+  const auto range = bounds.ranges.find(&partition);
+  if (range == bounds.ranges.end() || offset == kafka::Admin::kUnknown) return NoLeader(partition);
+  const auto [begin, end] = range->second;
+  return offset == kafka::Admin::kNone ? end : std::clamp(offset, begin, end);
+}
+
+bool HasTopic(const v1::Cursor& cursor, const ServedTopic& served) {
+  return std::ranges::any_of(served.partitions, [&](const dispatch::Partition* partition) {
+    return cursor.positions().contains(partition->key);
+  });
+}
+
+}  // namespace
+
+Locator::Locator(const Backend& backend, const Subscription& subscription, dispatch::Stream& stream,
+                 TopologyRef first, int64_t requested_ns)
+    : backend_(backend),
+      subscription_(subscription),
+      stream_(stream),
+      first_(std::move(first)),
+      check_since_ns_(subscription.stream.starts_behind ? requested_ns : 0) {}
+
+std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start) {
+  const v1::Cursor& cursor = subscription_.request.resume();
+  start.topic_id = served.id;
+  if (const auto given = cursor.positions().find(start.partition->key);
+      given != cursor.positions().end()) {
+    const v1::Position& position = given->second;
+    start.topic_id = position.topic_id();
+    start.position = {position.next_offset(),
+                      position.has_leader_epoch() ? position.leader_epoch() : kafka::kNoEpoch};
+    return std::nullopt;
+  }
+  if (subscription_.kind == CallKind::kRelayed) return std::nullopt;
+  if (first_->Find(KafkaName(*start.partition)) == nullptr || cursor.all_topics() ||
+      HasTopic(cursor, served)) {
+    start.position = {0};
+    return std::nullopt;
+  }
+  if (cursor.as_of_ns() > 0) return cursor.as_of_ns();
+  if (subscription_.request.has_start_time()) return subscription_.selection->start_ns;
+  if (subscription_.selection->bounded()) return subscription_.selection->end_ns;
+  return std::nullopt;
+}
+
+void Locator::Locate(const Topology& topology, Positions positions, Then then) {
+  const auto search = std::make_shared<Search>(Search{std::move(positions)});
+  bool needs_bounds = check_since_ns_ != 0 || subscription_.selection->bounded();
+  for (size_t i = 0; i < search->positions.size(); ++i) {
+    StreamPosition& one = search->positions[i];
+    const ServedTopic& served = *topology.Find(one.partition->topic->name());
+    if (const auto time_ns = one.fixed() ? std::nullopt : Start(served, one)) {
+      search->time_ns = *time_ns;  // A request gives all that need one the same.
+      search->by_time.push_back(i);
+    }
+    needs_bounds |= one.topic_id != served.id || !search->by_time.empty();
+  }
+  if (!needs_bounds || search->positions.empty()) {
+    return then(absl::OkStatus(), std::move(search->positions));
+  }
+  search->then = std::move(then);
+  if (absl::Status health = backend_.cluster.health(); !health.ok()) return Fail(search, health);
+  GetBounds(search, check_since_ns_, /*may_be_old=*/true);
+}
+
+void Locator::Fail(const SearchRef& search, const absl::Status& status) {
+  check_since_ns_ = backend_.plans.NowNs();
+  search->then(absl::UnavailableError(status.message()), {});
+}
+
+void Locator::GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old) {
+  const auto step = [=, this, now_ns = backend_.plans.NowNs()](absl::StatusOr<BoundsRef> bounds) {
+    if (!bounds.ok()) return Fail(search, bounds.status());
+    search->bounds = *bounds;
+    // Streams share answers, and one that is older than a position would make it seem truncated.
+    const auto past_end = [&](const StreamPosition& one) {
+      const auto range = search->bounds->ranges.find(one.partition);
+      return range != search->bounds->ranges.end() && one.position.next_offset > range->second.end;
+    };
+    if (may_be_old && std::ranges::any_of(search->positions, past_end)) {
+      return GetBounds(search, now_ns, /*may_be_old=*/false);
+    }
+    LookUpStops(search);
+  };
+  backend_.cluster.AskBounds(since_ns, On(backend_.plans, step));
+}
+
+void Locator::LookUpStops(const SearchRef& search) {
+  if (!subscription_.selection->bounded() || !stops_.empty()) return LookUpTimes(search);
+  dispatch::Partitions partitions;
+  for (const StreamPosition& one : search->positions) partitions.push_back(one.partition);
+  const auto step = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
+    if (!offsets.ok()) return Fail(search, offsets.status());
+    dispatch::Offsets stops;
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      const auto stop = Within(*search->bounds, *partitions[i], (*offsets)[i]);
+      if (!stop.ok()) return Fail(search, stop.status());
+      stops[partitions[i]] = *stop;
+    }
+    stops_ = std::move(stops);
+    LookUpTimes(search);
+  };
+  backend_.cluster.AskOffsetsAt(
+      partitions, absl::FromUnixNanos(subscription_.selection->end_ns) + backend_.options.time_skew,
+      /*otherwise=*/kafka::Admin::kNone, On(backend_.plans, step));
+}
+
+void Locator::LookUpTimes(const SearchRef& search) {
+  dispatch::Partitions partitions;
+  for (const size_t i : search->by_time) partitions.push_back(search->positions[i].partition);
+  const auto step = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
+    if (!offsets.ok()) return Fail(search, offsets.status());
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      StreamPosition& one = search->positions[search->by_time[i]];
+      const auto offset = Within(*search->bounds, *one.partition, (*offsets)[i]);
+      if (!offset.ok()) return Fail(search, offset.status());
+      // If even the first record that is left is in the window, those before it may have been. The
+      // cursor stays before them until the notice is sent, so that a reconnection cannot lose it.
+      const int64_t begin = search->bounds->ranges.at(one.partition).begin;
+      one.position = {*offset == begin ? 0 : *offset};
+      stream_.Fix(one);
+      if (one.position.next_offset == *offset) continue;
+      one.position = {begin};
+      stream_.Gap(one,
+                  dispatch::GapNotice(*one.partition, v1::GAP_REASON_BEFORE_RETENTION, 0, begin));
+    }
+    CheckAll(search);
+  };
+  backend_.cluster.AskOffsetsAt(partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0,
+                                On(backend_.plans, step));
+}
+
+void Locator::CheckAll(const SearchRef& search) {
+  absl::Status failure;
+  Positions ready;
+  for (StreamPosition& one : search->positions) {
+    absl::Status status = one.fixed() ? Check(*search->bounds, one) : absl::OkStatus();
+    if (status.ok()) {
+      ready.push_back(std::move(one));
+    } else if (absl::IsUnavailable(status)) {
+      failure = std::move(status);
+    } else {
+      return search->then(status, {});
+    }
+  }
+  check_since_ns_ = failure.ok() ? 0 : backend_.plans.NowNs();
+  search->then(failure, std::move(ready));
+}
+
+absl::Status Locator::Check(const LogBounds& bounds, StreamPosition& one) {
+  const dispatch::Partition& partition = *one.partition;
+  const auto range = bounds.ranges.find(&partition);
+  if (range == bounds.ranges.end()) return NoLeader(partition);
+  const auto [begin, end] = range->second;
+  const std::string& topic_id = bounds.topology->Find(partition.topic->name())->id;
+  if (one.topic_id.empty()) {
+    if (one.position.next_offset > end && one.position.epoch == kafka::kNoEpoch) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the cursor is at offset ", one.position.next_offset, " of ", partition.key,
+                       ", which ends at ", end, "; it may be from another cluster"));
+    }
+    one.topic_id = topic_id;
+  }
+  // The client is first given the position that it had, and moves on only with the notice.
+  stream_.Fix(one);
+  const auto gap = [&](v1::GapReason reason, int64_t first, int64_t last, kafka::Position next) {
+    one.topic_id = topic_id;
+    one.position = next;
+    stream_.Gap(one, dispatch::GapNotice(partition, reason, first, last));
+  };
+  if (const int64_t at = one.position.next_offset; one.topic_id != topic_id) {
+    gap(v1::GAP_REASON_TOPIC_RECREATED, at, at, {0});
+  } else if (at > end) {
+    // With its epoch, the position leads on to where the logs diverge, if that is earlier.
+    gap(v1::GAP_REASON_TRUNCATED, end, at, {end, one.position.epoch});
+  }
+  if (const int64_t at = one.position.next_offset; at < begin) {
+    const bool by_time = at == 0 && subscription_.request.has_start_time();
+    gap(by_time ? v1::GAP_REASON_BEFORE_RETENTION : v1::GAP_REASON_RETENTION, at, begin, {begin});
+  }
+  if (const auto stop = stops_.find(&partition); stop != stops_.end()) {
+    one.stop = std::min(stop->second, end);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCursorPartitions(const v1::Cursor& cursor, const Topology& topology,
+                                   const std::vector<std::string>& topics) {
+  for (const auto& [key, position] : cursor.positions()) {
+    const std::optional<kafka::TopicPartition> name = ParsePartitionKey(key);
+    if (!name || !std::ranges::binary_search(topics, name->topic)) continue;
+    const ServedTopic& served = *topology.Find(name->topic);
+    const bool recreated = !position.topic_id().empty() && position.topic_id() != served.id;
+    if (topology.Find(*name) == nullptr && !recreated) {
+      return absl::InvalidArgumentError(absl::StrCat("the cursor has ", key,
+                                                     ", but that topic has ",
+                                                     served.partitions.size(), " partitions"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tickgate::gateway

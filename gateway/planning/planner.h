@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/mutex.h"
+#include "gateway/group/relay_source.h"
+#include "gateway/planning/backend.h"
+#include "gateway/planning/locator.h"
+
+namespace tickgate::gateway {
+
+// Keeps every partition of one stream covered by a source. A first request, an overflow, a new
+// topic, a rebalance and a lost member are all the same to it: some partitions are uncovered, and
+// it covers them from the stream's positions. It makes one plan at a time, in steps between which
+// it holds no thread. Thread-safe.
+class Planner : public std::enable_shared_from_this<Planner> {
+ public:
+  struct Client {
+    std::shared_ptr<const void> owner;  // Of the next three.
+    const Subscription& subscription;
+    const Principal& principal;
+    dispatch::Stream& stream;
+    dispatch::Waker wake;
+  };
+
+  Planner(const Backend& backend, Client client);
+
+  // Has it plan soon. `check` says that a source has failed.
+  void Request(bool check = false);
+  void CheckRelays(int64_t now_ns);
+  // The selected topics, sorted. Empty before the first plan.
+  std::vector<std::string> topics() const;
+
+ private:
+  void Schedule(int64_t due_ns);
+  // The steps of a plan, in order. Any may skip to the last.
+  void Begin();
+  void Select();
+  void Locate(const TopologyRef& topology, const dispatch::Partitions& partitions);
+  // Unavailable has it try again.
+  void Conclude(const absl::Status& status);
+
+  absl::Status Resolve(const absl::StatusOr<TopologyRef>& fresh);
+  dispatch::Partitions SelectTopics(const TopologyRef& topology);
+  absl::StatusOr<dispatch::Partitions> SelectRelayed(const Topology& topology) const;
+  void OnTopicDeleted(const ServedTopic& deleted);
+  // Empty for this gateway.
+  absl::StatusOr<std::string> OwnerOf(const dispatch::StreamPosition& position) const;
+  absl::Status Cover(Locator::Positions positions, int64_t outbox_bytes);
+  dispatch::Cover Relay(const std::string& owner, Locator::Positions positions);
+  // `then` is told whether it could find out, which it cannot while a partition is being restored.
+  void TellUnknownSymbols(const dispatch::Partitions& partitions, std::function<void(bool)> then);
+  void TellUnknownSymbolsLater(const dispatch::Partitions& partitions, int tries);
+
+  const Backend& backend_;
+  const Client client_;
+  const Subscription& subscription_ = client_.subscription;
+  dispatch::Stream& stream_ = client_.stream;
+  const int64_t requested_ns_ = backend_.plans.NowNs();
+
+  // Of the plan under way.
+  std::optional<Locator> locator_;
+  std::vector<std::string> named_;  // The topics that the request names, in full.
+  TopologyRef topology_;            // As of the last plan.
+  int64_t failing_since_ns_ = 0;
+  bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
+
+  mutable Mutex mutex_;
+  bool scheduled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool again_ ABSL_GUARDED_BY(mutex_) = false;
+  // When a source last failed, if that is yet to be looked into.
+  int64_t failed_ns_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::string> topics_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<RelaySource>> relays_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tickgate::gateway

@@ -1,0 +1,285 @@
+#include "gateway/planning/subscription.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "dispatch/streams/notices.h"
+#include "tickgate/internal/v1/relay.pb.h"
+
+namespace tickgate::gateway {
+namespace {
+
+using absl::InvalidArgumentError;
+using absl::StrCat;
+using dispatch::Quote;
+
+constexpr std::array<std::string_view, 3> kTopicPrefixes = {"", "market_data.", "signals."};
+constexpr size_t kMaxClientNameBytes = 128;
+constexpr size_t kMaxTopicIdBytes = 64;
+constexpr int kMaxTopicsPerRequest = 10'000;
+constexpr absl::Duration kMaxConflateInterval = absl::Hours(24);
+// A client's "now" is not refused as an end time because its clock is a little ahead.
+constexpr absl::Duration kClockTolerance = absl::Seconds(1);
+
+absl::Status Decode(std::string_view bytes, Subscription& out) {
+  auto unreadable = InvalidArgumentError("the request is not a valid protobuf message");
+  if (out.kind != CallKind::kRelayed) {
+    v1::GetSnapshotRequest snapshot;
+    std::string known_fields;
+    if (out.kind == CallKind::kSnapshot) {
+      // Its fields have the numbers of SubscribeRequest's.
+      if (!snapshot.ParseFromString(bytes)) return unreadable;
+      snapshot.DiscardUnknownFields();
+      snapshot.SerializeToString(&known_fields);
+      bytes = known_fields;
+    }
+    if (!out.request.ParseFromString(bytes)) return unreadable;
+    if (out.kind == CallKind::kSnapshot) out.request.set_snapshot(true);
+    return absl::OkStatus();
+  }
+  internal::v1::SubscribeRequest relayed;
+  if (!relayed.ParseFromString(bytes)) return unreadable;
+  out.request = std::move(*relayed.mutable_request());
+  for (const std::string& key : relayed.partitions()) {
+    const auto partition = ParsePartitionKey(key);
+    if (!partition) return InvalidArgumentError(StrCat(Quote(key), " is not topic/partition"));
+    out.relayed_partitions.push_back(*partition);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSizes(CallKind kind, const v1::SubscribeRequest& request, const Limits& limits) {
+  if (request.symbols().empty() && request.symbol_prefixes().empty() && !request.all_symbols()) {
+    return InvalidArgumentError("nothing is selected: set symbols, symbol_prefixes or all_symbols");
+  }
+  const int64_t count = int64_t{request.symbols_size()} + request.symbol_prefixes_size() +
+                        request.options().contracts_size();
+  // A relayed request may list all that its client is entitled to, in place of all_symbols.
+  if (kind != CallKind::kRelayed && count > limits.symbols_per_request) {
+    return absl::ResourceExhaustedError(
+        StrCat("the request names ", count, " symbols and --max-symbols-per-request is ",
+               limits.symbols_per_request, "; use prefixes, all_symbols or several streams"));
+  }
+  if (request.topics_size() > kMaxTopicsPerRequest) {
+    return absl::ResourceExhaustedError(
+        StrCat("a request may name ", kMaxTopicsPerRequest, " topics; name none to select all"));
+  }
+  for (const auto* list : {&request.symbols(), &request.symbol_prefixes()}) {
+    for (const std::string& symbol : *list) {
+      if (symbol.empty()) {
+        return InvalidArgumentError("a symbol or prefix is empty; for everything, set all_symbols");
+      }
+      if (symbol.size() > market::kMaxKeyBytes) {
+        return InvalidArgumentError(
+            StrCat("symbol ", Quote(symbol), " is longer than ", market::kMaxKeyBytes, " bytes"));
+      }
+    }
+  }
+  if (request.client_name().size() > kMaxClientNameBytes) {
+    return InvalidArgumentError(
+        StrCat("client_name is longer than ", kMaxClientNameBytes, " bytes"));
+  }
+  if (!v1::Format_IsValid(request.format()) || !v1::OnSlow_IsValid(request.on_slow()) ||
+      !v1::PutOrCall_IsValid(request.options().put_or_call())) {
+    return InvalidArgumentError(
+        "format, on_slow or put_or_call has a value that this gateway lacks");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCursor(const v1::Cursor& cursor) {
+  if (cursor.as_of_ns() < 0) return InvalidArgumentError("the cursor's as_of_ns is negative");
+  for (const auto& [key, position] : cursor.positions()) {
+    if (!ParsePartitionKey(key)) {
+      return InvalidArgumentError(
+          StrCat("the cursor's key ", Quote(key), " is not topic/partition"));
+    }
+    if (position.next_offset() < 0 || position.leader_epoch() < kafka::kNoEpoch ||
+        position.topic_id().size() > kMaxTopicIdBytes) {
+      return InvalidArgumentError(StrCat("the cursor's position for ", Quote(key),
+                                         " has a negative offset or epoch, or no real topic id"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<dispatch::OptionFilter> ParseFilter(const v1::OptionFilter& given) {
+  dispatch::OptionFilter filter;
+  for (const auto& [text, bound] : {std::pair(&given.min_expiry(), &filter.min_expiry),
+                                    std::pair(&given.max_expiry(), &filter.max_expiry)}) {
+    if (text->empty()) continue;
+    const std::optional<int32_t> expiry = market::ParseExpiry(*text);
+    if (!expiry) return InvalidArgumentError(StrCat("expiry ", Quote(*text), " is not YYYY-MM-DD"));
+    *bound = *expiry;
+  }
+  if (given.has_min_strike()) filter.min_strike = given.min_strike();
+  if (given.has_max_strike()) filter.max_strike = given.max_strike();
+  if (filter.min_expiry > filter.max_expiry) {
+    return InvalidArgumentError("min_expiry is after max_expiry");
+  }
+  if (!std::islessequal(filter.min_strike, filter.max_strike)) {
+    return InvalidArgumentError("min_strike is above max_strike, or one is not a number");
+  }
+  if (given.put_or_call() != v1::PUT_OR_CALL_UNSPECIFIED) {
+    filter.call = given.put_or_call() == v1::PUT_OR_CALL_CALL;
+  }
+  for (const std::string& text : given.contracts()) {
+    const std::optional<market::Contract> contract = market::ParseOcc(text);
+    if (!contract) {
+      return InvalidArgumentError(
+          StrCat("contract ", Quote(text), " is not an OCC symbol, such as SPXW251028C06875000"));
+    }
+    filter.contracts.emplace(contract->symbol());
+  }
+  return filter;
+}
+
+template <typename Message>
+absl::Duration DurationOf(const Message& message) {
+  return absl::Seconds(message.seconds()) + absl::Nanoseconds(message.nanos());
+}
+
+absl::Status ParseTimes(const v1::SubscribeRequest& request, absl::Time now,
+                        dispatch::Selection& selection) {
+  if (request.snapshot() && (request.has_start_time() || request.has_end_time())) {
+    return InvalidArgumentError("snapshot excludes start_time and end_time; set one or the other");
+  }
+  const absl::Time start = absl::UnixEpoch() + DurationOf(request.start_time());
+  const absl::Time end = absl::UnixEpoch() + DurationOf(request.end_time());
+  if (std::max(start, end) > now + kClockTolerance) {
+    return InvalidArgumentError(StrCat(end > start ? "end_time" : "start_time",
+                                       " is in the future; leave it out to get live updates"));
+  }
+  if (request.has_start_time()) selection.start_ns = absl::ToUnixNanos(start);
+  if (request.has_end_time()) selection.end_ns = absl::ToUnixNanos(end);
+  if (selection.end_ns < selection.start_ns) {
+    return InvalidArgumentError("end_time is before start_time");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<dispatch::Selection> ParseSelection(const v1::SubscribeRequest& request,
+                                                   absl::Time now) {
+  dispatch::Selection selection;
+  std::vector<std::string> prefixes(request.symbol_prefixes().begin(),
+                                    request.symbol_prefixes().end());
+  if (request.all_symbols()) prefixes = {""};
+  selection.symbols = {{request.symbols().begin(), request.symbols().end()}, std::move(prefixes)};
+  if (request.format() == v1::FORMAT_RAW) selection.shape.body = dispatch::Shape::Body::kRaw;
+  if (request.options().ByteSizeLong() > 0) {
+    absl::StatusOr<dispatch::OptionFilter> filter = ParseFilter(request.options());
+    if (!filter.ok()) return filter.status();
+    selection.options = std::move(*filter);
+  }
+  if (absl::Status status = ParseTimes(request, now, selection); !status.ok()) return status;
+  return selection;
+}
+
+}  // namespace
+
+bool Subscription::resumes() const {
+  const v1::Cursor& cursor = request.resume();
+  return !cursor.positions().empty() || cursor.as_of_ns() != 0 || cursor.all_topics();
+}
+
+absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view bytes,
+                                               const Principal& principal, const Limits& limits,
+                                               absl::Time now) {
+  Subscription out{.kind = kind};
+  const v1::SubscribeRequest& request = out.request;
+  absl::Status status = Decode(bytes, out);
+  if (status.ok()) status = CheckSizes(kind, request, limits);
+  if (status.ok()) status = CheckCursor(request.resume());
+  if (status.ok() && kind != CallKind::kRelayed) {
+    out.named_symbols =
+        dispatch::SymbolSet({request.symbols().begin(), request.symbols().end()}, {}).symbols();
+  }
+  if (status.ok()) status = NarrowSymbols(principal, out.request);
+  if (!status.ok()) return status;
+
+  absl::StatusOr<dispatch::Selection> selection = ParseSelection(request, now);
+  if (!selection.ok()) return selection.status();
+  if (request.has_end_time() &&
+      (kind == CallKind::kRelayed || !(request.has_start_time() || out.resumes()))) {
+    return InvalidArgumentError("end_time needs a start_time or a cursor to resume from");
+  }
+  const absl::Duration interval = DurationOf(request.conflate_interval());
+  if (interval < absl::ZeroDuration() || interval > kMaxConflateInterval) {
+    return InvalidArgumentError("conflate_interval must be between zero and 24 hours");
+  }
+  out.stream = {.snapshot = request.snapshot() && !out.resumes(),
+                .snapshot_only = kind == CallKind::kSnapshot,
+                .starts_behind = out.resumes() || request.has_start_time(),
+                .bounded = selection->bounded(),
+                .disconnect_when_slow = request.on_slow() == v1::ON_SLOW_DISCONNECT,
+                .all_topics = request.topics().empty(),
+                .conflate_ns = absl::ToInt64Nanoseconds(interval),
+                .as_of_ns = out.resumes() ? request.resume().as_of_ns()
+                                          : std::max<int64_t>(selection->start_ns, 0),
+                .response_bytes = limits.response_bytes};
+  out.selection = std::make_shared<const dispatch::Selection>(std::move(*selection));
+  return out;
+}
+
+int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
+                  const Principal& principal) {
+  // Each is what the tables that hold such a thing spend on it, beside its text.
+  constexpr int64_t kSymbolBytes = 256;
+  constexpr int64_t kPositionBytes = 256;
+  constexpr int64_t kPartitionBytes = 100;
+  constexpr int64_t kCallBytes = int64_t{8} << 10;
+
+  const v1::SubscribeRequest& request = subscription.request;
+  int64_t partitions = std::ssize(subscription.relayed_partitions);
+  for (const auto& [name, served] : topology.topics) {
+    const bool takes_all = request.topics().empty() && subscription.kind != CallKind::kRelayed;
+    if (takes_all && principal.AllowsTopic(name)) partitions += std::ssize(served.partitions);
+  }
+  for (const std::string& name : request.topics()) {
+    for (const std::string_view prefix : kTopicPrefixes) {
+      const ServedTopic* served = topology.Find(StrCat(prefix, name));
+      if (served != nullptr) partitions += std::ssize(served->partitions);
+    }
+  }
+  const int64_t symbols = int64_t{request.symbols_size()} + request.symbol_prefixes_size() +
+                          request.options().contracts_size() + request.topics_size();
+  return kCallBytes + (3 * static_cast<int64_t>(request.ByteSizeLong())) +
+         (symbols * kSymbolBytes) + (request.resume().positions_size() * kPositionBytes) +
+         (partitions * kPartitionBytes);
+}
+
+absl::StatusOr<std::string> ResolveTopic(std::string_view name, const Topology& topology,
+                                         const Principal& principal) {
+  // The refusal is the same whether or not a topic that the caller may not see exists.
+  bool allowed = false;
+  for (const std::string_view prefix : kTopicPrefixes) {
+    std::string full = StrCat(prefix, name);
+    if (!principal.AllowsTopic(full)) continue;
+    if (topology.Find(full) != nullptr) return full;
+    allowed = true;
+  }
+  if (!allowed) {
+    return absl::PermissionDeniedError(StrCat(Quote(principal.name), " is not entitled to topic ",
+                                              Quote(name), "; ask the gateway's operator"));
+  }
+  // A status travels in a header, which clients limit to a few kilobytes.
+  constexpr size_t kMaxListBytes = 3'000;
+  std::string list;
+  for (const auto& [full, served] : topology.topics) {
+    if (!principal.AllowsTopic(full)) continue;
+    if (list.size() > kMaxListBytes) {
+      list += " and more";
+      break;
+    }
+    absl::StrAppend(&list, list.empty() ? "" : ", ", full);
+  }
+  return absl::NotFoundError(
+      StrCat("no topic ", Quote(name), "; ",
+             list.empty() ? "there are none yet" : "the topics are: ", list));
+}
+
+}  // namespace tickgate::gateway

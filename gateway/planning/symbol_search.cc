@@ -1,0 +1,170 @@
+#include "gateway/planning/symbol_search.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "dispatch/streams/notices.h"
+
+namespace tickgate::gateway {
+namespace {
+
+using dispatch::SymbolIndex;
+using internal::v1::FindSymbolsRequest;
+
+constexpr int kSymbolsAtOnce = 512;
+
+void Keep(std::string_view symbol, dispatch::SymbolSummary summary, size_t limit,
+          FoundSymbols& found) {
+  dispatch::SymbolSummary& total = found.try_emplace(found.end(), std::string(symbol))->second;
+  total.rows += summary.rows;
+  total.last_time_ns = std::max(total.last_time_ns, summary.last_time_ns);
+  if (found.size() > limit) found.erase(std::prev(found.end()));
+}
+
+absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
+                                         const dispatch::Partitions& partitions,
+                                         const FindSymbolsRequest& query) {
+  const dispatch::SymbolSet set({query.symbols().begin(), query.symbols().end()},
+                                {query.prefixes().begin(), query.prefixes().end()});
+  const absl::flat_hash_set<const dispatch::Partition*> asked(partitions.begin(), partitions.end());
+  absl::flat_hash_set<const dispatch::Topic*> topics;
+  for (const dispatch::Partition* partition : partitions) topics.insert(partition->topic);
+
+  FoundSymbols found;
+  const auto limit = static_cast<size_t>(std::max(query.limit(), 1));
+  const auto fits = [&](const std::string& symbol) {
+    return found.size() < limit || symbol <= found.rbegin()->first;
+  };
+  const auto add = [&](const SymbolIndex::Entry& entry) {
+    if (entry.symbol <= query.after() || !fits(entry.symbol)) return;
+    for (const dispatch::Partition* home : entry.partitions) {
+      if (!asked.contains(home)) continue;
+      const dispatch::SymbolSummary summary = lanes.Of(*home).Summarize(*home, entry.symbol);
+      if (summary.rows > 0) Keep(entry.symbol, summary, limit, found);
+    }
+  };
+  std::vector<SymbolIndex::Entry> entries;
+  for (const dispatch::Topic* topic : topics) {
+    entries.clear();
+    for (const std::string& wanted : query.near()) topic->symbols.FindNear(wanted, entries);
+    std::ranges::sort(entries, {}, &SymbolIndex::Entry::symbol);
+    entries.erase(std::ranges::unique(entries, {}, &SymbolIndex::Entry::symbol).begin(),
+                  entries.end());
+    for (const SymbolIndex::Entry& entry : entries) {
+      if (set.Contains(entry.symbol)) add(entry);
+    }
+    if (!query.near().empty()) continue;
+    for (std::optional from = query.after(); from && fits(*from); entries.clear()) {
+      from = topic->symbols.Find(set, *from, kSymbolsAtOnce, entries);
+      std::ranges::for_each(entries, add);
+    }
+  }
+  // Afterwards, so that a partition which was lost meanwhile does not pass for an empty one.
+  for (const dispatch::Partition* partition : partitions) {
+    const std::optional<dispatch::PartitionState> state = lanes.StateOf(*partition);
+    if (!state || state->restoring()) {
+      return absl::UnavailableError(partition->key + " is being restored");
+    }
+  }
+  return found;
+}
+
+// Adds up the members' answers, and passes the sum on when the last has come.
+class Sum {
+ public:
+  using Then = std::function<void(absl::StatusOr<FoundSymbols>)>;
+
+  Sum(FoundSymbols own, size_t limit, size_t members, Then then)
+      : limit_(limit), then_(std::move(then)), found_(std::move(own)), members_(members) {}
+
+  void Add(const std::string& member,
+           const absl::StatusOr<internal::v1::FindSymbolsResponse>& response) {
+    const MutexLock lock(mutex_);
+    if (!response.ok()) {
+      found_ = absl::UnavailableError(
+          absl::StrCat("member ", member, ": ", response.status().message()));
+    } else if (found_.ok()) {
+      for (const v1::SymbolInfo& info : response->symbols()) {
+        Keep(info.symbol(), {info.rows(), info.last_time_ns()}, limit_, *found_);
+      }
+    }
+    if (--members_ == 0) then_(std::move(found_));
+  }
+
+ private:
+  const size_t limit_;
+  const Then then_;
+  Mutex mutex_;
+  absl::StatusOr<FoundSymbols> found_ ABSL_GUARDED_BY(mutex_);
+  size_t members_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+void FindSymbols(const Backend& backend, const dispatch::Partitions& partitions,
+                 const FindSymbolsRequest& query,
+                 std::function<void(absl::StatusOr<FoundSymbols>)> then) {
+  dispatch::Partitions own;
+  std::map<std::string, FindSymbolsRequest> by_owner;
+  for (const dispatch::Partition* partition : partitions) {
+    if (const auto state = backend.lanes.StateOf(*partition)) {
+      if (state->restoring()) {
+        return then(absl::UnavailableError(partition->key + " is being restored"));
+      }
+      own.push_back(partition);
+      continue;
+    }
+    const absl::StatusOr<std::string> owner = backend.share.OwnerOf(*partition);
+    if (!owner.ok()) return then(owner.status());
+    by_owner.try_emplace(*owner, query).first->second.add_partitions(partition->key);
+  }
+  absl::StatusOr<FoundSymbols> found = FindInLanes(backend.lanes, own, query);
+  if (!found.ok() || by_owner.empty()) return then(std::move(found));
+  const auto sum =
+      std::make_shared<Sum>(*std::move(found), query.limit(), by_owner.size(), std::move(then));
+  for (auto& [owner, request] : by_owner) {
+    backend.peers.FindSymbols(owner, std::move(request),
+                              [sum, owner](const auto& response) { sum->Add(owner, response); });
+  }
+}
+
+absl::StatusOr<internal::v1::FindSymbolsResponse> FindOwnSymbols(
+    const Backend& backend, const Principal& principal, const FindSymbolsRequest& request) {
+  if (request.limit() >
+          std::max<int64_t>(backend.options.limits.symbols_per_request, kMaxPageSize + 1) ||
+      static_cast<size_t>(request.near_size()) > kMaxSymbolsWithSuggestions) {
+    return absl::ResourceExhaustedError("the request asks for too many symbols");
+  }
+  const TopologyRef topology = backend.cluster.topology();
+  dispatch::Partitions partitions;
+  for (const std::string& key : request.partitions()) {
+    const auto name = ParsePartitionKey(key);
+    partitions.push_back(name ? topology->Find(*name) : nullptr);
+    if (partitions.back() == nullptr || !principal.AllowsTopic(name->topic)) {
+      return absl::UnavailableError(absl::StrCat("this member has no ", dispatch::Quote(key)));
+    }
+  }
+  absl::StatusOr<FoundSymbols> found = FindInLanes(backend.lanes, partitions, request);
+  if (!found.ok()) return found.status();
+  std::erase_if(*found, [&](const auto& one) { return !principal.AllowsSymbol(one.first); });
+  internal::v1::FindSymbolsResponse response;
+  AppendInfos(*found, *response.mutable_symbols());
+  return response;
+}
+
+void AppendInfos(const FoundSymbols& found,
+                 google::protobuf::RepeatedPtrField<v1::SymbolInfo>& out) {
+  for (const auto& [symbol, summary] : found) {
+    v1::SymbolInfo& info = *out.Add();
+    info.set_symbol(symbol);
+    info.set_rows(summary.rows);
+    info.set_last_time_ns(summary.last_time_ns);
+  }
+}
+
+}  // namespace tickgate::gateway

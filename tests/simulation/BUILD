@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "simulation_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    data = ["tsan.supp"],
+    deps = [
+        "//dispatch/lanes",
+        "//dispatch/sources",
+        "//gateway/calls",
+        "//gateway/planning",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)

@@ -1,0 +1,203 @@
+#include "tests/simulation/model_client.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace tickgate::simulation {
+namespace {
+
+// Applies a record to rows as the documentation describes it.
+template <typename Table>
+void ApplyTo(Table& rows, const ModelRecord& record) {
+  if (!record.tombstone) {
+    rows[{record.symbol, record.contract}] = record.offset;
+    return;
+  }
+  std::erase_if(rows, [&](const auto& row) {
+    return row.first.first == record.symbol &&
+           (record.contract.empty() || row.first.second == record.contract);
+  });
+}
+
+}  // namespace
+
+ModelClient::ModelClient(const ModelLog& log, Random& random) : log_(log) {
+  if (random.OneIn(2)) request_.add_topics(random.Pick(log.partitions()).name.topic);
+  for (const ModelPartition& partition : log.partitions()) {
+    if (request_.topics().empty() || request_.topics(0) == partition.name.topic) {
+      partitions_.push_back(&partition);
+    }
+  }
+  request_.set_all_symbols(random.OneIn(3));
+  if (random.OneIn(4)) request_.add_symbol_prefixes(random.OneIn(2) ? "AA" : "S");
+  for (int i = random.Below(3); i >= 0; --i) request_.add_symbols(random.Pick(kSymbols));
+  if (random.OneIn(4)) request_.mutable_options()->set_put_or_call(v1::PUT_OR_CALL_CALL);
+  request_.set_snapshot(random.OneIn(3));
+  from_beginning_ = !request_.snapshot() && random.OneIn(2);
+  const auto now_ns = static_cast<int32_t>(log.now_ns());
+  if (from_beginning_ && random.OneIn(2)) {
+    request_.mutable_start_time()->set_nanos(now_ns - 30 - random.Below(500));
+  } else if (from_beginning_) {
+    for (const ModelPartition* partition : partitions_) {
+      (*cursor_.mutable_positions())[partition->key].set_next_offset(0);
+    }
+  }
+  if (from_beginning_ && random.OneIn(4)) request_.mutable_end_time()->set_nanos(now_ns - 30);
+  if (random.OneIn(3)) request_.set_format(v1::FORMAT_RAW);
+  if (random.OneIn(3)) request_.mutable_conflate_interval()->set_nanos(kConflateNs);
+  if (random.OneIn(4)) {
+    request_.set_on_slow(v1::ON_SLOW_CONFLATE);
+  } else if (random.OneIn(5)) {
+    request_.set_on_slow(v1::ON_SLOW_DISCONNECT);
+  }
+}
+
+std::string ModelClient::Connect(int64_t shift) {
+  const bool resumes = !cursor_.positions().empty();
+  if (resumes) Disturb();
+  if (!resumes) snapshot_.clear();
+  subscribed_ = false;
+  behind_ = resumes || from_beginning_;
+  v1::SubscribeRequest request = request_;
+  if (resumes) *request.mutable_resume() = cursor_;
+  for (const auto& [key, position] : cursor_.positions()) {
+    request.mutable_resume()->mutable_positions()->at(key).set_next_offset(
+        std::max<int64_t>(position.next_offset() + shift, 0));
+  }
+  return request.SerializeAsString();
+}
+
+void ModelClient::Fail(const std::string& what) {
+  if (failure_.empty()) failure_ = what;
+}
+
+void ModelClient::Read(const std::string& bytes) {
+  v1::SubscribeResponse response;
+  if (!response.ParseFromString(bytes)) return Fail("a response does not parse");
+  bool whole = false;
+  for (const v1::Notice& notice : response.notices()) {
+    subscribed_ |= notice.kind() == v1::NOTICE_KIND_SUBSCRIBED;
+    whole |= notice.kind() ==
+             (request_.snapshot() ? v1::NOTICE_KIND_SNAPSHOT_END : v1::NOTICE_KIND_SUBSCRIBED);
+    rows_evicted_ |= notice.rows_evicted();
+    if (notice.kind() == v1::NOTICE_KIND_BEHIND) behind_ = true;
+    if (notice.kind() == v1::NOTICE_KIND_GAP) Fail("a gap, though nothing was deleted");
+    if (notice.kind() == v1::NOTICE_KIND_CAUGHT_UP && !std::exchange(behind_, false)) {
+      Fail("CAUGHT_UP, though it was not behind");
+    }
+  }
+  if (!subscribed_) Fail("a response before SUBSCRIBED");
+  if (starts_.empty() && whole) {
+    if (std::cmp_not_equal(response.cursor().positions_size(), partitions_.size())) {
+      Fail("the first cursor is not whole");
+    }
+    for (const auto& [key, position] : response.cursor().positions()) {
+      starts_[key] = from_beginning_ ? 0 : position.next_offset();
+    }
+  }
+  if (starts_.empty() && response.has_cursor()) Fail("a cursor before SNAPSHOT_END");
+  cursor_.MergeFrom(response.cursor());
+  for (const v1::Update& update : response.updates()) OnUpdate(update, response.phase());
+}
+
+void ModelClient::OnUpdate(const v1::Update& update, v1::Phase phase) {
+  const std::string key = absl::StrCat(update.topic(), "/", update.partition());
+  if ((phase == v1::PHASE_SNAPSHOT) != starts_.empty()) Fail("an update in the wrong phase");
+  if (phase == v1::PHASE_REPLAY && !behind_) Fail("a replay that nobody was told of");
+  const bool raw = request_.format() == v1::FORMAT_RAW;
+  if (!update.deleted() && update.has_raw() != raw) Fail("an update in the wrong format");
+  if (phase != v1::PHASE_SNAPSHOT && cursor_.positions().at(key).next_offset() <= update.offset()) {
+    Fail("an update without the position that it advances");
+  }
+  (phase == v1::PHASE_SNAPSHOT ? snapshot_ : updates_)[key].push_back(
+      {update.offset(), update.skipped()});
+}
+
+bool ModelClient::at_end() const {
+  return std::ranges::all_of(partitions_, [&](const ModelPartition* partition) {
+    const auto found = cursor_.positions().find(partition->key);
+    return found != cursor_.positions().end() && found->second.next_offset() == partition->end;
+  });
+}
+
+bool ModelClient::Wants(const ModelRecord& record) const {
+  const auto is_prefix = [&](const std::string& prefix) {
+    return record.symbol.starts_with(prefix);
+  };
+  return (request_.all_symbols() || std::ranges::count(request_.symbols(), record.symbol) > 0 ||
+          std::ranges::any_of(request_.symbol_prefixes(), is_prefix)) &&
+         (!request_.has_options() || record.contract.empty() || record.call) &&
+         record.time_ns >= request_.start_time().nanos() &&
+         (!request_.has_end_time() || record.time_ns < request_.end_time().nanos());
+}
+
+bool ModelClient::HasSeen(const std::vector<int64_t>& ends) const {
+  if (starts_.empty()) return false;
+  return std::ranges::all_of(partitions_, [&](const ModelPartition* partition) {
+    const auto got = updates_.find(partition->key);
+    const int64_t from =
+        got == updates_.end() ? starts_.at(partition->key) : got->second.back().offset + 1;
+    const int64_t end = ends[partition - log_.partitions().data()];
+    return std::ranges::none_of(partition->records, [&](const ModelRecord& record) {
+      return record.offset >= from && record.offset < end && Wants(record);
+    });
+  });
+}
+
+std::string ModelClient::Check() const {
+  if (!failure_.empty()) return failure_;
+  if (starts_.empty()) return "it never got a cursor";
+  for (const ModelPartition* partition : partitions_) {
+    const std::string failure = CheckPartition(*partition);
+    if (!failure.empty()) return absl::StrCat(partition->key, ": ", failure);
+  }
+  return "";
+}
+
+std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
+  const auto got_of = [&](const auto& all) {
+    return all.contains(partition.key) ? all.at(partition.key) : std::vector<Got>();
+  };
+  const int64_t start = starts_.at(partition.key);
+  Table want_rows;
+  std::vector<int64_t> want;
+  for (const ModelRecord& record : partition.records) {
+    if (!Wants(record)) continue;
+    if (record.offset >= start) want.push_back(record.offset);
+    if (record.offset < start && request_.snapshot()) ApplyTo(want_rows, record);
+  }
+  const std::vector<Got> snapshot = got_of(snapshot_);
+  std::erase_if(want_rows, [&](const auto& row) {
+    return rows_evicted_ && std::ranges::count(snapshot, row.second, &Got::offset) == 0;
+  });
+  std::vector<int64_t> want_snapshot;
+  for (const auto& [row, offset] : want_rows) want_snapshot.push_back(offset);
+  std::ranges::sort(want_snapshot);
+  if (!std::ranges::equal(snapshot, want_snapshot, {}, &Got::offset)) {
+    return "the snapshot is not the rows as of its cursor";
+  }
+
+  const std::vector<Got> got = got_of(updates_);
+  if (!request_.has_conflate_interval() && request_.on_slow() != v1::ON_SLOW_CONFLATE) {
+    if (std::ranges::equal(got, want, {}, &Got::offset)) return "";
+    return absl::StrCat("got ", got.size(), " updates that are not the ", want.size(), " wanted");
+  }
+  Table got_rows = want_rows;
+  int64_t last = -1;
+  int64_t accounted = 0;
+  for (const Got& one : got) {
+    if (one.offset <= last || !std::ranges::binary_search(want, one.offset)) {
+      return "a conflated update is repeated, out of order or not wanted";
+    }
+    last = one.offset;
+    accounted += 1 + one.skipped;
+    ApplyTo(got_rows, *partition.From(one.offset));
+  }
+  if (accounted > std::ssize(want)) return "more updates were skipped than there were";
+  if (accounted < std::ssize(want) && counts_exactly_) return "skipped does not add up";
+  for (const int64_t offset : want) ApplyTo(want_rows, *partition.From(offset));
+  return got_rows == want_rows ? "" : "conflation did not end on the latest rows";
+}
+
+}  // namespace tickgate::simulation

@@ -1,0 +1,65 @@
+// A client that checks what it is sent against a ModelLog.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/model_log.h"
+#include "tickgate/v1/market_data.pb.h"
+
+namespace tickgate::simulation {
+
+// Keeps a cursor as a real client does, from the bytes of the responses alone. Not thread-safe.
+class ModelClient {
+ public:
+  static constexpr int64_t kConflateNs = 20'000'000;
+
+  // It wants something at random.
+  ModelClient(const ModelLog& log, Random& random);
+
+  // The request for its next call. `shift` moves each resumed position, to see the checks fail.
+  std::string Connect(int64_t shift = 0);
+  void Read(const std::string& bytes);
+  // Something has happened after which `skipped` may be too low.
+  void Disturb() { counts_exactly_ = false; }
+
+  const v1::SubscribeRequest& request() const { return request_; }
+  bool caught_up() const { return subscribed_ && !behind_ && !starts_.empty(); }
+  // Whether the cursor has reached the end of every selected partition.
+  bool at_end() const;
+  // Whether it has had the last record that it wants before these ends, by partition, or a later.
+  bool HasSeen(const std::vector<int64_t>& ends) const;
+  // Once nothing more will come: the first way in which the stream broke a promise, or nothing.
+  std::string Check() const;
+
+ private:
+  struct Got {
+    int64_t offset;
+    int64_t skipped;
+  };
+  using Table = std::map<std::pair<std::string, std::string>, int64_t>;  // To the offset.
+
+  bool Wants(const ModelRecord& record) const;
+  void OnUpdate(const v1::Update& update, v1::Phase phase);
+  std::string CheckPartition(const ModelPartition& partition) const;
+  void Fail(const std::string& what);
+
+  const ModelLog& log_;
+  v1::SubscribeRequest request_;
+  std::vector<const ModelPartition*> partitions_;
+  bool from_beginning_ = false;
+  bool subscribed_ = false;
+  bool behind_ = false;
+  bool rows_evicted_ = false;
+  bool counts_exactly_ = true;
+
+  v1::Cursor cursor_;
+  std::map<std::string, int64_t> starts_;  // By "topic/partition", like the next two.
+  std::map<std::string, std::vector<Got>> snapshot_;
+  std::map<std::string, std::vector<Got>> updates_;
+  std::string failure_;
+};
+
+}  // namespace tickgate::simulation
