@@ -17,7 +17,12 @@ def main() -> int:
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=float, default=20, help="default: %(default)s")
     length.add_argument("--short", action="store_true", help="each kind of fault once")
-    length.add_argument("--memory", action="store_true", help="check the memory limits instead")
+    length.add_argument(
+        "--memory",
+        nargs="*",
+        metavar="WORD",
+        help="check the memory limits instead: all, or those with such a word in their name",
+    )
     length.add_argument(
         "--upgrade", action="store_true", help="go from the last release to this tree, and back"
     )
@@ -27,13 +32,17 @@ def main() -> int:
     args = parser.parse_args()
     if args.rate < 100 or args.minutes <= 0:
         parser.error("--rate must be at least 100, and --minutes above 0")
+    for word in args.memory or []:
+        if not any(word in name for name in memory.NAMES):
+            parser.error(f"no check has {word} in its name; there are {', '.join(memory.NAMES)}")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that children are stopped.
     directory = Path(tempfile.mkdtemp(prefix="tickgate-soak-"))
     passed = False
     try:
-        if args.memory:
-            passed = memory.run(directory)
+        if args.memory is not None:
+            words = args.memory or memory.NAMES
+            passed = memory.run(directory, [n for n in memory.NAMES if any(w in n for w in words)])
         elif args.upgrade:
             passed = upgrade.run(directory, args.rate, args.seed, args.gateway_flags)
         else:

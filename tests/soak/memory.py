@@ -1,10 +1,13 @@
 """Checks, too heavy for ./dev test, that a gateway's memory stays within what it says."""
 
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import grpc
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
@@ -82,6 +85,92 @@ def a_thousand_clients_never_read(feed: Feed, topic: str, gateway: Gateway) -> V
     return held, f"{figures}; one more client got all {len(sent):,} records"
 
 
+def a_large_record_goes_to_4000_stalled_streams(
+    feed: Feed, topic: str, gateway: Gateway
+) -> Verdict:
+    stubs = [MarketDataStub(gateway.channel(small_window=True)) for _ in range(100)]
+    small = _SYMBOLS[:12]
+    stalled = []
+    for n in range(4000):  # No two want the same of the batch that has the large record.
+        symbols = ["LARGE", *(key for bit, key in enumerate(small) if n >> bit & 1)]
+        call = stubs[n % len(stubs)].Subscribe(pb.SubscribeRequest(symbols=symbols), timeout=900)
+        stalled.append(call)
+    for call in stalled:
+        next(call)
+    reading = gateway.subscribe(all_symbols=True)
+    records = [("LARGE", trade("LARGE", padding="x" * 900_000)), *((k, trade(k)) for k in small)]
+    sent = feed.send_all(topic, records, partition=0, producer=feed.producer({"linger.ms": 1000}))
+    assert_exactly(reading.take(len(sent)), sent)
+    buffered = 0
+    for _ in range(30):  # Long enough for every stream to have had its turn to write.
+        totals = gateway.status().totals
+        buffered = max(buffered, totals.buffered_bytes)
+        time.sleep(0.1)
+    assert totals.streams == len(stalled) + 1
+    assert_exactly(_places(stalled[0], 1), sent[:1])
+    held, figures = _within_budget(gateway)
+    limit = totals.buffered_bytes_limit
+    return held and buffered <= limit, (
+        f"{buffered >> 20} MiB buffered, with a limit of {limit >> 20}; {figures}"
+    )
+
+
+def _open_until_refused(gateway: Gateway, requests: Iterable[pb.SubscribeRequest]) -> Verdict:
+    before = gateway.rss()
+    calls = []
+    refusal = "none refused"
+    for request in requests:
+        call = gateway.stub.Subscribe(request, timeout=900)
+        try:
+            next(call)
+        except grpc.RpcError:
+            assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED, call.details()
+            assert "--max-streams" in call.details(), call.details()
+            refusal = "the next refused"
+            break
+        calls.append(call)
+    assert calls, "not even one was admitted"
+    each = (gateway.rss() - before) / len(calls) / 2**20
+    held, figures = _within_budget(gateway)
+    return held, f"{figures}; {len(calls)} streams of {each:.1f} MiB each, and {refusal}"
+
+
+def streams_name_20000_symbols(feed: Feed, topic: str, gateway: Gateway) -> Verdict:
+    lists = ([f"S{stream}-{n}" for n in range(20_000)] for stream in range(200))
+    return _open_until_refused(gateway, (pb.SubscribeRequest(symbols=each) for each in lists))
+
+
+def streams_resume_from_cursors_of_3_mb(feed: Feed, topic: str, gateway: Gateway) -> Verdict:
+    request = pb.SubscribeRequest(symbols=["A"])
+    for n in range(100_000):
+        request.resume.positions[f"market_data.t{n:07}/0"].next_offset = 1
+    return _open_until_refused(gateway, [request] * 40)
+
+
+def four_replays_read_highly_compressed_records(
+    feed: Feed, topic: str, gateway: Gateway
+) -> Verdict:
+    producer = feed.producer({"compression.type": "zstd", "linger.ms": 100})
+    payload = b'{"price":1,"padding":"' + b"x" * 21_000 + b'"}'
+    sent: list[Record] = []
+    for _ in range(20):  # In steps, so that the peak is not that of the live reader.
+        sent += feed.send_all(topic, ((key, payload) for key in _SYMBOLS * 25), producer=producer)
+        gateway.wait_for(sent)
+    before = gateway.rss(peak=True) >> 20
+
+    def replay(symbols: list[str]) -> None:
+        request = pb.SubscribeRequest(symbols=symbols, start_time={"seconds": 1})
+        call = MarketDataStub(gateway.channel()).Subscribe(request, timeout=900)
+        owed = [record for record in sent if record.key in symbols]
+        assert_exactly(_places(call, len(owed)), owed)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(replay, (_SYMBOLS[n::4] for n in range(4))))
+    held, figures = _within_budget(gateway)
+    return held, f"{figures}; it was {before} MiB before the replays"
+
+
+_ONLY_STREAMS = "--max-row-bytes=1MiB --max-buffered-bytes=1MiB --max-ring-bytes=1MiB"
 # Limits that a check does not press on are set low, or their share of the budget would hide a leak.
 _CHECKS: list[tuple[Check, str]] = [
     (a_gigabyte_passes_a_stalled_client, ""),
@@ -91,7 +180,12 @@ _CHECKS: list[tuple[Check, str]] = [
         "--max-row-bytes=32MiB --max-buffered-bytes=1MiB --max-streams=10",
     ),
     (a_thousand_clients_never_read, "--max-row-bytes=1MiB --max-streams=1001"),
+    (a_large_record_goes_to_4000_stalled_streams, "--max-row-bytes=8MiB --max-streams=4096"),
+    (streams_name_20000_symbols, f"{_ONLY_STREAMS} --max-streams=2000"),
+    (streams_resume_from_cursors_of_3_mb, f"{_ONLY_STREAMS} --max-streams=2000"),
+    (four_replays_read_highly_compressed_records, "--max-row-bytes=16MiB --max-streams=100"),
 ]
+NAMES = list(dict.fromkeys(check.__name__ for check, _ in _CHECKS))
 
 
 @contextmanager
@@ -103,10 +197,13 @@ def _serving(brokers: str, flags: str, logs: Path) -> Iterator[Subject]:
             yield feed, topic, gateway.start()
 
 
-def run(directory: Path) -> bool:
+def run(directory: Path, names: Collection[str]) -> bool:
+    """Runs the checks that have these names."""
     passed = True
     with Cluster(directory) as cluster:
         for check, flags in _CHECKS:
+            if check.__name__ not in names:
+                continue
             print(check.__name__.replace("_", " ").capitalize(), flags, flush=True)
             with _serving(cluster.address, flags, directory) as subject:
                 held, figures = check(*subject)
