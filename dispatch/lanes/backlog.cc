@@ -37,6 +37,7 @@ Backlog Survey(const Subscriber& subscriber, std::span<StreamPosition> positions
       }
       if (extent) {
         to = std::min(extent->to, head);
+        if (subscriber.always_watches()) to = std::min(to, owned->rows.complete_from());
         in_ring &= ring.Reaches(partition, position.next_offset);
       } else if (!selection.bounded()) {
         continue;

@@ -24,6 +24,7 @@ void Lane::Own(std::vector<std::unique_ptr<OwnedPartition>> partitions) {
     const uint32_t index = owned->partition.index;
     if (index >= owned_.size()) owned_.resize(index + 1);
     ring_.Start(owned->partition, owned->head.next_offset);
+    owned->rows.Settle();
     owned_[index] = std::move(owned);
   }
 }
@@ -51,6 +52,7 @@ std::vector<std::unique_ptr<OwnedPartition>> Lane::Disown(
     for (const Partition* partition : partitions) {
       if (Find(*partition) == nullptr) continue;
       unswept_.erase(Find(*partition));
+      Find(*partition)->rows.Discharge();
       ring_.Stop(*partition);
       lost.push_back(std::move(owned_[partition->index]));
     }
@@ -125,6 +127,7 @@ bool Lane::SweepPage() {
   if (unswept_.empty()) return false;
   OwnedPartition* owned = *unswept_.begin();
   owned->rows.Sweep(pins_);
+  owned->rows.Settle();
   if (owned->rows.swept()) unswept_.erase(owned);
   return true;
 }
@@ -240,6 +243,18 @@ void Lane::Unlink(Subscriber& subscriber) {
 void Lane::Leave(Subscriber& subscriber) {
   const Hold hold(mutex_);
   Unlink(subscriber);
+}
+
+int64_t Lane::HeldBy(const Changes& changes) {
+  int64_t bytes = 0;
+  for (size_t i = 0;;) {
+    const Hold hold(mutex_);
+    for (int steps = resources_.page_rows; steps > 0; --steps, ++i) {
+      if (i >= changes.size()) return bytes;
+      const Row& row = *changes[i].cell->row;
+      bytes += int64_t{sizeof(Change)} + (row.retired() ? row.memory_bytes() : 0);
+    }
+  }
 }
 
 Chunks Lane::HeadPositions() const {

@@ -71,6 +71,9 @@ class Lane {
   // because it was slow takes updates again from here.
   std::optional<RowScan> TakeChanges(Subscriber& subscriber);
   void Leave(Subscriber& subscriber);
+  // What a subscriber's or a scan's changes take, with the removed rows that they keep alive.
+  int64_t HeldBy(const Subscriber& subscriber) { return HeldBy(subscriber.changes_); }
+  int64_t HeldBy(const Changes& changes);
   // Gives each subscriber the head positions, so that cursors move on quiet partitions too.
   void PublishPositions();
 

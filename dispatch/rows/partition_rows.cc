@@ -34,7 +34,6 @@ PartitionRows::PartitionRows(const Partition& partition, const PartitionImage& i
     NoteMoved(cell);
   }
   PutInOrder();
-  Settle();
 }
 
 PartitionRows::~PartitionRows() {
@@ -129,6 +128,11 @@ void PartitionRows::Settle() {
   charged_bytes_.Set(bytes_);
 }
 
+void PartitionRows::Discharge() {
+  charged_count_.Set(0);
+  charged_bytes_.Set(0);
+}
+
 void PartitionRows::NoteMoved(Cell& cell) {
   if (std::exchange(cell.moved, true)) return;
   moved_.push_back(&cell);
@@ -163,7 +167,6 @@ void PartitionRows::Sweep(const Pins& pins) {
     contracts->cells.pop_back();
     if (contracts->cells.empty()) cleared_.pop_back();
   }
-  Settle();
 }
 
 void PartitionRows::Remove(Cell& cell, const Pins& pins) {
@@ -223,6 +226,7 @@ std::optional<int64_t> PartitionRows::Expire(int64_t offset, int32_t today, int6
 
 std::optional<int64_t> PartitionRows::ReadByOffset(const Pin& pin, int64_t offset, int& steps,
                                                    Picks& out) {
+  steps -= static_cast<int>(moved_.size());
   PutInOrder();
   for (auto at = by_offset_.lower_bound(offset); at != by_offset_.end(); ++at) {
     Cell& cell = *at->second;

@@ -52,8 +52,10 @@ class PartitionRows {
   // `ts_event` is zero if the record was not decoded.
   Write Apply(std::string_view symbol, const kafka::Record& record,
               const market::Contract* contract, int64_t ts_event, const Pins& pins);
-  // Charges the budgets for what has changed since the last call.
+  // Charges the budgets for what has changed since the last call. Rows count only while a lane has
+  // them, for otherwise some that could be evicted would pay for those that cannot.
   void Settle();
+  void Discharge();
 
   // A root's tombstone only sets its contracts aside. This frees a page of those.
   // The calls below require that none is left.

@@ -23,6 +23,8 @@ class RowScan {
       : pin_(std::move(pin)), changes_(std::move(changes)) {}
 
   const std::shared_ptr<Pin>& pin() const { return pin_; }
+  // Those yet to be read, if it reads changes.
+  const std::optional<Changes>& changes() const { return changes_; }
   // With the lane's lock. Returns whether there are more pages.
   bool ReadPage(RowsOf rows_of, int page_rows, Picks& out);
   // After the last page, once the lane has let go of the pin: adds the rows that were kept, and

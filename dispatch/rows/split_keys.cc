@@ -2,15 +2,35 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace tickgate::dispatch {
 namespace {
 
-// Nothing for a row that has no rival.
-std::optional<LatestRows::Version> VersionOf(const Pick& pick) {
+bool ClearsRoot(const Pick& pick) {
+  return pick.partition->topic->has_contracts() && pick.row->tombstone() && !pick.row->contract();
+}
+
+// Merges the partitions' rows by time, each partition's staying in order, so that a root's
+// tombstone comes between the contracts that it removes and those that follow it.
+void MergeByTime(Picks& picks) {
+  std::vector<std::pair<int64_t, size_t>> order;
+  for (size_t i = 0; i < picks.size(); ++i) {
+    const bool follows = i > 0 && picks[i].partition == picks[i - 1].partition;
+    order.emplace_back(std::max(picks[i].row->time_ns(), follows ? order.back().first : 0), i);
+  }
+  std::ranges::sort(order);
+  Picks merged;
+  for (const auto& [time_ns, i] : order) merged.push_back(std::move(picks[i]));
+  picks.swap(merged);
+}
+
+// Nothing for a row that has no rival. After a root was `cleared`, its contracts may be there
+// twice.
+std::optional<LatestRows::Version> VersionOf(const Pick& pick, bool cleared) {
   const Topic& topic = *pick.partition->topic;
-  if (!topic.symbols.has_split()) return std::nullopt;
+  if (!topic.symbols.has_split() && !(cleared && topic.has_contracts())) return std::nullopt;
   const Row& row = *pick.row;
   // A record with no contract must not pass for its root's tombstone.
   if (topic.has_contracts() && row.contract() == nullptr && !row.tombstone()) return std::nullopt;
@@ -47,16 +67,17 @@ bool LatestRows::IsCleared(const Version& version) const {
 }
 
 void KeepLatest(Purpose purpose, Picks& picks) {
+  const bool cleared = purpose == Purpose::kConflation && std::ranges::any_of(picks, ClearsRoot);
   LatestRows latest;
   std::vector<size_t> rivals;
   for (size_t i = 0; i < picks.size(); ++i) {
-    if (const auto version = VersionOf(picks[i])) {
+    if (const auto version = VersionOf(picks[i], cleared)) {
       latest.Add(*version);
       rivals.push_back(i);
     }
   }
   for (const size_t i : rivals) {
-    const LatestRows::Version version = *VersionOf(picks[i]);
+    const LatestRows::Version version = *VersionOf(picks[i], cleared);
     if (!latest.IsLatest(version) ||
         (purpose != Purpose::kConflation && latest.IsCleared(version))) {
       picks[i].partition = nullptr;  // Its row stays for now, as `latest` views it.
@@ -67,6 +88,7 @@ void KeepLatest(Purpose purpose, Picks& picks) {
   std::erase_if(picks, [&](const Pick& pick) {
     return pick.partition == nullptr || (purpose == Purpose::kSnapshot && pick.row->tombstone());
   });
+  if (cleared) MergeByTime(picks);
 }
 
 }  // namespace tickgate::dispatch

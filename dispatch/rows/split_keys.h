@@ -55,7 +55,7 @@ enum class Purpose : uint8_t {
   kConflation,    // With tombstones, and with counts of what each row replaces.
 };
 
-// Leaves only the rows that count, in the order that they had.
+// Leaves only the rows that count. They come by partition and offset, and each partition's stay so.
 void KeepLatest(Purpose purpose, Picks& picks);
 
 }  // namespace tickgate::dispatch

@@ -27,11 +27,9 @@ void Conflator::Add(const Batch& batch, Entries entries) {
   }
 }
 
-Picks Conflator::Take() {
-  Picks picks;
-  for (auto& [name, pick] : std::exchange(rows_, {})) picks.push_back(std::move(pick));
+Conflator::Rows Conflator::Take() {
   bytes_ = 0;
-  return picks;
+  return std::exchange(rows_, {});
 }
 
 }  // namespace tickgate::dispatch

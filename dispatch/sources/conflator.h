@@ -13,17 +13,19 @@ namespace tickgate::dispatch {
 // for: records from before they were complete, and those of a window of time. Not thread-safe.
 class Conflator {
  public:
+  using Rows = absl::btree_map<std::string, Pick>;
+
   explicit Conflator(Budget& held_bytes) : held_bytes_(held_bytes) {}
 
   void Add(const Batch& batch, Entries entries);
-  Picks Take();
+  Rows Take();
 
   bool empty() const { return rows_.empty(); }
   int64_t bytes() const { return bytes_; }
 
  private:
   Budget& held_bytes_;
-  absl::btree_map<std::string, Pick> rows_;
+  Rows rows_;
   int64_t bytes_ = 0;
 };
 

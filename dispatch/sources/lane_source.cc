@@ -43,8 +43,8 @@ void LaneSource::Close() {
   {
     const MutexLock lock(mutex_);
     ended_ = true;
+    QueueCopies();  // So that a feeder frees them.
     outbox_.Clear();
-    copies_.Take();
     after_rows_.clear();
     resume_ = nullptr;
   }
@@ -60,9 +60,10 @@ int64_t LaneSource::backlog_bytes() const {
 
 int64_t LaneSource::held_bytes() const {
   MutexLock lock(mutex_);
-  int64_t bytes = copies_.bytes() + changes_bytes();
+  int64_t bytes = copies_.bytes();
   const std::vector<std::shared_ptr<Source>> queued = outbox_.rows();
   lock.Unlock();
+  if (changes_bytes() > 0) bytes += lane_.HeldBy(*this);
   for (const auto& rows : queued) bytes += rows->held_bytes();
   return bytes;
 }
@@ -101,7 +102,7 @@ void LaneSource::QueueRows(RowSource::Setup setup) {
 }
 
 void LaneSource::QueueCopies() {
-  if (!copies_.empty()) QueueRows({.picks = copies_.Take()});
+  if (!copies_.empty()) QueueRows({.copies = copies_.Take()});
 }
 
 void LaneSource::QueueChanges() { QueueRows({.lane = &lane_, .subscriber = weak_from_this()}); }

@@ -19,17 +19,18 @@ RowSource::RowSource(Setup setup, const Feeders& feeders, Resources& resources, 
     : FedSource(feeders, resources, std::move(wake)),
       setup_(std::move(setup)),
       charge_(resources.held_bytes) {
-  SetSize(setup_.picks.size());
+  SetSize(setup_.copies.size());
 }
 
 FedSource::Made RowSource::Make(int64_t bytes) {
+  for (auto& [name, pick] : std::exchange(setup_.copies, {})) picks_.push_back(std::move(pick));
   // Whoever holds the most is about to be ended, and this may be the one.
   if (!collected_ && large() && resources_.held_bytes.spent()) return {.blocked = true};
   const absl::StatusOr<bool> all = collected_ ? true : Collect();
   if (!all.ok()) return {.last = event::Ended{.detail = std::string(all.status().message())}};
   collected_ = *all;
   Made made = collected_ ? Encode(bytes) : Made();
-  const size_t rows = setup_.picks.size() + scanned_.size();
+  const size_t rows = picks_.size() + scanned_.size();
   SetSize(rows);
   charge_.Set(static_cast<int64_t>(rows * sizeof(Pick)));
   return made;
@@ -48,27 +49,26 @@ absl::StatusOr<bool> RowSource::Collect() {
     if (!more.ok()) return more.status();
     if (*more) return false;
     rows.Finish(scanned_);
-    if (setup_.picks.empty()) setup_.picks.swap(scanned_);
-    std::ranges::move(scanned_, std::back_inserter(setup_.picks));
+    if (picks_.empty()) picks_.swap(scanned_);
+    std::ranges::move(scanned_, std::back_inserter(picks_));
     scanned_.clear();
     setup_.scans.pop_back();
     if (!setup_.scans.empty()) return false;
   } else {
-    PutInOrder(setup_.picks);
+    PutInOrder(picks_);
   }
-  KeepLatest(setup_.purpose, setup_.picks);
+  KeepLatest(setup_.purpose, picks_);
   return true;
 }
 
 FedSource::Made RowSource::Encode(int64_t bytes) {
   thread_local RowEncoder encoder;
-  Picks& picks = setup_.picks;
-  ChunkPacker packer(resources_.buffered_bytes, 0, picks.size());
+  ChunkPacker packer(resources_.buffered_bytes, 0, picks_.size());
   int64_t skipped = 0;
   bool blocked = false;
-  for (int rows = resources_.page_rows; rows-- > 0 && bytes > 0 && !picks.empty();
-       picks.pop_front()) {
-    const Pick& pick = picks.front();
+  for (int rows = resources_.page_rows; rows-- > 0 && bytes > 0 && !picks_.empty();
+       picks_.pop_front()) {
+    const Pick& pick = picks_.front();
     blocked = !resources_.MayMake(pick.row->memory_bytes());
     if (blocked) break;
     const std::string_view update = encoder.Encode(pick, setup_.shape);
@@ -81,13 +81,14 @@ FedSource::Made RowSource::Encode(int64_t bytes) {
   }
   resources_.updates_conflated += skipped;
   return {std::move(packer).Finish(),
-          picks.empty() ? std::optional<Event>(setup_.end) : std::nullopt, blocked};
+          picks_.empty() ? std::optional<Event>(setup_.end) : std::nullopt, blocked};
 }
 
 void RowSource::Free() {
   for (const auto& [lane, rows] : setup_.scans) lane->Drop(rows);
   setup_.scans.clear();
-  setup_.picks.clear();
+  setup_.copies.clear();
+  picks_.clear();
   scanned_.clear();
   charge_.Set(0);
 }
@@ -95,8 +96,11 @@ void RowSource::Free() {
 int64_t RowSource::held_bytes() const {
   const MutexLock work(work_mutex_);
   int64_t bytes = charge_.amount();
-  for (const Scan& scan : setup_.scans) bytes += scan.rows.pin()->kept_bytes;
-  for (const Picks* picks : {&setup_.picks, &scanned_}) {
+  for (const auto& [lane, rows] : setup_.scans) {
+    bytes += rows.pin()->kept_bytes;
+    if (const std::optional<Changes>& changes = rows.changes()) bytes += lane->HeldBy(*changes);
+  }
+  for (const Picks* picks : {&picks_, &scanned_}) {
     for (const Pick& pick : *picks) bytes += pick.row->retired() ? pick.row->memory_bytes() : 0;
   }
   return bytes;

@@ -6,6 +6,7 @@
 
 #include "dispatch/lanes/lane.h"
 #include "dispatch/rows/split_keys.h"
+#include "dispatch/sources/conflator.h"
 #include "dispatch/sources/fed_source.h"
 
 namespace tickgate::dispatch {
@@ -24,7 +25,7 @@ class RowSource final : public FedSource {
     Shape shape;
     // The rows are these, or those of the scans, or the changes that a subscriber of `lane` has
     // when a feeder comes to it.
-    Picks picks;
+    Conflator::Rows copies;
     std::vector<Scan> scans;
     Lane* lane = nullptr;
     std::weak_ptr<Subscriber> subscriber;
@@ -45,6 +46,7 @@ class RowSource final : public FedSource {
   Made Encode(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
 
   Setup setup_ ABSL_GUARDED_BY(work_mutex_);
+  Picks picks_ ABSL_GUARDED_BY(work_mutex_);
   Picks scanned_ ABSL_GUARDED_BY(work_mutex_);  // Of the last scan.
   bool collected_ ABSL_GUARDED_BY(work_mutex_) = false;
   Charge charge_;

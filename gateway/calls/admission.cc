@@ -18,7 +18,7 @@ constexpr int64_t kParsedBytesPerByte = 8;
 
 absl::StatusOr<std::shared_ptr<Admission::Ticket>> Admission::Admit(const Principal& principal,
                                                                     size_t request_bytes) {
-  auto ticket = std::make_shared<Ticket>(*this, principal.name);
+  auto ticket = std::make_shared<Ticket>(*this, principal);
   const MutexLock lock(mutex_);
   if (streams_ >= limits_.streams) {
     return ResourceExhaustedError(StrCat("the gateway has its limit of ", limits_.streams,
@@ -26,14 +26,14 @@ absl::StatusOr<std::shared_ptr<Admission::Ticket>> Admission::Admit(const Princi
   }
   const auto own = by_principal_.find(principal.name);
   if (principal.max_streams > 0 && own != by_principal_.end() &&
-      own->second >= principal.max_streams) {
+      own->second.streams >= principal.max_streams) {
     return ResourceExhaustedError(StrCat(dispatch::Quote(principal.name), " has its quota of ",
                                          principal.max_streams, " streams; close one first"));
   }
   absl::Status status = Charge(*ticket, kParsedBytesPerByte * static_cast<int64_t>(request_bytes));
   if (!status.ok()) return status;
   ++streams_;
-  ++by_principal_[principal.name];
+  ++by_principal_[principal.name].streams;
   return ticket;
 }
 
@@ -46,7 +46,20 @@ absl::Status Admission::Charge(Ticket& ticket, int64_t bytes) {
         " KiB, and ", left >> 10, " KiB is left of the ", dispatch::kStreamBytes >> 10,
         " KiB for each of --max-streams; use prefixes, close other streams, or raise the limit"));
   }
-  budget_.Add(bytes - std::exchange(ticket.bytes_, bytes));
+  // Past its quota's worth of bytes, a principal leaves the last quarter to the others.
+  const int64_t more = bytes - ticket.bytes_;
+  const auto own = by_principal_.find(ticket.principal_);
+  const int64_t own_bytes = more + (own != by_principal_.end() ? own->second.bytes : 0);
+  if (ticket.quota_ > 0 && more > 0 && own_bytes / dispatch::kStreamBytes > ticket.quota_ &&
+      budget_.excess() + more > 0) {
+    return ResourceExhaustedError(
+        StrCat("the streams of ", dispatch::Quote(ticket.principal_), " would hold ",
+               own_bytes >> 10, " KiB, more than its quota of ", ticket.quota_,
+               " streams is given on a gateway this full; use prefixes, or close other streams"));
+  }
+  budget_.Add(more);
+  by_principal_[ticket.principal_].bytes += more;
+  ticket.bytes_ = bytes;
   return absl::OkStatus();
 }
 
@@ -71,9 +84,11 @@ void Admission::Ticket::Return() {
   EndReplay();
   const MutexLock lock(admission_.mutex_);
   if (bytes_ == 0) return;
+  Usage& own = admission_.by_principal_[principal_];
+  own.bytes -= bytes_;
   admission_.budget_.Add(-std::exchange(bytes_, 0));
   --admission_.streams_;
-  if (--admission_.by_principal_[principal_] == 0) admission_.by_principal_.erase(principal_);
+  if (--own.streams == 0) admission_.by_principal_.erase(principal_);
 }
 
 }  // namespace tickgate::gateway

@@ -20,8 +20,8 @@ class Admission {
   // One stream's part of each limit.
   class Ticket {
    public:
-    Ticket(Admission& admission, std::string principal)
-        : admission_(admission), principal_(std::move(principal)) {}
+    Ticket(Admission& admission, const Principal& principal)
+        : admission_(admission), principal_(principal.name), quota_(principal.max_streams) {}
     ~Ticket() { Return(); }
 
     // Once the request has been read: what it will really hold.
@@ -33,6 +33,7 @@ class Admission {
     friend class Admission;
     Admission& admission_;
     const std::string principal_;
+    const int64_t quota_;
     // Under the Admission's mutex.
     int64_t bytes_ = 0;  // Zero unless it counts as a stream.
     bool is_replay_ = false;
@@ -45,6 +46,11 @@ class Admission {
   absl::StatusOr<std::shared_ptr<Ticket>> Admit(const Principal& principal, size_t request_bytes);
 
  private:
+  struct Usage {
+    int64_t streams = 0;
+    int64_t bytes = 0;
+  };
+
   absl::Status Charge(Ticket& ticket, int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Limits& limits_;
@@ -53,7 +59,7 @@ class Admission {
   Mutex mutex_;
   int64_t streams_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t replays_ ABSL_GUARDED_BY(mutex_) = 0;
-  absl::flat_hash_map<std::string, int64_t> by_principal_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, Usage> by_principal_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tickgate::gateway

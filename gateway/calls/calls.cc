@@ -202,7 +202,12 @@ void Calls::ShedBuffers(const std::vector<Entry>& entries, int64_t now_ns) {
   }
   std::ranges::sort(stalled, std::greater());
   int64_t over = backend_.resources.buffered_bytes.excess();
+  int64_t left = 0;
+  for (const auto& [bytes, call] : stalled) left += bytes;
   for (auto one = stalled.begin(); over > 0 && one != stalled.end(); over -= one++->first) {
+    // Those that keep within their share go only if, together, they are the cause.
+    if (one->first <= dispatch::kStreamBytes && left < over) break;
+    left -= one->first;
     CutOff(*one->second, "too_slow");
   }
 }

@@ -173,7 +173,10 @@ void RelaySource::Translate(std::string response) {
   }
   if (contents.updates > 0 || !contents.positions.empty()) {
     auto chunk = std::make_shared<dispatch::Chunk>(std::move(contents), resources_.buffered_bytes);
-    if (!resources_.MayKeep(chunk->weight())) return End(dispatch::Starved());
+    // A snapshot could not go on from a cursor, and its parts leave the buffers at once.
+    if (tail.phase() != v1::PHASE_SNAPSHOT && !resources_.MayKeep(chunk->weight())) {
+      return End(dispatch::Starved());
+    }
     outbox_.Push(std::move(chunk));
   }
   for (const v1::Notice& notice : tail.notices()) OnNotice(notice, tail.cursor());

@@ -177,6 +177,51 @@ TEST_F(LanesTest, ConflationSendsARowThatWasEvictedWhileItWaited) {
   EXPECT_THAT(Updates(source), ElementsAre("1+1"));
 }
 
+TEST_F(LanesTest, AConflatedStreamAnswersForTheEvictedRowsThatItKeeps) {
+  Source& source = Open({kTicks}, all_, /*conflate=*/true);
+  AddKeys(kTicks, 30'000);
+  lanes_.EnforceRowLimits();
+  EXPECT_GT(resources_.held_bytes.used(), 10'000 * 200);
+  EXPECT_EQ(source.held_bytes(), resources_.held_bytes.used());
+}
+
+TEST_F(LanesTest, RowsThatNoLaneHasCostNobodyTheirs) {
+  AddKeys(kSignals, 9'000);
+  AddKeys(kTicks, 15'000);
+  auto lost = lanes_.Of(*partitions_[kTicks]).Disown({&partitions_[kTicks], 1});
+  PartitionImage image;
+  for (int i = 0; i < 15'000; ++i) {
+    const std::string key = absl::StrCat("K", i);
+    image.rows.push_back(std::make_shared<Row>(kafka::Record{.offset = i, .key = key}, nullptr));
+  }
+  const OwnedPartition restoring(*partitions_[kTicks], image, 0, resources_);
+  EXPECT_EQ(lanes_.EnforceRowLimits(), nullptr);
+  lost.clear();
+  EXPECT_EQ(resources_.rows.used(), 9'000);
+}
+
+TEST_F(LanesTest, ARootThatIsClearedAndWrittenAgainIsConflated) {
+  Source& source = Open({kOptions}, all_, /*conflate=*/true);
+  for (int i = 0; i < 3; ++i) {
+    Add(kOptions, "SPX", std::nullopt);
+    Add(kOptions, "SPX251028C00001000");
+    Release(kOptions);
+  }
+  source.Tick();
+  EXPECT_THAT(Updates(source), ElementsAre("4+2", "5+2"));
+}
+
+TEST_F(LanesTest, ARootsTombstoneKeepsItsPlaceAmongTheContractsOfOtherPartitions) {
+  Source& source = Open({kOptions, kOptions + 1}, all_, /*conflate=*/true);
+  ends_[kOptions + 1] = 100;
+  Add(kOptions, "SPX251028C00001000");
+  Add(kOptions + 1, "SPX", std::nullopt);
+  Add(kOptions, "SPX251028C00002000");
+  Release(kOptions);
+  source.Tick();
+  EXPECT_THAT(Updates(source), ElementsAre("0", "100", "1"));
+}
+
 TEST_F(LanesTest, ConflationSendsRecordsThatMakeNoRow) {
   Source& source = Open({kOptions}, all_, /*conflate=*/true);
   for (const char* key : {"", "SPX", "", "SPX"}) Add(kOptions, key);
