@@ -1,5 +1,10 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
+exports_files(
+    ["tsan.supp"],
+    visibility = ["//tests/gateway/ingest:__pkg__"],
+)
+
 cc_test(
     name = "simulation_test",
     srcs = glob([
