@@ -13,11 +13,15 @@ inline int64_t MonotonicNs() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The monotonic clock, for code whose tests must not sleep.
+// For code whose tests must not sleep.
 class Clock {
  public:
   virtual ~Clock() = default;
   virtual int64_t NowNs() const { return MonotonicNs(); }
+  // Since the epoch, as Kafka's record times are.
+  virtual int64_t WallNs() const {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
 };
 
 }  // namespace tickgate

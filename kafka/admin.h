@@ -75,6 +75,12 @@ class Admin {
 
   // AlreadyExists if it does.
   virtual absl::Status CreateTopic(const NewTopic& topic, absl::Duration timeout) = 0;
+  // A setting's value, such as that of "cleanup.policy". It takes the right to describe configs.
+  virtual absl::StatusOr<std::string> TopicSetting(const std::string& /*topic*/,
+                                                   const std::string& /*name*/,
+                                                   absl::Duration /*timeout*/) {
+    return absl::UnimplementedError("this broker describes no settings");
+  }
   // The state of a group that does not exist is "Dead".
   virtual absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                                   absl::Duration timeout) = 0;

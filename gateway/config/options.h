@@ -63,6 +63,8 @@ struct Options {
   absl::Duration session_timeout = absl::Seconds(10);
   // How far past end_time a replay reads, because record times are not monotonic.
   absl::Duration time_skew = absl::Minutes(1);
+  // An update that is this late when it is sent is not called live.
+  absl::Duration max_lag = absl::Seconds(5);
   // How long Kafka may be unreachable at start before the gateway gives up.
   absl::Duration connect_timeout = absl::Seconds(10);
   AccessOptions access;

@@ -136,7 +136,7 @@ KIND_OPTION: Kind
 KIND_FIELDS: Kind
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name"]
+    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name", "max_delay"]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_PREFIXES_FIELD_NUMBER: _ClassVar[int]
@@ -150,6 +150,7 @@ class SubscribeRequest(_message.Message):
     CONFLATE_INTERVAL_FIELD_NUMBER: _ClassVar[int]
     ON_SLOW_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
+    MAX_DELAY_FIELD_NUMBER: _ClassVar[int]
     topics: _containers.RepeatedScalarFieldContainer[str]
     symbols: _containers.RepeatedScalarFieldContainer[str]
     symbol_prefixes: _containers.RepeatedScalarFieldContainer[str]
@@ -163,7 +164,8 @@ class SubscribeRequest(_message.Message):
     conflate_interval: _duration_pb2.Duration
     on_slow: OnSlow
     client_name: str
-    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ...) -> None: ...
+    max_delay: _duration_pb2.Duration
+    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class GetSnapshotRequest(_message.Message):
     __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "client_name"]
@@ -200,35 +202,43 @@ class OptionFilter(_message.Message):
     def __init__(self, min_expiry: _Optional[str] = ..., max_expiry: _Optional[str] = ..., min_strike: _Optional[float] = ..., max_strike: _Optional[float] = ..., put_or_call: _Optional[_Union[PutOrCall, str]] = ..., contracts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SubscribeResponse(_message.Message):
-    __slots__ = ["updates", "phase", "notices", "cursor", "columns"]
+    __slots__ = ["updates", "phase", "notices", "cursor", "columns", "time_ns", "applied"]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_FIELD_NUMBER: _ClassVar[int]
     updates: _containers.RepeatedCompositeFieldContainer[Update]
     phase: Phase
     notices: _containers.RepeatedCompositeFieldContainer[Notice]
     cursor: Cursor
     columns: _containers.RepeatedCompositeFieldContainer[Columns]
-    def __init__(self, updates: _Optional[_Iterable[_Union[Update, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Columns, _Mapping]]] = ...) -> None: ...
+    time_ns: int
+    applied: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, updates: _Optional[_Iterable[_Union[Update, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Columns, _Mapping]]] = ..., time_ns: _Optional[int] = ..., applied: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetSnapshotResponse(_message.Message):
-    __slots__ = ["updates", "phase", "notices", "cursor", "columns"]
+    __slots__ = ["updates", "phase", "notices", "cursor", "columns", "time_ns", "applied"]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    APPLIED_FIELD_NUMBER: _ClassVar[int]
     updates: _containers.RepeatedCompositeFieldContainer[Update]
     phase: Phase
     notices: _containers.RepeatedCompositeFieldContainer[Notice]
     cursor: Cursor
     columns: _containers.RepeatedCompositeFieldContainer[Columns]
-    def __init__(self, updates: _Optional[_Iterable[_Union[Update, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Columns, _Mapping]]] = ...) -> None: ...
+    time_ns: int
+    applied: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, updates: _Optional[_Iterable[_Union[Update, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., cursor: _Optional[_Union[Cursor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Columns, _Mapping]]] = ..., time_ns: _Optional[int] = ..., applied: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Cursor(_message.Message):
-    __slots__ = ["positions", "as_of_ns", "all_topics"]
+    __slots__ = ["positions", "as_of_ns", "all_topics", "position_count", "topics_as_of_ns"]
     class PositionsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -239,10 +249,14 @@ class Cursor(_message.Message):
     POSITIONS_FIELD_NUMBER: _ClassVar[int]
     AS_OF_NS_FIELD_NUMBER: _ClassVar[int]
     ALL_TOPICS_FIELD_NUMBER: _ClassVar[int]
+    POSITION_COUNT_FIELD_NUMBER: _ClassVar[int]
+    TOPICS_AS_OF_NS_FIELD_NUMBER: _ClassVar[int]
     positions: _containers.MessageMap[str, Position]
     as_of_ns: int
     all_topics: bool
-    def __init__(self, positions: _Optional[_Mapping[str, Position]] = ..., as_of_ns: _Optional[int] = ..., all_topics: bool = ...) -> None: ...
+    position_count: int
+    topics_as_of_ns: int
+    def __init__(self, positions: _Optional[_Mapping[str, Position]] = ..., as_of_ns: _Optional[int] = ..., all_topics: bool = ..., position_count: _Optional[int] = ..., topics_as_of_ns: _Optional[int] = ...) -> None: ...
 
 class Position(_message.Message):
     __slots__ = ["next_offset", "leader_epoch", "topic_id"]
@@ -536,7 +550,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds"]
+    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds", "problems"]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     START_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
@@ -551,6 +565,7 @@ class GetStatusResponse(_message.Message):
     STREAMS_FIELD_NUMBER: _ClassVar[int]
     TOTALS_FIELD_NUMBER: _ClassVar[int]
     LATENCY_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
     version: str
     start_time_ns: int
     time_ns: int
@@ -565,7 +580,18 @@ class GetStatusResponse(_message.Message):
     streams: _containers.RepeatedCompositeFieldContainer[StreamStatus]
     totals: Totals
     latency_seconds: Histogram
-    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ...) -> None: ...
+    problems: _containers.RepeatedCompositeFieldContainer[TopicProblem]
+    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[TopicProblem, _Mapping]]] = ...) -> None: ...
+
+class TopicProblem(_message.Message):
+    __slots__ = ["topic", "reason", "message"]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    topic: str
+    reason: str
+    message: str
+    def __init__(self, topic: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class TopicStatus(_message.Message):
     __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations"]
