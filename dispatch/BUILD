@@ -9,4 +9,5 @@ cc_library(
         "//gateway:__subpackages__",
         "//tests:__subpackages__",
     ],
+    deps = ["//base:clock"],
 )

@@ -1,9 +1,12 @@
-// What all lanes and streams of a gateway share: memory budgets and counters.
+// What all lanes and streams of a gateway share: memory budgets, a clock and counters.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
+#include <limits>
 #include <utility>
+
+#include "base/clock.h"
 
 namespace tickgate::dispatch {
 
@@ -48,6 +51,9 @@ class Charge {
 // A stream's share of memory: what it is charged at least, and may queue however full the buffers.
 inline constexpr int64_t kStreamBytes = int64_t{64} << 10;
 
+inline constexpr int64_t kForeverNs = std::numeric_limits<int64_t>::max();
+inline const Clock kSystemClock;
+
 struct Resources {
   // Whether a stream may have `bytes` of updates made for it now.
   bool MayMake(int64_t bytes) const { return bytes <= kStreamBytes || !buffered_bytes.spent(); }
@@ -61,6 +67,9 @@ struct Resources {
   Budget held_bytes;      // Rows that snapshots and conflated streams have yet to send.
   Budget stream_bytes;    // Requests, and what is made of them for as long as their streams last.
   int page_rows = 1'024;  // The most rows that one hold of a lane's lock deals with.
+  const Clock& clock = kSystemClock;
+  int64_t max_lag_ns = kForeverNs;  // An update that is later than this is not live.
+  int64_t time_skew_ns = 0;         // How far record times may step back in an orderly log.
 
   // Set by a stream that waits for room in the buffers, and cleared by whoever makes some.
   std::atomic<bool> starved = false;

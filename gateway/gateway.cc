@@ -3,8 +3,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 #include <future>
 #include <utility>
 
@@ -81,7 +83,9 @@ class RunningGateway final : public Gateway {
       .rows = dispatch::Budget(options_.limits.rows),
       .row_bytes = dispatch::Budget(options_.limits.row_bytes),
       .held_bytes = dispatch::Budget(options_.limits.row_bytes),
-      .stream_bytes = dispatch::Budget(options_.limits.streams * dispatch::kStreamBytes)};
+      .stream_bytes = dispatch::Budget(options_.limits.streams * dispatch::kStreamBytes),
+      .max_lag_ns = absl::ToInt64Nanoseconds(options_.max_lag),
+      .time_skew_ns = absl::ToInt64Nanoseconds(options_.time_skew)};
   const ReaderFactory make_reader_ = [this](const kafka::Reader::Options& reader) {
     return kafka::Reader::Create(options_.kafka, reader);
   };
@@ -105,6 +109,7 @@ class RunningGateway final : public Gateway {
   mutable dispatch::Lanes lanes_{sizing_.tick_lanes, options_.limits.ring_bytes, resources_};
   Writers writers_{writes_, sizing_.writers};
   ReplayPool replays_{make_reader_, static_cast<int>(options_.limits.replay_readers), resources_};
+  TimeSampler sampler_{make_reader_};
   std::unique_ptr<Peers> peers_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Calls> calls_;
@@ -159,7 +164,8 @@ absl::Status RunningGateway::Listen() {
       ClusterWatch::Waiters{topology_waiter_, bounds_waiter_, time_waiters_}, on_change);
   backend_ = std::make_unique<Backend>(Backend{
       options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, plans_, writes_,
-      [this] { return Readiness(); }, [this] { return started_ ? lag_->troubles() : Troubles(); }});
+      [this] { return Readiness(); }, [this] { return started_ ? lag_->troubles() : Troubles(); },
+      std::bind_front(&TimeSampler::Ask, &sampler_)});
   calls_ = std::make_unique<Calls>(*backend_, writers_);
   const auto status = [this] { return Status(); };
   absl::Status listening =
@@ -227,7 +233,7 @@ void RunningGateway::StartLoops() {
                                   << " has records that do not arrive; fetching afresh";
       ownership_->Refetch(*stuck);
     }
-    return absl::Seconds(1);
+    return std::min(absl::Seconds(1), options_.max_lag / 4);
   });
   group_loop_.Start("tg-group", [this] { return WatchGroup(); });
   calls_loop_.Start("tg-calls", [this] { return WatchCalls(); });
@@ -336,6 +342,7 @@ RunningGateway::~RunningGateway() {
                              &bounds_waiter_, &time_waiters_}) {
       tasks->Stop();
     }
+    sampler_.Stop();
     replays_.Stop();
     http_ = nullptr;
   });

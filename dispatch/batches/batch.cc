@@ -64,6 +64,7 @@ void BatchBuilder::Add(const Partition& partition, const kafka::Record& record) 
 
   Batch::Span& span = SpanOf(partition, record.offset);
   span.end = {record.offset + 1, record.epoch};
+  if (span.records == 0) span.first_time_ns = record.time_ns;
   span.last_time_ns = record.time_ns;
   ++span.records;
 }

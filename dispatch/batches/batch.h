@@ -38,6 +38,7 @@ class Batch {
     int64_t first_offset;
     kafka::Position end;
     int64_t records = 0;
+    int64_t first_time_ns = 0;
     int64_t last_time_ns = 0;
   };
 

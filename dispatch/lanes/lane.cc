@@ -25,6 +25,7 @@ void Lane::Own(std::vector<std::unique_ptr<OwnedPartition>> partitions) {
     if (index >= owned_.size()) owned_.resize(index + 1);
     ring_.Start(owned->partition, owned->head.next_offset);
     owned->rows.Settle();
+    owned->arrivals.Note(owned->restore_end, resources_.clock.WallNs());
     owned_[index] = std::move(owned);
   }
 }
@@ -70,6 +71,7 @@ void Lane::Release(const BatchRef& batch, Encodings& encodings, market::Encoder&
       const Batch::Entry& entry = batch->entries()[i];
       OwnedPartition& owned = *owned_[entry.partition->index];
       owned.epochs.Observe(entry.offset, entry.epoch);
+      owned.times.Observe(entry.offset, entry.time_ns);
       writes_.push_back(owned.rows.Apply(batch->symbol(entry), batch->record(entry),
                                          batch->contract(i), encodings.ts_event(i), pins_));
     }
@@ -94,10 +96,51 @@ void Lane::Release(const BatchRef& batch, Encodings& encodings, market::Encoder&
   }
 }
 
+Times Lane::TimesOf(const Batch& batch) {
+  Times times{.polled_ns = batch.polled_ns(), .ready_ns = resources_.clock.WallNs()};
+  for (const Batch::Span& span : batch.spans()) {
+    OwnedPartition& owned = *owned_[span.partition->index];
+    if (span.records == 0 || span.first_offset < owned.restore_end) continue;
+    const int64_t age_ns =
+        owned.arrivals.AgeNs(span.first_offset, span.first_time_ns, times.ready_ns);
+    if (age_ns > resources_.max_lag_ns) SetLate(owned, true, to_wake_);
+    if (!owned.late) times.late_by_ns = std::max(times.late_by_ns, age_ns);
+  }
+  return times;
+}
+
+// Only this ends lateness, so that partitions which catch up in turn do so in one announcement.
+void Lane::NoteEnd(const Partition& partition, int64_t committed_end, int64_t end,
+                   int64_t wall_ns) {
+  Subscribers to_wake;
+  {
+    const Hold hold(mutex_);
+    OwnedPartition* owned = Find(partition);
+    if (owned == nullptr) return;
+    owned->arrivals.Note(end, wall_ns);
+    const int64_t head = owned->head.next_offset;
+    const int64_t age_ns = owned->arrivals.AgeNs(head, owned->last_time_ns, wall_ns);
+    if (head >= committed_end || age_ns < resources_.max_lag_ns / 2) SetLate(*owned, false, to_wake);
+  }
+  for (const auto& subscriber : to_wake) subscriber->Wake(false);
+}
+
+void Lane::SetLate(OwnedPartition& owned, bool late, Subscribers& to_wake) {
+  if (std::exchange(owned.late, late) == late) return;
+  for (const auto& subscriber : joined_) {
+    if (!subscriber->from_->contains(&owned.partition)) continue;
+    subscriber->late_partitions_ += late ? 1 : -1;
+    if (subscriber->late_partitions_ != (late ? 1 : 0)) continue;
+    subscriber->OnLate(late);
+    to_wake.push_back(subscriber);
+  }
+}
+
 void Lane::Deliver(const Batch& batch, Encodings& encodings, market::Encoder& encoder) {
+  const Times times = TimesOf(batch);
   if (joined_.empty()) return;
   const Moment now = pins_.now;
-  Delivery delivery(batch, encodings, encoder, resources_.buffered_bytes, batch.polled_ns());
+  Delivery delivery(batch, encodings, encoder, resources_.buffered_bytes, times);
   std::vector<Subscriber*> slow;
   const auto receive = [&](Subscriber& subscriber, Entries entries) {
     bool wake = false;
@@ -181,7 +224,7 @@ Backlog Lane::Approach(const std::shared_ptr<Subscriber>& subscriber,
       backlog.reading = ring_.Read(starts, 4 * int64_t{resources_.page_rows});
       return backlog;
     }
-    if (!DeliverReading(backlog, *subscriber, positions, encoder, resources_.buffered_bytes)) {
+    if (!DeliverReading(backlog, *subscriber, positions, encoder, resources_)) {
       return {.next = Backlog::kRing};
     }
     backlog = {};
@@ -199,13 +242,15 @@ void Lane::Join(const std::shared_ptr<Subscriber>& subscriber,
   Offsets from;
   from.reserve(positions.size());
   bool behind = false;
-  ChunkPacker heads(resources_.buffered_bytes, 0, 0);
+  ChunkPacker heads(resources_.buffered_bytes, {}, 0);
   for (const StreamPosition& one : positions) {
     const kafka::Position head = Find(*one.partition)->head;
     from[one.partition] = one.position.next_offset;
     behind |= one.position.next_offset < head.next_offset;
     heads.Add(PartitionPosition{one.partition, head});
+    if (Find(*one.partition)->late) ++subscriber->late_partitions_;
   }
+  if (subscriber->late_partitions_ > 0) subscriber->OnLate(true);
   subscriber->SetFrom(std::move(from));
   joined_.insert(subscriber);
   std::optional<RowScan> rows;
@@ -245,6 +290,15 @@ void Lane::Leave(Subscriber& subscriber) {
   Unlink(subscriber);
 }
 
+std::optional<Lane::Seen> Lane::FindWindow(const StreamPosition& position,
+                                           const Selection& selection) {
+  const Hold hold(mutex_);
+  const OwnedPartition* owned = Find(*position.partition);
+  if (owned == nullptr || owned->topic_id != position.topic_id) return std::nullopt;
+  return Seen{owned->read_from, owned->head.next_offset,
+              owned->times.Find(selection.start_ns, selection.end_ns)};
+}
+
 int64_t Lane::HeldBy(const Changes& changes) {
   int64_t bytes = 0;
   for (size_t i = 0;;) {
@@ -258,7 +312,7 @@ int64_t Lane::HeldBy(const Changes& changes) {
 }
 
 Chunks Lane::HeadPositions() const {
-  ChunkPacker packer(resources_.buffered_bytes, 0, 0);
+  ChunkPacker packer(resources_.buffered_bytes, {}, 0);
   for (const auto& owned : owned_) {
     if (owned != nullptr) packer.Add(PartitionPosition{&owned->partition, owned->head});
   }

@@ -50,6 +50,9 @@ class Lane {
   // In the order in which the batches were polled.
   void Release(const BatchRef& batch, Encodings& encodings, market::Encoder& encoder);
   const Interest& interest() const { return interest_; }
+  // Where the partition's committed records, and all of them, ended at `wall_ns` or later. By this
+  // the lane knows how late it is, so it is to be told several times in each max_lag.
+  void NoteEnd(const Partition& partition, int64_t committed_end, int64_t end, int64_t wall_ns);
 
   // For streams.
 
@@ -71,6 +74,13 @@ class Lane {
   // because it was slow takes updates again from here.
   std::optional<RowScan> TakeChanges(Subscriber& subscriber);
   void Leave(Subscriber& subscriber);
+  // Where the records of the selection's window are, among the offsets that the lane has read.
+  struct Seen {
+    int64_t from = 0;
+    int64_t to = 0;
+    TimeIndex::Reach reach;
+  };
+  std::optional<Seen> FindWindow(const StreamPosition& position, const Selection& selection);
   // What a subscriber's or a scan's changes take, with the removed rows that they keep alive.
   int64_t HeldBy(const Subscriber& subscriber) { return HeldBy(subscriber.changes_); }
   int64_t HeldBy(const Changes& changes);
@@ -109,6 +119,12 @@ class Lane {
   OwnedPartition* Find(const Partition& partition) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return partition.index < owned_.size() ? owned_[partition.index].get() : nullptr;
   }
+  using Subscribers = std::vector<std::shared_ptr<Subscriber>>;
+
+  // Has the batch's late partitions announced, and returns the times of the rest.
+  Times TimesOf(const Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SetLate(OwnedPartition& owned, bool late, Subscribers& to_wake)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Deliver(const Batch& batch, Encodings& encodings, market::Encoder& encoder)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns false if there was nothing to sweep.
@@ -139,7 +155,7 @@ class Lane {
   // Release's.
   std::vector<Write> writes_;
   std::vector<uint32_t> news_;
-  std::vector<std::shared_ptr<Subscriber>> to_wake_;
+  Subscribers to_wake_;
 };
 
 }  // namespace tickgate::dispatch

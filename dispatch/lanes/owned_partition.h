@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string>
 
+#include "dispatch/lanes/arrivals.h"
 #include "dispatch/lanes/epoch_history.h"
+#include "dispatch/lanes/time_index.h"
 #include "dispatch/rows/partition_rows.h"
 
 namespace tickgate::dispatch {
@@ -17,7 +19,9 @@ struct OwnedPartition {
         topic_id(image.topic_id),
         complete_since_ns(image.complete_since_ns),
         restore_end(restore_end),
+        read_from(image.position.next_offset),
         rows(partition, image, resources),
+        times(resources.time_skew_ns),
         head(image.position) {}
 
   bool restoring() const { return head.next_offset < restore_end; }
@@ -26,9 +30,13 @@ struct OwnedPartition {
   const std::string topic_id;
   const int64_t complete_since_ns;
   const int64_t restore_end;
+  const int64_t read_from;
 
   PartitionRows rows;
   EpochHistory epochs;
+  TimeIndex times;
+  Arrivals arrivals;
+  bool late = false;    // Its records are released too long after they reach Kafka to be live.
   kafka::Position head;  // All before it has been released.
   int64_t last_time_ns = 0;
   int64_t records = 0;

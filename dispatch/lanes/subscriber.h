@@ -48,6 +48,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   virtual void OnWatching() = 0;
   // Positions that its updates and changes lead up to, in partitions that may not be its own.
   virtual void OnPositions(const Chunks& positions) = 0;
+  // Whether the lane is late on any of its partitions. It may come just before OnJoined.
+  virtual void OnLate(bool late) = 0;
   virtual void OnLost(std::string detail) = 0;
 
   // Thread-safe.
@@ -71,6 +73,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   // Under the lock of the lane that it has joined.
   std::vector<uint32_t> matched_;  // Of the batch being delivered.
   Moment watches_since_ = kNever;
+  int late_partitions_ = 0;
   Changes changes_;
   Charge changes_charge_;
 };

@@ -75,7 +75,7 @@ void ChunkPacker::Add(ChunkRef chunk) {
 
 void ChunkPacker::Seal() {
   if (open_.updates == 0 && open_.positions.empty()) return;
-  open_.polled_ns = polled_ns_;
+  open_.times = times_;
   chunks_.push_back(std::make_shared<const Chunk>(std::move(open_), budget_));
   open_.bytes.clear();
   open_.positions.clear();

@@ -12,6 +12,13 @@
 
 namespace tickgate::dispatch {
 
+// Of the oldest of some updates. Each is zero where it does not apply.
+struct Times {
+  int64_t polled_ns = 0;   // Of a live batch, on the monotonic clock.
+  int64_t ready_ns = 0;    // When it could first have been sent, on the wall clock.
+  int64_t late_by_ns = 0;  // How late it was by then, unless that has been announced.
+};
+
 // Encoded updates, ready to be part of a response, with the positions that they lead up to. Streams
 // share it, and it is charged to the budget once, until the last of them has written it.
 class Chunk {
@@ -20,7 +27,7 @@ class Chunk {
     std::string bytes;  // Elements of SubscribeResponse.updates.
     int64_t updates = 0;
     absl::InlinedVector<PartitionPosition, 2> positions;
-    int64_t polled_ns = 0;  // Zero unless the updates are live.
+    Times times;
   };
   // What a stream has made of a run of chunks, left with the first for others that send that run.
   struct Product {
@@ -59,8 +66,8 @@ class ChunkPacker {
   static constexpr size_t kChunkPositions = 256;
 
   // `expected` is about how many updates will be added.
-  ChunkPacker(Budget& budget, int64_t polled_ns, size_t expected)
-      : budget_(budget), polled_ns_(polled_ns), expected_(expected) {}
+  ChunkPacker(Budget& budget, Times times, size_t expected)
+      : budget_(budget), times_(times), expected_(expected) {}
 
   void Add(std::string_view update);
   // Applies to all that has been added so far.
@@ -72,7 +79,7 @@ class ChunkPacker {
   void Seal();
 
   Budget& budget_;
-  const int64_t polled_ns_;
+  const Times times_;
   size_t expected_;
   Chunk::Contents open_;
   Chunks chunks_;

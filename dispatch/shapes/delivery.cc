@@ -12,7 +12,7 @@ const Chunks& Delivery::Pack(const Shape& shape, Entries entries) {
   const auto [packed, is_new] = packed_.try_emplace({number, entries});
   if (!is_new) return packed->second;
 
-  ChunkPacker packer(budget_, polled_ns_, entries.size());
+  ChunkPacker packer(budget_, times_, entries.size());
   for (const uint32_t i : entries) {
     const Batch::Entry& entry = batch_.entries()[i];
     const PartitionPosition position{entry.partition, {entry.offset + 1, entry.epoch}};
@@ -25,7 +25,7 @@ const Chunks& Delivery::Pack(const Shape& shape, Entries entries) {
     ChunkRef& large = large_[{number, i}];
     if (large == nullptr) {
       large = std::make_shared<Chunk>(
-          Chunk::Contents{std::string(update), 1, {position}, polled_ns_}, budget_);
+          Chunk::Contents{std::string(update), 1, {position}, times_}, budget_);
     }
     packer.Add(large);
   }

@@ -18,16 +18,16 @@ using Entries = absl::Span<const uint32_t>;
 // chunks, and a large update is one chunk whatever else they take. One thread uses it.
 class Delivery {
  public:
-  // `polled_ns` is zero unless the batch is live.
   Delivery(const Batch& batch, Encodings& encodings, market::Encoder& encoder, Budget& budget,
-           int64_t polled_ns)
+           Times times)
       : batch_(batch),
         encodings_(encodings),
         encoder_(encoder),
         budget_(budget),
-        polled_ns_(polled_ns) {}
+        times_(times) {}
 
   const Batch& batch() const { return batch_; }
+  const Times& times() const { return times_; }
   // `entries` must stay as it is until the last call. The result is valid until the next.
   const Chunks& Pack(const Shape& shape, Entries entries);
 
@@ -36,7 +36,7 @@ class Delivery {
   Encodings& encodings_;
   market::Encoder& encoder_;
   Budget& budget_;
-  const int64_t polled_ns_;
+  const Times times_;
   absl::flat_hash_map<std::pair<size_t, Entries>, Chunks> packed_;    // By shape and entries.
   absl::flat_hash_map<std::pair<size_t, uint32_t>, ChunkRef> large_;  // By shape and entry.
 };

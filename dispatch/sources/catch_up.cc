@@ -26,7 +26,7 @@ void CatchUp::Step() {
       source_->End({.reason = event::Ended::kComplete});
       break;
     case Backlog::kRing:
-      DeliverReading(backlog, *source_, positions_, encoder, resources_.buffered_bytes);
+      DeliverReading(backlog, *source_, positions_, encoder, resources_);
       ++ring_readings_;
       Continue();
       break;
@@ -44,7 +44,7 @@ void CatchUp::Step() {
 }
 
 void CatchUp::OfferPositions() {
-  ChunkPacker packer(resources_.buffered_bytes, 0, 0);
+  ChunkPacker packer(resources_.buffered_bytes, {}, 0);
   for (const StreamPosition& one : positions_) {
     packer.Add(PartitionPosition{one.partition, one.position});
   }

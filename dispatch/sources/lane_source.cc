@@ -1,6 +1,7 @@
 #include "dispatch/sources/lane_source.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace tickgate::dispatch {
@@ -8,6 +9,8 @@ namespace {
 
 // When memory is tight, a client that has taken nothing for this long gives up its backlog first.
 constexpr int64_t kStalledNs = 250 * kMillisecond;
+// A lane that was this late may send more at once than a sound client can take.
+constexpr int64_t kBurstNs = 2 * kSecond;
 
 // Copies past this are sent without waiting for a tick, or a replay could never get through them.
 int64_t MaxCopiedBytes(const Resources& resources) {
@@ -30,9 +33,10 @@ std::optional<Event> LaneSource::Take(int64_t& room, std::vector<ChunkRef>& out)
   if (slow_ && !ended_ && outbox_.empty() && out.empty()) {
     slow_ = false;
     selection().has_window() ? QueueCopies() : QueueChanges();
-    outbox_.Push(event::Live{});
+    if (!late_) outbox_.Push(event::Live{});
   }
   std::optional<Event> event = outbox_.Take(room, out);
+  excused_ &= !outbox_.empty();
   if (resume_ && HasRoom() && outbox_.bytes() <= options_.outbox_bytes / 4) {
     std::exchange(resume_, nullptr)();
   }
@@ -123,8 +127,18 @@ void LaneSource::Queue(const Chunks& updates) {
 bool LaneSource::OnBacklog(Delivery& delivery, Entries entries) {
   // Encoded first, so that the stream's writer does not wait for it.
   const Chunks* updates = options_.conflate ? nullptr : &delivery.Pack(selection().shape, entries);
+  // Nothing but its own time tells a past record's age, and one in the future tells nothing.
+  const auto is_old = [&](uint32_t i) {
+    const int64_t time_ns = delivery.batch().entries()[i].time_ns;
+    return std::abs(delivery.times().ready_ns - time_ns) > resources_.max_lag_ns;
+  };
   const MutexLock lock(mutex_);
-  if (!ended_) updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), entries);
+  if (ended_) return false;
+  if (!told_old_ && std::ranges::any_of(entries, is_old)) {
+    told_old_ = true;
+    outbox_.Push(event::Late{"catching up after an interruption, with nothing lost"});
+  }
+  updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), entries);
   return HasRoom();
 }
 
@@ -137,13 +151,16 @@ void LaneSource::OnJoined(std::optional<RowScan> rows, const Chunks& positions) 
     QueueRows(std::move(setup));
   }
   outbox_.Push(positions);
-  outbox_.Push(event::Live{});
+  if (!late_) outbox_.Push(event::Live{});
   // It may have been closed just now, and then nobody else will drop the scan.
   if (ended_) outbox_.Clear();
 }
 
 bool LaneSource::Overflows(int64_t now_ns) const {
   if (outbox_.bytes() > options_.outbox_bytes) return true;
+  const int64_t next_ns = outbox_.next_polled_ns();
+  const int64_t waited_ns = now_ns - (next_ns != 0 ? next_ns : waiting_since_ns_);
+  if (!excused_ && waited_ns > options_.max_delay_ns) return true;
   if (outbox_.bytes() <= kStreamBytes) return false;
   const Budget& budget = resources_.buffered_bytes;
   return budget.spent() || (budget.tight() && now_ns - waiting_since_ns_ > kStalledNs);
@@ -159,12 +176,14 @@ Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
     Copy(delivery.batch(), entries);
     return first ? Verdict::kWake : Verdict::kQueued;
   }
+  excused_ |= late_ || delivery.times().late_by_ns > kBurstNs;
   const bool overflows = Overflows(now_ns);
   if (overflows && !options_.conflate_when_slow) {
     ++resources_.overflows;
-    ended_ = overflowed_ = true;
+    ended_ = true;
+    overflowed_ = !excused_;
     outbox_.Clear();
-    outbox_.Push(event::Ended{.reason = event::Ended::kOverflow});
+    outbox_.Push(event::Ended{excused_ ? event::Ended::kSwamped : event::Ended::kOverflow});
     return Verdict::kWake;
   }
   // Bare positions wait for the next response without waking anyone, so they do not count.
@@ -180,6 +199,19 @@ Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
 void LaneSource::OnWatching() {
   const MutexLock lock(mutex_);
   if (!ended_) BeginSlowSpell();
+}
+
+void LaneSource::OnLate(bool late) {
+  const MutexLock lock(mutex_);
+  late_ = late;
+  if (ended_) return;
+  if (late) {
+    outbox_.Push(event::Late{
+        "the gateway is reading records more than --max-lag after they reached Kafka; they come "
+        "late, with nothing lost"});
+  } else if (!slow_) {
+    outbox_.Push(event::Live{});
+  }
 }
 
 void LaneSource::BeginSlowSpell() {

@@ -24,6 +24,7 @@ class LaneSource final : public Source, public Subscriber {
     bool conflate = false;
     bool conflate_when_slow = false;
     Waker wake;
+    int64_t max_delay_ns = kForeverNs;  // An update that waits for longer overflows the outbox.
   };
 
   LaneSource(Lane& lane, const Feeders& feeders, Resources& resources, Options options);
@@ -42,6 +43,7 @@ class LaneSource final : public Source, public Subscriber {
   Verdict OnLive(Delivery& delivery, Entries entries) override;
   void OnWatching() override;
   void OnPositions(const Chunks& positions) override;
+  void OnLate(bool late) override;
   void OnLost(std::string detail) override { End({.detail = std::move(detail)}); }
   bool ended() const override;
   void Wake(bool alone) const override { options_.wake(alone); }
@@ -79,6 +81,10 @@ class LaneSource final : public Source, public Subscriber {
   // When the first live update since the last Take came.
   int64_t waiting_since_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   bool slow_ ABSL_GUARDED_BY(mutex_) = false;  // Conflating because the client is.
+  bool late_ ABSL_GUARDED_BY(mutex_) = false;  // Because the lane is.
+  bool told_old_ ABSL_GUARDED_BY(mutex_) = false;  // That its backlog is.
+  // The outbox has not been empty since the lane was late, so the client is not to blame for it.
+  bool excused_ ABSL_GUARDED_BY(mutex_) = false;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool overflowed_ ABSL_GUARDED_BY(mutex_) = false;
 };

@@ -63,7 +63,7 @@ absl::StatusOr<bool> RowSource::Collect() {
 
 FedSource::Made RowSource::Encode(int64_t bytes) {
   thread_local RowEncoder encoder;
-  ChunkPacker packer(resources_.buffered_bytes, 0, picks_.size());
+  ChunkPacker packer(resources_.buffered_bytes, {.ready_ns = ready_ns_}, picks_.size());
   int64_t skipped = 0;
   bool blocked = false;
   for (int rows = resources_.page_rows; rows-- > 0 && bytes > 0 && !picks_.empty();

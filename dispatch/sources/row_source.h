@@ -45,6 +45,7 @@ class RowSource final : public FedSource {
   absl::StatusOr<bool> Collect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
   Made Encode(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
 
+  const int64_t ready_ns_ = resources_.clock.WallNs();
   Setup setup_ ABSL_GUARDED_BY(work_mutex_);
   Picks picks_ ABSL_GUARDED_BY(work_mutex_);
   Picks scanned_ ABSL_GUARDED_BY(work_mutex_);  // Of the last scan.

@@ -43,7 +43,7 @@ FedSource::Made SnapshotMerger::Make(int64_t bytes) {
     for (WireField update; reader.Next(update);) latest_.Add(VersionOf(update.bytes));
     bytes -= std::ssize(parts_[compared_]);
   }
-  ChunkPacker packer(resources_.buffered_bytes, 0, rows_);
+  ChunkPacker packer(resources_.buffered_bytes, {}, rows_);
   bool blocked = false;
   while (bytes > 0 && sent_ < parts_.size()) {
     const std::string_view rest = std::string_view(parts_[sent_]).substr(sent_bytes_);

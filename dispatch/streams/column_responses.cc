@@ -20,6 +20,9 @@ std::string TailOfPart(std::string_view updates, const std::string& whole) {
   if (!part.ParseFromString(updates) || !tail.ParseFromString(whole)) return "";
   const v1::Cursor final_cursor = tail.cursor();
   tail.clear_cursor();
+  if (const int32_t count = final_cursor.position_count()) {
+    tail.mutable_cursor()->set_position_count(count);
+  }
   for (const v1::Update& update : part.updates()) {
     const auto last =
         final_cursor.positions().find(absl::StrCat(update.topic(), "/", update.partition()));
@@ -87,14 +90,14 @@ void AppendAsColumns(Response response, size_t max_update_bytes, Budget& budget,
   std::string joined;
   for (const ChunkRef& chunk : response.chunks) joined += chunk->contents().bytes;
   for (std::string_view rest = joined; !rest.empty();) {
-    Chunk::Contents columns{.polled_ns = first.contents().polled_ns};
+    Chunk::Contents columns{.times = first.contents().times};
     const std::string_view part = rest.substr(0, AppendColumns(rest, max_bytes, columns.bytes));
     rest.remove_prefix(part.size());
     columns.updates = CountUpdates(part);
     if (const size_t size = columns.bytes.size(); size > std::max(max_update_bytes, max_bytes)) {
       std::string().swap(columns.bytes);
       AppendColumns(TooLarge(part, size, max_update_bytes), max_bytes, columns.bytes);
-      if (columns.polled_ns != 0) CountTooLarge(response, part);
+      if (columns.times.polled_ns != 0) CountTooLarge(response, part);
     }
     const ChunkRef chunk = std::make_shared<Chunk>(std::move(columns), budget);
     if (part.size() == joined.size()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -47,6 +48,8 @@ class Coverage {
   }
   // Whether every selected partition is covered or complete.
   bool whole() const { return selected_ && uncovered_ == 0; }
+  // And every source has accepted its own.
+  bool settled() const { return whole() && std::ranges::all_of(covers_, &Cover::opened); }
 
  private:
   std::vector<Cover> covers_;

@@ -42,11 +42,17 @@ void Cursor::MarkAllChanged() {
   for (auto& [partition, entry] : entries_) MarkChanged(partition, entry);
 }
 
+bool Cursor::has_unsent() const {
+  return std::ranges::any_of(changed_, [&](const Partition* one) { return !entries_.at(one).sent; });
+}
+
 // Without message objects, as a busy stream sends dozens of positions with every response.
 void Cursor::AppendChanges(std::string& out) {
   for (const Partition* partition : changed_) {
     Entry& entry = entries_.at(partition);
+    if (!entry.sent) ++sent_;
     entry.changed = false;
+    entry.sent = true;
     const std::string& topic_id = topic_ids_[entry.topic_id];
     const size_t start = out.size();
     out.resize(start + partition->key.size() + topic_id.size() + (6 * Wire::kMaxFieldBytes));

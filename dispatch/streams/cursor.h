@@ -22,6 +22,9 @@ class Cursor {
   void MarkAllChanged();
 
   size_t changes() const { return changed_.size(); }
+  // How many positions AppendChanges has given, and whether that is all of them.
+  int32_t sent() const { return sent_; }
+  bool has_unsent() const;
   // Appends the changed positions as fields of a v1::Cursor.
   void AppendChanges(std::string& out);
 
@@ -29,8 +32,9 @@ class Cursor {
   struct Entry {
     int64_t next_offset = StreamPosition::kAtHead;
     int32_t epoch = kafka::kNoEpoch;
-    uint32_t topic_id : 31 = 0;  // An index into `topic_ids_`.
+    uint32_t topic_id : 30 = 0;  // An index into `topic_ids_`.
     bool changed : 1 = false;
+    bool sent : 1 = false;
   };
 
   void MarkChanged(const Partition* partition, Entry& entry);
@@ -38,6 +42,7 @@ class Cursor {
   absl::flat_hash_map<const Partition*, Entry> entries_;
   std::vector<std::string> topic_ids_;
   Partitions changed_;
+  int32_t sent_ = 0;
 };
 
 }  // namespace tickgate::dispatch

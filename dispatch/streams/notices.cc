@@ -59,6 +59,11 @@ v1::Notice ProgressNotice(const event::Behind& progress) {
   return notice;
 }
 
+v1::Notice WaitedNotice() {
+  return MakeNotice(v1::NOTICE_KIND_BEHIND,
+                    "updates have waited for longer than --max-lag to be sent; they come late");
+}
+
 v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
                      int64_t end_offset) {
   const std::string offsets = absl::StrCat("offsets ", first_offset, " to ", end_offset - 1);

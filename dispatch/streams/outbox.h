@@ -27,6 +27,11 @@ class Outbox {
   bool empty() const { return items_.empty(); }
   // Of its own chunks.
   int64_t bytes() const { return bytes_; }
+  // Zero unless the next thing to be taken is a chunk of live updates.
+  int64_t next_polled_ns() const {
+    const auto* chunk = items_.empty() ? nullptr : std::get_if<ChunkRef>(&items_.front());
+    return chunk != nullptr ? (*chunk)->contents().times.polled_ns : 0;
+  }
   const std::vector<std::shared_ptr<Source>>& rows() const { return rows_; }
 
  private:

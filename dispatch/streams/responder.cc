@@ -10,6 +10,16 @@ namespace {
 
 constexpr size_t kNoticeBytesPerResponse = size_t{256} << 10;
 
+void AppendPhaseAndTime(Response& response, int64_t wall_ns) {
+  for (const ChunkRef& chunk : response.chunks) {
+    if (const int64_t ready_ns = chunk->contents().times.ready_ns) {
+      wall_ns = std::min(wall_ns, ready_ns);
+    }
+  }
+  AppendIntField(v1::SubscribeResponse::kPhaseFieldNumber, response.phase, response.tail);
+  AppendIntField(v1::SubscribeResponse::kTimeNsFieldNumber, wall_ns, response.tail);
+}
+
 }  // namespace
 
 void Responder::PassGaps(std::span<StreamPosition> positions) const {
@@ -29,8 +39,11 @@ void Responder::Tell(std::span<const v1::Notice> notices) {
   }
 }
 
-void Responder::TellFirst(const v1::Notice& notice, bool with_cursor) {
+void Responder::TellFirst(const v1::Notice& notice, std::span<const std::string> applied, bool with_cursor) {
   Tell(notice);
+  for (const std::string& name : applied) {
+    AppendBytesField(v1::SubscribeResponse::kAppliedFieldNumber, name, waiting_.back().notices);
+  }
   waiting_.back().whole_cursor = with_cursor;
   std::rotate(waiting_.begin(), waiting_.end() - 1, waiting_.end());
 }
@@ -45,25 +58,39 @@ void Responder::TellGap(const v1::Notice& notice, const StreamPosition& after) {
   waiting_.back().after_gap = after;
 }
 
-Response Responder::TakeWaiting(v1::Phase phase) {
+Response Responder::TakeWaiting(v1::Phase phase, int64_t wall_ns) {
   Waiting first = std::move(waiting_.front());
   waiting_.pop_front();
   // Not before now, or a client that was cut off would resume past a gap that it was never told of.
   if (first.after_gap) cursor_.Set(*first.after_gap);
   Response response{.tail = std::move(first.notices), .phase = phase};
-  Complete(response, first.whole_cursor);
+  Complete(response, wall_ns, first.whole_cursor);
   return response;
 }
 
-void Responder::Complete(Response& response, bool whole_cursor) {
-  AppendIntField(v1::SubscribeResponse::kPhaseFieldNumber, response.phase, response.tail);
+Response Responder::Interject(const v1::Notice& notice, v1::Phase phase, int64_t wall_ns) {
+  Response response{.phase = phase};
+  AppendBytesField(v1::SubscribeResponse::kNoticesFieldNumber, notice.SerializeAsString(),
+                   response.tail);
+  AppendPhaseAndTime(response, wall_ns);
+  return response;
+}
+
+void Responder::Complete(Response& response, int64_t wall_ns, bool whole_cursor) {
+  AppendPhaseAndTime(response, wall_ns);
   if (whole_cursor) cursor_.MarkAllChanged();
   cursor_sent_ |= whole_cursor;
   if (!cursor_sent_) return;
   thread_local std::string fields;
   fields.clear();
   if (whole_cursor) AppendIntField(v1::Cursor::kAllTopicsFieldNumber, all_topics_ ? 1 : 0, fields);
+  // These two vouch only for what earlier responses brought, as a client may take part of this one.
+  if (all_topics_ && topics_as_of_ns_ > 0 && (whole_cursor || !cursor_.has_unsent())) {
+    AppendIntField(v1::Cursor::kTopicsAsOfNsFieldNumber, std::exchange(topics_as_of_ns_, 0), fields);
+  }
+  const int32_t sent_before = cursor_.sent();
   cursor_.AppendChanges(fields);
+  AppendIntField(v1::Cursor::kPositionCountFieldNumber, whole_cursor ? cursor_.sent() : sent_before, fields);
   if (as_of_ns_ > 0) AppendIntField(v1::Cursor::kAsOfNsFieldNumber, as_of_ns_, fields);
   AppendBytesField(v1::SubscribeResponse::kCursorFieldNumber, fields, response.tail);
 }

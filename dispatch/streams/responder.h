@@ -32,11 +32,13 @@ class Responder {
   // Nothing of it is sent until a notice has brought the whole.
   bool cursor_sent() const { return cursor_sent_; }
   void set_as_of(int64_t wall_ns) { as_of_ns_ = wall_ns; }
+  // Every topic that the stream could select at this time has its positions.
+  void set_topics_as_of(int64_t wall_ns) { topics_as_of_ns_ = wall_ns; }
 
   // Each queues a response without updates, or a few.
   void Tell(std::span<const v1::Notice> notices);
   void Tell(const v1::Notice& notice) { Tell({&notice, 1}); }
-  void TellFirst(const v1::Notice& notice, bool with_cursor);
+  void TellFirst(const v1::Notice& notice, std::span<const std::string> applied, bool with_cursor);
   void TellWithCursor(const v1::Notice& notice);
   void TellGap(const v1::Notice& notice, const StreamPosition& after);
   void TellPositions() { waiting_.emplace_back(); }
@@ -44,9 +46,11 @@ class Responder {
   size_t waiting() const { return waiting_.size(); }
 
   // The first response that waits.
-  Response TakeWaiting(v1::Phase phase);
-  // Ends a response with its phase and the positions that have moved.
-  void Complete(Response& response, bool whole_cursor = false);
+  Response TakeWaiting(v1::Phase phase, int64_t wall_ns);
+  // Ends a response with its phase, its time and the positions that have moved.
+  void Complete(Response& response, int64_t wall_ns, bool whole_cursor = false);
+  // A response with no cursor, which may therefore go before one that is complete already.
+  static Response Interject(const v1::Notice& notice, v1::Phase phase, int64_t wall_ns);
 
  private:
   struct Waiting {
@@ -57,6 +61,7 @@ class Responder {
 
   const bool all_topics_;
   int64_t as_of_ns_;
+  int64_t topics_as_of_ns_ = 0;  // Zero once it has been sent.
   Cursor cursor_;
   bool cursor_sent_ = false;
   std::deque<Waiting> waiting_;

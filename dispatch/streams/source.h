@@ -26,6 +26,10 @@ struct Behind {
   int64_t records_done = 0;
   int64_t records_left = 0;
 };
+// What follows is too old to be called live.
+struct Late {
+  std::string reason;
+};
 // The client is slow, and has asked to be conflated when it is.
 struct Conflating {};
 struct Live {};
@@ -33,14 +37,16 @@ struct Live {};
 struct Trouble {
   std::string reason;
 };
-// Nothing follows. All but kComplete have the stream go on from its cursor with a new source.
+// Nothing follows. All but kComplete and kRefused have the stream go on from its cursor with a new source.
 struct Ended {
   enum Reason : uint8_t {
     kComplete,   // It has reached end_time.
     kOverflow,   // The client was too slow, and what was queued has been dropped.
+    kSwamped,    // The same, but because the gateway was late and then sent much at once.
     kStarved,    // The buffers that all streams share have no room for its next updates.
     kLost,       // Its partitions cannot be had this way any more, or not from these positions.
     kTruncated,  // The log diverges from what the client has had, from `truncated` on.
+    kRefused,    // It cannot do all that the request asks, which ends the stream.
   };
   Reason reason = kLost;
   std::string detail;
@@ -53,7 +59,7 @@ inline event::Ended Starved() {
   return {event::Ended::kStarved, "the gateway's buffers are full (--max-buffered-bytes)"};
 }
 
-using Event = std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Conflating,
+using Event = std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Late, event::Conflating,
                            event::Live, event::Trouble, event::Ended>;
 
 // Tells a stream that a source has something to take. `alone` is a hint that the caller holds no

@@ -19,13 +19,13 @@ int64_t HeartbeatAfter(int64_t sent_ns) {
 
 }  // namespace
 
-Stream::Stream(const Options& options, Resources& resources)
-    : options_(options),
+Stream::Stream(Options options, Resources& resources)
+    : options_(std::move(options)),
       resources_(resources),
-      responder_(options.all_topics, options.as_of_ns),
-      ticker_(options.conflate_ns),
-      behind_(options.starts_behind),
-      replaying_(options.starts_behind) {}
+      responder_(options_.all_topics, options_.as_of_ns),
+      ticker_(options_.conflate_ns),
+      behind_(options_.starts_behind),
+      replaying_(options_.starts_behind) {}
 
 void Stream::MergeSnapshotWith(std::shared_ptr<Merger> merger) {
   const MutexLock lock(mutex_);
@@ -64,6 +64,18 @@ void Stream::Gap(const StreamPosition& after, const v1::Notice& notice) {
   }
   ++resources_.gaps;
   responder_.TellGap(notice, after);
+}
+
+void Stream::AnnouncePast(const std::string& why) {
+  const MutexLock lock(mutex_);
+  if (stage_ == Stage::kEnding || options_.snapshot_only) return;
+  behind_ = replaying_ = true;
+  responder_.Tell(MakeNotice(v1::NOTICE_KIND_BEHIND, why));
+}
+
+void Stream::SetTopicsAsOf(int64_t wall_ns) {
+  const MutexLock lock(mutex_);
+  topics_as_of_ns_ = wall_ns;
 }
 
 void Stream::Add(std::vector<Cover> covers) {
@@ -153,11 +165,15 @@ int64_t Stream::held_bytes() const {
 Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
   const MutexLock lock(mutex_);
   Step step;
+  if (after_notice_) return {.response = std::exchange(after_notice_, std::nullopt)};
   if (!behind_ && coverage_.whole() && !trouble_told_) responder_.set_as_of(wall_ns);
+  if (topics_as_of_ns_ != 0 && coverage_.settled()) {
+    responder_.set_topics_as_of(std::exchange(topics_as_of_ns_, 0));
+  }
   while (true) {
     Proceed(now_ns);
     if (responder_.waiting() > 0 && stage_ != Stage::kOpening) {
-      step.response = responder_.TakeWaiting(phase());
+      step.response = responder_.TakeWaiting(phase(), wall_ns);
       break;
     }
     if (stage_ == Stage::kEnding) {
@@ -165,7 +181,8 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
       return step;
     }
     Response response{.phase = phase()};
-    const bool took = Gather(response.chunks, now_ns, step);
+    const bool was_behind = behind_;
+    const bool took = Gather(response.chunks, now_ns, step) || std::exchange(waited_, false);
     const bool merged = merger_ != nullptr && !response.chunks.empty();
     if (merged) {
       for (const ChunkRef& part : std::exchange(response.chunks, {})) merger_->Add(*part);
@@ -184,11 +201,16 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
       if (merged) step.wake_at_ns = now_ns;  // Other streams get their turn in between.
       return step;
     }
-    responder_.Complete(response);
+    CheckAge(response, wall_ns);
+    responder_.Complete(response, wall_ns);
     step.response = std::move(response);
+    if (waited_ && !was_behind) {
+      after_notice_ = std::exchange(
+          step.response, Responder::Interject(WaitedNotice(), v1::PHASE_REPLAY, wall_ns));
+    }
     Proceed(now_ns);
     const auto drained = [](const Cover& cover) { return cover.source->drained(); };
-    if (stage_ == Stage::kStreaming && responder_.waiting() == 0 &&
+    if (stage_ == Stage::kStreaming && responder_.waiting() == 0 && !waited_ &&
         std::ranges::all_of(coverage_.covers(), drained)) {
       step.wake_at_ns = HeartbeatAfter(now_ns);
       if (HoldsRows()) step.wake_at_ns = std::clamp(ticker_.due_ns(), now_ns, step.wake_at_ns);
@@ -197,6 +219,19 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
   }
   sent_ns_ = now_ns;
   return step;
+}
+
+void Stream::CheckAge(Response& response, int64_t wall_ns) {
+  if (response.phase == v1::PHASE_SNAPSHOT) return;
+  int64_t age_ns = 0;
+  for (const ChunkRef& chunk : response.chunks) {
+    const Times& times = chunk->contents().times;
+    if (times.ready_ns != 0) age_ns = std::max(age_ns, wall_ns - times.ready_ns + times.late_by_ns);
+  }
+  waited_ = age_ns > resources_.max_lag_ns / (waited_ ? 2 : 1);
+  if (!waited_) return;
+  behind_ = replaying_ = true;
+  response.phase = v1::PHASE_REPLAY;
 }
 
 v1::Phase Stream::phase() const {
@@ -255,6 +290,10 @@ void Stream::OnEvent(Cover& cover, const Event& event, int64_t now_ns, Step& ste
   } else if (std::holds_alternative<event::Conflating>(event)) {
     cover.live = false;
     FallBehind("the client reads too slowly; sending only the latest update of each row");
+  } else if (const auto* late = std::get_if<event::Late>(&event)) {
+    cover.live = false;
+    replaying_ = true;
+    FallBehind(late->reason);
   } else if (const auto* end = std::get_if<event::SnapshotEnd>(&event)) {
     cover.snapshot = false;
     snapshot_end_.rows_evicted |= end->rows_evicted;
@@ -297,12 +336,17 @@ void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
     case event::Ended::kOverflow:
       if (options_.disconnect_when_slow) {
         return EndLocked(absl::ResourceExhaustedError(
-            "the client reads too slowly and its outbox is full; read faster, or resume from the "
-            "cursor with on_slow set to catch up or to conflate"));
+            "the client reads too slowly: its outbox is full, or an update has waited for longer than max_delay; read faster, or resume from the cursor with on_slow set to catch up or to conflate"));
       }
       replaying_ = true;
       FallBehind(ProgressNotice({}).message());
       break;
+    case event::Ended::kSwamped:
+      replaying_ = true;
+      FallBehind("the gateway was late; catching up at the client's pace, with nothing lost");
+      break;
+    case event::Ended::kRefused:
+      return EndLocked(absl::UnimplementedError(ended.detail));
     case event::Ended::kStarved:
       replaying_ = starved_ = true;
       FallBehind(ended.detail + "; catching up once they have room, with nothing lost");
@@ -328,12 +372,12 @@ void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
 void Stream::Proceed(int64_t now_ns) {
   const std::vector<Cover>& covers = coverage_.covers();
   if (stage_ == Stage::kOpening) {
-    if (!coverage_.whole() || !std::ranges::all_of(covers, &Cover::opened)) return;
+    if (!coverage_.settled()) return;
     stage_ = options_.snapshot ? Stage::kSnapshot : Stage::kStreaming;
     sent_ns_ = now_ns;
     if (behind_) ticker_.Restart(now_ns);
     const v1::Notice subscribed = SubscribedNotice(std::exchange(topics_, {}));
-    if (!options_.snapshot_only) responder_.TellFirst(subscribed, !options_.snapshot);
+    if (!options_.snapshot_only) responder_.TellFirst(subscribed, options_.applied, !options_.snapshot);
   }
   if (stage_ == Stage::kEnding) return;
   TellTrouble();
@@ -353,7 +397,7 @@ void Stream::Proceed(int64_t now_ns) {
     if (!covers.empty()) return;
     responder_.TellPositions();
     EndLocked(absl::OkStatus());
-  } else if (behind_ && responder_.waiting() == 0 && std::ranges::all_of(covers, &Cover::live)) {
+  } else if (behind_ && !waited_ && responder_.waiting() == 0 && std::ranges::all_of(covers, &Cover::live)) {
     behind_ = replaying_ = false;
     responder_.Tell(MakeNotice(v1::NOTICE_KIND_CAUGHT_UP, "caught up; updates are live"));
   }
@@ -367,7 +411,8 @@ void Stream::TellTrouble() {
   for (const std::string& trouble : troubles_) {
     if (!trouble.empty()) reason = &trouble;
   }
-  if (trouble_told_ == (reason != nullptr)) return;
+  // A source that was dropped takes its trouble with it, but that is over only once it is replaced.
+  if (trouble_told_ == (reason != nullptr) || (trouble_told_ && !coverage_.settled())) return;
   trouble_told_ = reason != nullptr;
   responder_.Tell(trouble_told_
                       ? MakeNotice(v1::NOTICE_KIND_SOURCE_DOWN, *reason)

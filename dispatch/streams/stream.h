@@ -34,9 +34,10 @@ class Stream {
     int64_t conflate_ns = 0;
     int64_t as_of_ns = 0;  // Until it is live.
     int64_t response_bytes = 0;
+    std::vector<std::string> applied;
   };
 
-  Stream(const Options& options, Resources& resources);
+  Stream(Options options, Resources& resources);
 
   // For the planner.
 
@@ -49,6 +50,10 @@ class Stream {
   StreamPosition PositionIn(const Partition& partition) const;
   // Tells the client of a gap, and with that moves an uncovered partition's position.
   void Gap(const StreamPosition& after, const v1::Notice& notice);
+  // Tells the client that an uncovered partition will start in the past.
+  void AnnouncePast(const std::string& why);
+  // Every topic that it could select at this time is among those given to Select.
+  void SetTopicsAsOf(int64_t wall_ns);
   void Add(std::vector<Cover> covers);
   // Drops the sources for which `stale` is true of any partition.
   void Retire(absl::FunctionRef<bool(const std::string& owner, const Partition&)> stale);
@@ -96,6 +101,8 @@ class Stream {
   // Returns whether anything was taken.
   bool Gather(std::vector<ChunkRef>& chunks, int64_t now_ns, Step& step)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Takes a response that has waited too long out of the live phase.
+  void CheckAge(Response& response, int64_t wall_ns) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnEvent(Cover& cover, const Event& event, int64_t now_ns, Step& step)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnEnded(Cover& cover, const event::Ended& ended, Step& step)
@@ -124,6 +131,9 @@ class Stream {
   int64_t snapshot_rows_ ABSL_GUARDED_BY(mutex_) = 0;
   bool behind_ ABSL_GUARDED_BY(mutex_);     // CAUGHT_UP is owed.
   bool replaying_ ABSL_GUARDED_BY(mutex_);  // And it is not merely conflating.
+  bool waited_ ABSL_GUARDED_BY(mutex_) = false;  // Its last updates had, for too long.
+  std::optional<Response> after_notice_ ABSL_GUARDED_BY(mutex_);
+  int64_t topics_as_of_ns_ ABSL_GUARDED_BY(mutex_) = 0;  // Until their partitions are covered.
   bool starved_ ABSL_GUARDED_BY(mutex_) = false;
   std::array<std::string, 3> troubles_ ABSL_GUARDED_BY(mutex_);
   bool trouble_told_ ABSL_GUARDED_BY(mutex_) = false;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "dispatch/streams/column_responses.h"
 
 namespace tickgate::gateway {
@@ -63,7 +62,7 @@ void Call::Run() {
       const MutexLock lock(mutex_);
       woken_ = false;
     }
-    dispatch::Stream::Step step = stream_.Next(now_ns, absl::GetCurrentTimeNanos());
+    dispatch::Stream::Step step = stream_.Next(now_ns, backend_.resources.clock.WallNs());
     if (step.wants_plan) hooks_.on_plan_wanted(step.wants_check);
     if (step.finish) {
       outcome_ = step.finish->code();

@@ -26,8 +26,8 @@ void Writers::OnWrite(const dispatch::Response& response, int64_t now_ns) {
     const dispatch::Chunk::Contents& contents = chunk->contents();
     updates += contents.updates;
     bytes += contents.bytes.size();
-    if (contents.polled_ns == 0) continue;
-    const int64_t took_ns = std::max<int64_t>(now_ns - contents.polled_ns, 0);
+    if (contents.times.polled_ns == 0) continue;
+    const int64_t took_ns = std::max<int64_t>(now_ns - contents.times.polled_ns, 0);
     latencies[std::ranges::lower_bound(kLatencyBoundsUs, took_ns / 1'000) -
               kLatencyBoundsUs.begin()] += contents.updates;
     seconds += static_cast<double>(took_ns) / 1e9 * static_cast<double>(contents.updates);

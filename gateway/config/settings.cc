@@ -136,6 +136,8 @@ void AddServing(Builder& table) {
   table.Section("Serving");
   table.Address("listen", FIELD(listen), "Where gRPC listens; port 0 takes a free one");
   table.Address("http-listen", FIELD(http_listen), "Where metrics, probes and the status page are");
+  table.Duration("max-lag", FIELD(max_lag), absl::Milliseconds(500),
+                 "Updates that are later than this are announced, and not called live");
   table.Count("shards", FIELD(shards), 0, 256,
               "Threads that decode, in each lane; 0 goes by the cores");
   table.Count("lanes", FIELD(lanes), 0, 64,

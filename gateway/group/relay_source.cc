@@ -13,7 +13,8 @@ namespace event = dispatch::event;
 
 constexpr int64_t kQueueBytes = int64_t{1} << 20;
 constexpr int kQueueResponses = 1'024;
-constexpr int64_t kSilenceNs = 4 * kSecond;
+constexpr int64_t kTellOfSilenceNs = 2'200 * kMillisecond;
+constexpr int64_t kGiveUpNs = 4 * kSecond;
 
 kafka::Position FromProto(const v1::Position& position) {
   return {position.next_offset(),
@@ -24,7 +25,7 @@ kafka::Position FromProto(const v1::Position& position) {
 
 RelaySource::RelaySource(const Setup& setup, Executor& tasks, dispatch::Resources& resources)
     : address_(setup.address),
-      conflates_when_slow_(setup.request.on_slow() == v1::ON_SLOW_CONFLATE),
+      needed_(setup.applied),
       starts_behind_(std::ranges::any_of(setup.positions, &dispatch::StreamPosition::fixed)),
       wake_(setup.wake),
       tasks_(tasks),
@@ -111,8 +112,10 @@ void RelaySource::End(event::Ended ended) {
 void RelaySource::CheckSilence(int64_t now_ns) {
   {
     const MutexLock lock(mutex_);
-    if (ended_ || paused_ || now_ns - heard_ns_ < kSilenceNs) return;
-    End({.detail = absl::StrCat("member ", address_, " does not answer")});
+    if (ended_ || paused_ || now_ns - heard_ns_ < kTellOfSilenceNs) return;
+    const std::string reason = absl::StrCat("member ", address_, " does not answer");
+    if (!std::exchange(silent_, true)) outbox_.Push(event::Trouble{reason});
+    if (now_ns - heard_ns_ >= kGiveUpNs) End({.detail = reason});
   }
   wake_(false);
 }
@@ -131,6 +134,7 @@ bool RelaySource::OnResponse(std::string response) {
   MutexLock lock(mutex_);
   if (ended_) return true;
   heard_ns_ = tasks_.NowNs();
+  if (std::exchange(silent_, false)) outbox_.Push(event::Trouble{owners_trouble_});
   Translate(std::move(response));
   if (outbox_.empty()) return true;
   ++queued_responses_;
@@ -156,6 +160,11 @@ void RelaySource::Translate(std::string response) {
   }
   response.resize(response.size() - rest.size());
   contents.bytes = std::move(response);
+  contents.times = TimesOf(tail);
+  // An owner that is conflating has said BEHIND already, and does not again when it becomes late.
+  if (!std::exchange(replaying_, tail.phase() == v1::PHASE_REPLAY) && replaying_ && contents.updates > 0) {
+    outbox_.Push(event::Late{absl::StrCat("member ", address_, " is late")});
+  }
 
   const bool is_gap =
       std::ranges::count(tail.notices(), v1::NOTICE_KIND_GAP, &v1::Notice::kind) > 0;
@@ -179,12 +188,24 @@ void RelaySource::Translate(std::string response) {
     }
     outbox_.Push(std::move(chunk));
   }
-  for (const v1::Notice& notice : tail.notices()) OnNotice(notice, tail.cursor());
+  for (const v1::Notice& notice : tail.notices()) OnNotice(notice, tail);
 }
 
-void RelaySource::OnNotice(const v1::Notice& notice, const v1::Cursor& cursor) {
+dispatch::Times RelaySource::TimesOf(const v1::SubscribeResponse& tail) {
+  const int64_t wall_ns = resources_.clock.WallNs();
+  if (tail.time_ns() <= 0) return {.ready_ns = wall_ns};  // An older member gives none.
+  clock_offset_ns_ = std::min(clock_offset_ns_, wall_ns - tail.time_ns());
+  return {.ready_ns = tail.time_ns() + clock_offset_ns_};
+}
+
+void RelaySource::OnNotice(const v1::Notice& notice, const v1::SubscribeResponse& tail) {
+  const v1::Cursor& cursor = tail.cursor();
   switch (notice.kind()) {
     case v1::NOTICE_KIND_SUBSCRIBED:
+      for (const std::string& name : needed_) {
+        if (std::ranges::count(tail.applied(), name) > 0) continue;
+        return End({event::Ended::kRefused, absl::StrCat("member ", address_, " is too old to honour ", name, "; upgrade it, or leave that out")});
+      }
       opened_ = true;
       outbox_.Push(event::Opened{});
       if (!starts_behind_ && !cursor.positions().empty()) outbox_.Push(event::Live{});
@@ -196,16 +217,20 @@ void RelaySource::OnNotice(const v1::Notice& notice, const v1::Cursor& cursor) {
       outbox_.Push(event::Live{});
       break;
     case v1::NOTICE_KIND_BEHIND:
-      if (conflates_when_slow_ && notice.records_left() == 0) {
+      if (notice.records_left() > 0) {
+        outbox_.Push(event::Behind{notice.records_done(), notice.records_left()});
+      } else if (tail.phase() == v1::PHASE_LIVE) {
         outbox_.Push(event::Conflating{});
       } else {
-        outbox_.Push(event::Behind{notice.records_done(), notice.records_left()});
+        outbox_.Push(event::Late{notice.message()});
       }
       break;
     case v1::NOTICE_KIND_SOURCE_DOWN:
-      outbox_.Push(event::Trouble{absl::StrCat("member ", address_, ": ", notice.message())});
+      owners_trouble_ = absl::StrCat("member ", address_, ": ", notice.message());
+      outbox_.Push(event::Trouble{owners_trouble_});
       break;
     case v1::NOTICE_KIND_SOURCE_UP:
+      owners_trouble_.clear();
       outbox_.Push(event::Trouble{});
       break;
     case v1::NOTICE_KIND_GAP: {

@@ -25,6 +25,7 @@ class RelaySource final : public dispatch::Source,
     v1::SubscribeRequest request;  // Its topics and cursor are replaced by the positions'.
     std::vector<dispatch::StreamPosition> positions;
     dispatch::Waker wake;
+    std::vector<std::string> applied;  // The request's fields that an older member would ignore.
   };
 
   // gRPC is called from `tasks`, never from the stream's lock.
@@ -39,7 +40,7 @@ class RelaySource final : public dispatch::Source,
   // The owner has accepted the call.
   bool opened() const;
   bool ended() const;
-  // Ends it if the owner, which sends heartbeats, has fallen silent.
+  // Reports an owner that has missed its heartbeats, and in the end gives it up.
   void CheckSilence(int64_t now_ns);
 
  private:
@@ -47,13 +48,14 @@ class RelaySource final : public dispatch::Source,
   void OnEnd(const absl::Status& status) override;
 
   void Translate(std::string response) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void OnNotice(const v1::Notice& notice, const v1::Cursor& cursor)
+  dispatch::Times TimesOf(const v1::SubscribeResponse& tail) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OnNotice(const v1::Notice& notice, const v1::SubscribeResponse& tail)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void End(dispatch::event::Ended ended) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsFull() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string address_;
-  const bool conflates_when_slow_;
+  const std::vector<std::string> needed_;  // What the owner must say that it has applied.
   const bool starts_behind_;
   const dispatch::Waker wake_;
   Executor& tasks_;
@@ -64,6 +66,11 @@ class RelaySource final : public dispatch::Source,
   std::weak_ptr<PeerCall> call_ ABSL_GUARDED_BY(mutex_);
   dispatch::Outbox outbox_ ABSL_GUARDED_BY(mutex_);
   int64_t heard_ns_ ABSL_GUARDED_BY(mutex_);
+  // Our wall clock less the owner's, by the quickest response so far.
+  int64_t clock_offset_ns_ ABSL_GUARDED_BY(mutex_) = dispatch::kForeverNs;
+  std::string owners_trouble_ ABSL_GUARDED_BY(mutex_);
+  bool silent_ ABSL_GUARDED_BY(mutex_) = false;
+  bool replaying_ ABSL_GUARDED_BY(mutex_) = false;  // The phase of its last response.
   int queued_responses_ ABSL_GUARDED_BY(mutex_) = 0;
   bool opened_ ABSL_GUARDED_BY(mutex_) = false;
   bool paused_ ABSL_GUARDED_BY(mutex_) = false;

@@ -7,6 +7,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//gateway:__pkg__",
+        "//gateway/planning:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

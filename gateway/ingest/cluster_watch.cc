@@ -119,7 +119,9 @@ TopologyRef ClusterWatch::Update(const kafka::ClusterInfo& cluster) {
       LOG_IF(INFO, now != absl::InfinitePast())
           << (known != nullptr ? "recreated topic " : "new topic ") << info.name;
     }
-    next->topics[info.name] = {&topic, info.id, std::move(partitions), now};
+    const bool grew = known != nullptr && known->id == info.id;
+    next->topics[info.name] = {&topic, info.id, std::move(partitions), now,
+                               grew ? known->seen_ns : waiters_.topology.WallNs()};
     changed = true;
   }
   if (!changed && next->topics.size() == before->topics.size()) return before;

@@ -17,6 +17,7 @@ double Seconds(int64_t ns) { return static_cast<double>(std::max<int64_t>(ns, 0)
 dispatch::Partitions LagMeter::Measure() {
   dispatch::Partitions partitions;
   for (const auto& state : lanes_.States()) partitions.push_back(state.partition);
+  const int64_t asked_wall_ns = clock_.WallNs();
   absl::StatusOr<std::vector<int64_t>> ends = std::vector<int64_t>();
   if (!partitions.empty()) {
     ends = admin_.EndOffsets(KafkaNames(partitions), kKafkaTimeout);
@@ -34,6 +35,7 @@ dispatch::Partitions LagMeter::Measure() {
   dispatch::Partitions stuck;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const int64_t end = ends.ok() ? (*ends)[i] : kafka::Admin::kUnknown;
+    if (end >= 0) lanes_.Of(*partitions[i]).NoteEnd(*partitions[i], end, end, asked_wall_ns);
     const std::optional<dispatch::PartitionState> state = lanes_.StateOf(*partitions[i]);
     if (!state) continue;
     Gauge& gauge = gauges[partitions[i]] = gauges_[partitions[i]];

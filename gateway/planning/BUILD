@@ -20,6 +20,7 @@ cc_library(
         "//gateway/access",
         "//gateway/config:options",
         "//gateway/group",
+        "//gateway/history",
         "//gateway/ingest",
         "//proto:relay_messages",
         "@conda//:absl",

@@ -9,6 +9,7 @@
 #include "gateway/config/options.h"
 #include "gateway/group/peers.h"
 #include "gateway/group/share.h"
+#include "gateway/history/time_sampler.h"
 #include "gateway/ingest/cluster_watch.h"
 #include "gateway/ingest/lag.h"
 
@@ -28,6 +29,7 @@ struct Backend {
   // Unavailable, with the reason, while the gateway should take no new request.
   std::function<absl::Status()> readiness;
   std::function<Troubles()> troubles;
+  std::function<void(TimeSamples, OnSamples)> sample_times;  // As TimeSampler::Ask.
 };
 
 // A callback, for any thread, that has `step` take the answer on `tasks`.

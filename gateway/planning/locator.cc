@@ -1,10 +1,12 @@
 #include "gateway/planning/locator.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "dispatch/streams/notices.h"
+#include "gateway/planning/window_end.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -40,7 +42,7 @@ Locator::Locator(const Backend& backend, const Subscription& subscription, dispa
       first_(std::move(first)),
       check_since_ns_(subscription.stream.starts_behind ? requested_ns : 0) {}
 
-std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start) {
+std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start, Search& search) {
   const v1::Cursor& cursor = subscription_.request.resume();
   start.topic_id = served.id;
   if (const auto given = cursor.positions().find(start.partition->key);
@@ -52,8 +54,10 @@ std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition&
     return std::nullopt;
   }
   if (subscription_.kind == CallKind::kRelayed) return std::nullopt;
-  if (first_->Find(KafkaName(*start.partition)) == nullptr || cursor.all_topics() ||
-      HasTopic(cursor, served)) {
+  const bool is_later = first_->Find(KafkaName(*start.partition)) == nullptr;
+  const bool maybe_new = cursor.all_topics() && (served.seen_ns > cursor.topics_as_of_ns() || cursor.as_of_ns() == 0);
+  if (const bool grew = HasTopic(cursor, served); grew || is_later || maybe_new) {
+    if (!grew && (maybe_new || first_->Find(served.topic->name()) == nullptr)) search.whole.push_back(start.partition);
     start.position = {0};
     return std::nullopt;
   }
@@ -69,11 +73,11 @@ void Locator::Locate(const Topology& topology, Positions positions, Then then) {
   for (size_t i = 0; i < search->positions.size(); ++i) {
     StreamPosition& one = search->positions[i];
     const ServedTopic& served = *topology.Find(one.partition->topic->name());
-    if (const auto time_ns = one.fixed() ? std::nullopt : Start(served, one)) {
+    if (const auto time_ns = one.fixed() ? std::nullopt : Start(served, one, *search)) {
       search->time_ns = *time_ns;  // A request gives all that need one the same.
       search->by_time.push_back(i);
     }
-    needs_bounds |= one.topic_id != served.id || !search->by_time.empty();
+    needs_bounds |= one.topic_id != served.id || !search->by_time.empty() || !search->whole.empty();
   }
   if (!needs_bounds || search->positions.empty()) {
     return then(absl::OkStatus(), std::move(search->positions));
@@ -112,17 +116,34 @@ void Locator::LookUpStops(const SearchRef& search) {
   const auto step = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
     if (!offsets.ok()) return Fail(search, offsets.status());
     dispatch::Offsets stops;
+    TimeSamples samples;
     for (size_t i = 0; i < partitions.size(); ++i) {
-      const auto stop = Within(*search->bounds, *partitions[i], (*offsets)[i]);
-      if (!stop.ok()) return Fail(search, stop.status());
-      stops[partitions[i]] = *stop;
+      const dispatch::Partition& partition = *partitions[i];
+      const auto first_past = Within(*search->bounds, partition, (*offsets)[i]);
+      if (!first_past.ok()) return Fail(search, first_past.status());
+      const StreamPosition now{&partition, search->bounds->topology->Find(partition.topic->name())->id};
+      stops[&partition] = PlanStop(now, *first_past, search->bounds->ranges.at(&partition).end,
+                                   backend_.lanes.Of(partition).FindWindow(now, *subscription_.selection), samples);
     }
-    stops_ = std::move(stops);
-    LookUpTimes(search);
+    SampleRest(search, std::move(stops), std::move(samples));
   };
   backend_.cluster.AskOffsetsAt(
       partitions, absl::FromUnixNanos(subscription_.selection->end_ns) + backend_.options.time_skew,
       /*otherwise=*/kafka::Admin::kNone, On(backend_.plans, step));
+}
+
+void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples) {
+  const auto step = [this, search, stops = std::move(stops)](absl::StatusOr<TimeSamples> taken) {
+    if (!taken.ok()) return Fail(search, taken.status());
+    stops_ = stops;
+    for (const TimeSample& sample : *taken) {
+      const auto later = StopAfter(sample, subscription_.selection->end_ns, backend_.resources.time_skew_ns);
+      stops_[sample.partition] = std::max(stops_[sample.partition], later.value_or(0));
+    }
+    LookUpTimes(search);
+  };
+  if (samples.empty()) return step(TimeSamples());
+  backend_.sample_times(std::move(samples), On(backend_.plans, step));
 }
 
 void Locator::LookUpTimes(const SearchRef& search) {
@@ -150,7 +171,20 @@ void Locator::LookUpTimes(const SearchRef& search) {
                                 On(backend_.plans, step));
 }
 
+void Locator::AnnounceNewTopics(const Search& search) {
+  std::set<std::string> names;
+  for (const dispatch::Partition* partition : search.whole) {
+    const auto range = search.bounds->ranges.find(partition);
+    if (range == search.bounds->ranges.end() || range->second.begin == range->second.end) continue;
+    names.insert(partition->topic->name());
+  }
+  for (const std::string& name : names) {
+    stream_.AnnouncePast(absl::StrCat("topic ", name, " is new to this stream, and is read from its beginning"));
+  }
+}
+
 void Locator::CheckAll(const SearchRef& search) {
+  AnnounceNewTopics(*search);
   absl::Status failure;
   Positions ready;
   for (StreamPosition& one : search->positions) {
@@ -215,6 +249,17 @@ absl::Status CheckCursorPartitions(const v1::Cursor& cursor, const Topology& top
       return absl::InvalidArgumentError(absl::StrCat("the cursor has ", key,
                                                      ", but that topic has ",
                                                      served.partitions.size(), " partitions"));
+    }
+  }
+  if (cursor.positions_size() >= cursor.position_count()) return absl::OkStatus();
+  for (const std::string& name : topics) {
+    for (const dispatch::Partition* partition : topology.Find(name)->partitions) {
+      if (cursor.positions().contains(partition->key)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the cursor has ", cursor.positions_size(), " of its ", cursor.position_count(),
+          " positions, and none for ", partition->key,
+          "; a response has only those that moved, so merge its positions into yours key by key. "
+          "If you removed some on purpose, clear position_count"));
     }
   }
   return absl::OkStatus();

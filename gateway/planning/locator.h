@@ -36,18 +36,21 @@ class Locator {
     Positions positions;
     std::vector<size_t> by_time;  // Those that start at `time_ns`.
     int64_t time_ns = 0;
+    dispatch::Partitions whole;  // Of topics that are new to the stream.
     BoundsRef bounds;
     Then then;
   };
   using SearchRef = std::shared_ptr<Search>;
 
   // For one that is not fixed. Returns the Kafka time at which to look for it, if it takes that.
-  std::optional<int64_t> Start(const ServedTopic& served, dispatch::StreamPosition& start);
+  std::optional<int64_t> Start(const ServedTopic& served, dispatch::StreamPosition& start, Search& search);
   // The steps of a search, in order.
   void GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old);
   void LookUpStops(const SearchRef& search);
+  void SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples);
   void LookUpTimes(const SearchRef& search);
   void CheckAll(const SearchRef& search);
+  void AnnounceNewTopics(const Search& search);
   void Fail(const SearchRef& search, const absl::Status& status);
   absl::Status Check(const LogBounds& bounds, dispatch::StreamPosition& one);
 
@@ -59,7 +62,8 @@ class Locator {
   dispatch::Offsets stops_;
 };
 
-// InvalidArgument if the cursor has a partition that one of these topics does not.
+// InvalidArgument if the cursor has a partition that one of these topics does not, or has lost
+// positions and lacks one that they do.
 absl::Status CheckCursorPartitions(const v1::Cursor& cursor, const Topology& topology,
                                    const std::vector<std::string>& topics);
 

@@ -27,10 +27,15 @@ constexpr int64_t kShortestRetryNs = 20 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 250 * kMillisecond;
 constexpr int kSymbolTries = 20;
 
+int64_t UntilItEndsNs(const dispatch::Selection& selection, int64_t wall_ns) {
+  return selection.bounded() && selection.end_ns > wall_ns ? selection.end_ns - wall_ns : 0;
+}
+
 }  // namespace
 
 Planner::Planner(const Backend& backend, Client client)
-    : backend_(backend), client_(std::move(client)) {
+    : backend_(backend), client_(std::move(client)),
+requested_ns_(backend.plans.NowNs() + UntilItEndsNs(*subscription_.selection, requested_wall_ns_)) {
   if (subscription_.stream.snapshot && !backend.share.is_everything() &&
       subscription_.kind != CallKind::kRelayed) {
     stream_.MergeSnapshotWith(std::make_shared<dispatch::SnapshotMerger>(
@@ -50,7 +55,7 @@ void Planner::Request(bool check) {
 }
 
 void Planner::Schedule(int64_t due_ns) {
-  backend_.plans.PostAt(due_ns, [weak = weak_from_this()] {
+  backend_.plans.PostAt(std::max(due_ns, requested_ns_), [weak = weak_from_this()] {
     if (const auto planner = weak.lock()) planner->Begin();
   });
 }
@@ -124,6 +129,7 @@ absl::Status Planner::Resolve(const absl::StatusOr<TopologyRef>& fresh) {
       !status.ok()) {
     return refuse(status);
   }
+  if (fresh.ok()) topics_as_of_ns_ = requested_wall_ns_;
   locator_.emplace(backend_, subscription_, stream_, topology, requested_ns_);
   return absl::OkStatus();
 }
@@ -190,7 +196,12 @@ void Planner::Locate(const TopologyRef& topology, const Partitions& partitions) 
     }
     Conclude(status);
   };
-  locator_->Locate(*topology, stream_.Select(partitions, topics()), step);
+  Locator::Positions uncovered = stream_.Select(partitions, topics());
+  for (const auto& [name, served] : topology->topics) {
+    topics_as_of_ns_ = std::max(topics_as_of_ns_, served.seen_ns);
+  }
+  stream_.SetTopicsAsOf(topics_as_of_ns_);
+  locator_->Locate(*topology, std::move(uncovered), step);
 }
 
 Partitions Planner::SelectTopics(const TopologyRef& topology) {
@@ -275,7 +286,8 @@ absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) 
       .outbox_bytes = outbox_bytes,
       .conflate = subscription_.stream.conflate_ns > 0,
       .conflate_when_slow = subscription_.request.on_slow() == v1::ON_SLOW_CONFLATE,
-      .wake = client_.wake};
+      .wake = client_.wake,
+      .max_delay_ns = subscription_.max_delay_ns};
   std::optional<dispatch::Purpose> snapshot;
   if (subscription_.stream.snapshot) {
     snapshot = backend_.share.is_everything() ? dispatch::Purpose::kSnapshot
@@ -312,7 +324,7 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
   request.set_snapshot(snapshot);
   if (!positions[0].fixed()) request.clear_start_time();
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);
-  auto source = RelaySource::Start({owner, std::move(request), positions, client_.wake},
+  auto source = RelaySource::Start({owner, std::move(request), positions, client_.wake, subscription_.stream.applied},
                                    backend_.peers, backend_.relays, backend_.resources);
   const MutexLock lock(mutex_);
   relays_.push_back(source);

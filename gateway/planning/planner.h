@@ -60,12 +60,15 @@ class Planner : public std::enable_shared_from_this<Planner> {
   const Client client_;
   const Subscription& subscription_ = client_.subscription;
   dispatch::Stream& stream_ = client_.stream;
-  const int64_t requested_ns_ = backend_.plans.NowNs();
+  const int64_t requested_wall_ns_ = backend_.resources.clock.WallNs();
+  // Later than the call if its window has yet to end, as when the client's clock is fast.
+  const int64_t requested_ns_;
 
   // Of the plan under way.
   std::optional<Locator> locator_;
   std::vector<std::string> named_;  // The topics that the request names, in full.
   TopologyRef topology_;            // As of the last plan.
+  int64_t topics_as_of_ns_ = 0;     // `topology_` lacks no topic that Kafka had then.
   int64_t failing_since_ns_ = 0;
   bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
 

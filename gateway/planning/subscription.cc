@@ -21,9 +21,10 @@ constexpr std::array<std::string_view, 3> kTopicPrefixes = {"", "market_data.", 
 constexpr size_t kMaxClientNameBytes = 128;
 constexpr size_t kMaxTopicIdBytes = 64;
 constexpr int kMaxTopicsPerRequest = 10'000;
-constexpr absl::Duration kMaxConflateInterval = absl::Hours(24);
+constexpr absl::Duration kMaxDuration = absl::Hours(24);
+constexpr int64_t kMaxDelayWhenConflatingNs = 5 * kSecond;
 // A client's "now" is not refused as an end time because its clock is a little ahead.
-constexpr absl::Duration kClockTolerance = absl::Seconds(1);
+constexpr absl::Duration kClockTolerance = absl::Seconds(10);
 
 absl::Status Decode(std::string_view bytes, Subscription& out) {
   auto unreadable = InvalidArgumentError("the request is not a valid protobuf message");
@@ -152,7 +153,7 @@ absl::Status ParseTimes(const v1::SubscribeRequest& request, absl::Time now,
   const absl::Time end = absl::UnixEpoch() + DurationOf(request.end_time());
   if (std::max(start, end) > now + kClockTolerance) {
     return InvalidArgumentError(StrCat(end > start ? "end_time" : "start_time",
-                                       " is in the future; leave it out to get live updates"));
+                                       " is in the future; check the client's clock, or leave it out to get live updates"));
   }
   if (request.has_start_time()) selection.start_ns = absl::ToUnixNanos(start);
   if (request.has_end_time()) selection.end_ns = absl::ToUnixNanos(end);
@@ -208,8 +209,19 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
     return InvalidArgumentError("end_time needs a start_time or a cursor to resume from");
   }
   const absl::Duration interval = DurationOf(request.conflate_interval());
-  if (interval < absl::ZeroDuration() || interval > kMaxConflateInterval) {
+  if (interval < absl::ZeroDuration() || interval > kMaxDuration) {
     return InvalidArgumentError("conflate_interval must be between zero and 24 hours");
+  }
+  const absl::Duration max_delay = DurationOf(request.max_delay());
+  if (max_delay < absl::ZeroDuration() || max_delay > kMaxDuration) {
+    return InvalidArgumentError("max_delay must be between zero and 24 hours");
+  }
+  std::vector<std::string> applied;
+  if (request.has_max_delay()) applied.emplace_back("max_delay");
+  if (max_delay > absl::ZeroDuration()) {
+    out.max_delay_ns = absl::ToInt64Nanoseconds(max_delay);
+  } else if (request.on_slow() == v1::ON_SLOW_CONFLATE) {
+    out.max_delay_ns = kMaxDelayWhenConflatingNs;
   }
   out.stream = {.snapshot = request.snapshot() && !out.resumes(),
                 .snapshot_only = kind == CallKind::kSnapshot,
@@ -220,7 +232,8 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
                 .conflate_ns = absl::ToInt64Nanoseconds(interval),
                 .as_of_ns = out.resumes() ? request.resume().as_of_ns()
                                           : std::max<int64_t>(selection->start_ns, 0),
-                .response_bytes = limits.response_bytes};
+                .response_bytes = limits.response_bytes,
+.applied = std::move(applied)};
   out.selection = std::make_shared<const dispatch::Selection>(std::move(*selection));
   return out;
 }

@@ -29,6 +29,7 @@ struct Subscription {
   std::vector<kafka::TopicPartition> relayed_partitions;
   std::shared_ptr<const dispatch::Selection> selection;
   dispatch::Stream::Options stream;
+  int64_t max_delay_ns = dispatch::kForeverNs;
 };
 
 // From the serialized request of that kind of call. It makes every check that needs no Kafka.
