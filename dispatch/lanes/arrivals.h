@@ -25,7 +25,8 @@ class Arrivals {
     while (marks_.size() > 1 && marks_[1].end_offset <= offset) marks_.pop_front();
     const bool marked = !marks_.empty() && marks_[0].end_offset <= offset;
     const bool in_the_future = time_ns > wall_ns + kSecond;
-    const int64_t earliest_ns = std::max(marked ? marks_[0].wall_ns : 0, in_the_future ? 0 : time_ns);
+    const int64_t earliest_ns =
+        std::max(marked ? marks_[0].wall_ns : 0, in_the_future ? 0 : time_ns);
     return std::max<int64_t>(wall_ns - earliest_ns, 0);
   }
 

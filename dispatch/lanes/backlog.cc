@@ -50,7 +50,8 @@ Backlog Survey(const Subscriber& subscriber, std::span<StreamPosition> positions
 }
 
 bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
-                    std::span<StreamPosition> positions, market::Encoder& encoder, Resources& resources) {
+                    std::span<StreamPosition> positions, market::Encoder& encoder,
+                    Resources& resources) {
   const Selection& selection = subscriber.selection();
   absl::flat_hash_map<const Partition*, kafka::Position*> at;
   for (const Hole& hole : backlog.holes) {
@@ -77,7 +78,8 @@ bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
     }
     if (entries.empty()) continue;
     encodings.Reset(*batch);
-    Delivery delivery(*batch, encodings, encoder, resources.buffered_bytes, {.ready_ns = resources.clock.WallNs()});
+    Delivery delivery(*batch, encodings, encoder, resources.buffered_bytes,
+                      {.ready_ns = resources.clock.WallNs()});
     if (!subscriber.OnBacklog(delivery, entries)) return false;
   }
   return true;

@@ -42,7 +42,8 @@ Backlog Survey(const Subscriber& subscriber, std::span<StreamPosition> positions
 // Hands the subscriber what it wants of the backlog's reading, and moves the positions on. Returns
 // false if it ran out of room first.
 bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
-                    std::span<StreamPosition> positions, market::Encoder& encoder, Resources& resources);
+                    std::span<StreamPosition> positions, market::Encoder& encoder,
+                    Resources& resources);
 
 // The first offset of each hole.
 Offsets StartsOf(std::span<const Hole> holes, std::span<const StreamPosition> positions);

@@ -120,7 +120,8 @@ void Lane::NoteEnd(const Partition& partition, int64_t committed_end, int64_t en
     owned->arrivals.Note(end, wall_ns);
     const int64_t head = owned->head.next_offset;
     const int64_t age_ns = owned->arrivals.AgeNs(head, owned->last_time_ns, wall_ns);
-    if (head >= committed_end || age_ns < resources_.max_lag_ns / 2) SetLate(*owned, false, to_wake);
+    if (head >= committed_end || age_ns < resources_.max_lag_ns / 2)
+      SetLate(*owned, false, to_wake);
   }
   for (const auto& subscriber : to_wake) subscriber->Wake(false);
 }

@@ -36,7 +36,7 @@ struct OwnedPartition {
   EpochHistory epochs;
   TimeIndex times;
   Arrivals arrivals;
-  bool late = false;    // Its records are released too long after they reach Kafka to be live.
+  bool late = false;     // Its records are released too long after they reach Kafka to be live.
   kafka::Position head;  // All before it has been released.
   int64_t last_time_ns = 0;
   int64_t records = 0;

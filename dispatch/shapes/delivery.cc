@@ -24,8 +24,8 @@ const Chunks& Delivery::Pack(const Shape& shape, Entries entries) {
     }
     ChunkRef& large = large_[{number, i}];
     if (large == nullptr) {
-      large = std::make_shared<Chunk>(
-          Chunk::Contents{std::string(update), 1, {position}, times_}, budget_);
+      large = std::make_shared<Chunk>(Chunk::Contents{std::string(update), 1, {position}, times_},
+                                      budget_);
     }
     packer.Add(large);
   }

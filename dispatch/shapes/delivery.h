@@ -20,11 +20,7 @@ class Delivery {
  public:
   Delivery(const Batch& batch, Encodings& encodings, market::Encoder& encoder, Budget& budget,
            Times times)
-      : batch_(batch),
-        encodings_(encodings),
-        encoder_(encoder),
-        budget_(budget),
-        times_(times) {}
+      : batch_(batch), encodings_(encodings), encoder_(encoder), budget_(budget), times_(times) {}
 
   const Batch& batch() const { return batch_; }
   const Times& times() const { return times_; }

@@ -80,8 +80,8 @@ class LaneSource final : public Source, public Subscriber {
   std::function<void()> resume_ ABSL_GUARDED_BY(mutex_);
   // When the first live update since the last Take came.
   int64_t waiting_since_ns_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool slow_ ABSL_GUARDED_BY(mutex_) = false;  // Conflating because the client is.
-  bool late_ ABSL_GUARDED_BY(mutex_) = false;  // Because the lane is.
+  bool slow_ ABSL_GUARDED_BY(mutex_) = false;      // Conflating because the client is.
+  bool late_ ABSL_GUARDED_BY(mutex_) = false;      // Because the lane is.
   bool told_old_ ABSL_GUARDED_BY(mutex_) = false;  // That its backlog is.
   // The outbox has not been empty since the lane was late, so the client is not to blame for it.
   bool excused_ ABSL_GUARDED_BY(mutex_) = false;

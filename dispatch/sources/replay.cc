@@ -91,7 +91,7 @@ void Replay::Flush(int64_t now_ns) {
     for (uint32_t i = 0; i < batch->entries().size(); ++i) batch->FindContract(i, encoder_);
     encodings_.Reset(*batch);
     Delivery delivery(*batch, encodings_, encoder_, resources_.buffered_bytes,
-{.ready_ns = resources_.clock.WallNs()});
+                      {.ready_ns = resources_.clock.WallNs()});
     fanout_.Match(*batch, AllEntries(*batch), {}, [&](Subscriber& subscriber, Entries entries) {
       subscriber.OnBacklog(delivery, entries);
     });

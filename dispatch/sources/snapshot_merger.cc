@@ -3,29 +3,9 @@
 #include <utility>
 
 #include "base/wire.h"
-#include "tickgate/v1/market_data.pb.h"
+#include "dispatch/sources/update_version.h"
 
 namespace tickgate::dispatch {
-namespace {
-
-LatestRows::Version VersionOf(std::string_view update) {
-  using v1::Update;
-  LatestRows::Version version;
-  WireReader reader(update);
-  for (WireField field; reader.Next(field);) {
-    const auto number = static_cast<int64_t>(field.bits);
-    if (field.number == Update::kTopicFieldNumber) version.topic = field.bytes;
-    if (field.number == Update::kSymbolFieldNumber) version.symbol = field.bytes;
-    if (field.number == Update::kContractFieldNumber) version.contract = field.bytes;
-    if (field.number == Update::kKafkaTimeNsFieldNumber) version.time_ns = number;
-    if (field.number == Update::kPartitionFieldNumber) version.partition = number;
-    if (field.number == Update::kOffsetFieldNumber) version.offset = number;
-    if (field.number == Update::kDeletedFieldNumber) version.tombstone = number != 0;
-  }
-  return version;
-}
-
-}  // namespace
 
 // Before Merge no step runs, so this does not wait.
 void SnapshotMerger::Add(const Chunk& part) {

@@ -43,7 +43,8 @@ void Cursor::MarkAllChanged() {
 }
 
 bool Cursor::has_unsent() const {
-  return std::ranges::any_of(changed_, [&](const Partition* one) { return !entries_.at(one).sent; });
+  return std::ranges::any_of(changed_,
+                             [&](const Partition* one) { return !entries_.at(one).sent; });
 }
 
 // Without message objects, as a busy stream sends dozens of positions with every response.

@@ -10,11 +10,12 @@ namespace {
 
 constexpr size_t kNoticeBytesPerResponse = size_t{256} << 10;
 
-void AppendPhaseAndTime(Response& response, int64_t wall_ns) {
+// Another member goes on counting how late the updates are, so it is told of their whole delay.
+void AppendPhaseAndTime(Response& response, int64_t wall_ns, bool relayed = false) {
   for (const ChunkRef& chunk : response.chunks) {
-    if (const int64_t ready_ns = chunk->contents().times.ready_ns) {
-      wall_ns = std::min(wall_ns, ready_ns);
-    }
+    const Times& times = chunk->contents().times;
+    if (times.ready_ns == 0) continue;
+    wall_ns = std::min(wall_ns, times.ready_ns - (relayed ? times.late_by_ns : 0));
   }
   AppendIntField(v1::SubscribeResponse::kPhaseFieldNumber, response.phase, response.tail);
   AppendIntField(v1::SubscribeResponse::kTimeNsFieldNumber, wall_ns, response.tail);
@@ -39,7 +40,8 @@ void Responder::Tell(std::span<const v1::Notice> notices) {
   }
 }
 
-void Responder::TellFirst(const v1::Notice& notice, std::span<const std::string> applied, bool with_cursor) {
+void Responder::TellFirst(const v1::Notice& notice, std::span<const std::string> applied,
+                          bool with_cursor) {
   Tell(notice);
   for (const std::string& name : applied) {
     AppendBytesField(v1::SubscribeResponse::kAppliedFieldNumber, name, waiting_.back().notices);
@@ -77,7 +79,7 @@ Response Responder::Interject(const v1::Notice& notice, v1::Phase phase, int64_t
 }
 
 void Responder::Complete(Response& response, int64_t wall_ns, bool whole_cursor) {
-  AppendPhaseAndTime(response, wall_ns);
+  AppendPhaseAndTime(response, wall_ns, relayed_);
   if (whole_cursor) cursor_.MarkAllChanged();
   cursor_sent_ |= whole_cursor;
   if (!cursor_sent_) return;
@@ -86,11 +88,13 @@ void Responder::Complete(Response& response, int64_t wall_ns, bool whole_cursor)
   if (whole_cursor) AppendIntField(v1::Cursor::kAllTopicsFieldNumber, all_topics_ ? 1 : 0, fields);
   // These two vouch only for what earlier responses brought, as a client may take part of this one.
   if (all_topics_ && topics_as_of_ns_ > 0 && (whole_cursor || !cursor_.has_unsent())) {
-    AppendIntField(v1::Cursor::kTopicsAsOfNsFieldNumber, std::exchange(topics_as_of_ns_, 0), fields);
+    AppendIntField(v1::Cursor::kTopicsAsOfNsFieldNumber, std::exchange(topics_as_of_ns_, 0),
+                   fields);
   }
   const int32_t sent_before = cursor_.sent();
   cursor_.AppendChanges(fields);
-  AppendIntField(v1::Cursor::kPositionCountFieldNumber, whole_cursor ? cursor_.sent() : sent_before, fields);
+  AppendIntField(v1::Cursor::kPositionCountFieldNumber, whole_cursor ? cursor_.sent() : sent_before,
+                 fields);
   if (as_of_ns_ > 0) AppendIntField(v1::Cursor::kAsOfNsFieldNumber, as_of_ns_, fields);
   AppendBytesField(v1::SubscribeResponse::kCursorFieldNumber, fields, response.tail);
 }

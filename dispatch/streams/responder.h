@@ -23,7 +23,8 @@ struct Response {
 // What a stream says beside its updates: the notices that wait, and the cursor. Not thread-safe.
 class Responder {
  public:
-  Responder(bool all_topics, int64_t as_of_ns) : all_topics_(all_topics), as_of_ns_(as_of_ns) {}
+  Responder(bool all_topics, bool relayed, int64_t as_of_ns)
+      : all_topics_(all_topics), relayed_(relayed), as_of_ns_(as_of_ns) {}
 
   Cursor& cursor() { return cursor_; }
   const Cursor& cursor() const { return cursor_; }
@@ -60,6 +61,7 @@ class Responder {
   };
 
   const bool all_topics_;
+  const bool relayed_;
   int64_t as_of_ns_;
   int64_t topics_as_of_ns_ = 0;  // Zero once it has been sent.
   Cursor cursor_;

@@ -37,7 +37,8 @@ struct Live {};
 struct Trouble {
   std::string reason;
 };
-// Nothing follows. All but kComplete and kRefused have the stream go on from its cursor with a new source.
+// Nothing follows. All but kComplete and kRefused have the stream go on from its cursor with a new
+// source.
 struct Ended {
   enum Reason : uint8_t {
     kComplete,   // It has reached end_time.
@@ -59,8 +60,8 @@ inline event::Ended Starved() {
   return {event::Ended::kStarved, "the gateway's buffers are full (--max-buffered-bytes)"};
 }
 
-using Event = std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Late, event::Conflating,
-                           event::Live, event::Trouble, event::Ended>;
+using Event = std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Late,
+                           event::Conflating, event::Live, event::Trouble, event::Ended>;
 
 // Tells a stream that a source has something to take. `alone` is a hint that the caller holds no
 // lock and has few others to tell, so that it could write to the client itself.

@@ -22,7 +22,7 @@ int64_t HeartbeatAfter(int64_t sent_ns) {
 Stream::Stream(Options options, Resources& resources)
     : options_(std::move(options)),
       resources_(resources),
-      responder_(options_.all_topics, options_.as_of_ns),
+      responder_(options_.all_topics, options_.relayed, options_.as_of_ns),
       ticker_(options_.conflate_ns),
       behind_(options_.starts_behind),
       replaying_(options_.starts_behind) {}
@@ -336,7 +336,9 @@ void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
     case event::Ended::kOverflow:
       if (options_.disconnect_when_slow) {
         return EndLocked(absl::ResourceExhaustedError(
-            "the client reads too slowly: its outbox is full, or an update has waited for longer than max_delay; read faster, or resume from the cursor with on_slow set to catch up or to conflate"));
+            "the client reads too slowly: its outbox is full, or an update has waited for longer "
+            "than max_delay; read faster, or resume from the cursor with on_slow set to catch up "
+            "or to conflate"));
       }
       replaying_ = true;
       FallBehind(ProgressNotice({}).message());
@@ -377,7 +379,8 @@ void Stream::Proceed(int64_t now_ns) {
     sent_ns_ = now_ns;
     if (behind_) ticker_.Restart(now_ns);
     const v1::Notice subscribed = SubscribedNotice(std::exchange(topics_, {}));
-    if (!options_.snapshot_only) responder_.TellFirst(subscribed, options_.applied, !options_.snapshot);
+    if (!options_.snapshot_only)
+      responder_.TellFirst(subscribed, options_.applied, !options_.snapshot);
   }
   if (stage_ == Stage::kEnding) return;
   TellTrouble();
@@ -397,7 +400,8 @@ void Stream::Proceed(int64_t now_ns) {
     if (!covers.empty()) return;
     responder_.TellPositions();
     EndLocked(absl::OkStatus());
-  } else if (behind_ && !waited_ && responder_.waiting() == 0 && std::ranges::all_of(covers, &Cover::live)) {
+  } else if (behind_ && !waited_ && responder_.waiting() == 0 &&
+             std::ranges::all_of(covers, &Cover::live)) {
     behind_ = replaying_ = false;
     responder_.Tell(MakeNotice(v1::NOTICE_KIND_CAUGHT_UP, "caught up; updates are live"));
   }

@@ -31,6 +31,7 @@ class Stream {
     bool bounded = false;
     bool disconnect_when_slow = false;
     bool all_topics = false;
+    bool relayed = false;  // Its client is another member.
     int64_t conflate_ns = 0;
     int64_t as_of_ns = 0;  // Until it is live.
     int64_t response_bytes = 0;
@@ -129,8 +130,8 @@ class Stream {
   std::shared_ptr<Merger> merger_ ABSL_GUARDED_BY(mutex_);  // Until the parts are in.
   event::SnapshotEnd snapshot_end_ ABSL_GUARDED_BY(mutex_);
   int64_t snapshot_rows_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool behind_ ABSL_GUARDED_BY(mutex_);     // CAUGHT_UP is owed.
-  bool replaying_ ABSL_GUARDED_BY(mutex_);  // And it is not merely conflating.
+  bool behind_ ABSL_GUARDED_BY(mutex_);          // CAUGHT_UP is owed.
+  bool replaying_ ABSL_GUARDED_BY(mutex_);       // And it is not merely conflating.
   bool waited_ ABSL_GUARDED_BY(mutex_) = false;  // Its last updates had, for too long.
   std::optional<Response> after_notice_ ABSL_GUARDED_BY(mutex_);
   int64_t topics_as_of_ns_ ABSL_GUARDED_BY(mutex_) = 0;  // Until their partitions are covered.

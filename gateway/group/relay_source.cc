@@ -162,7 +162,8 @@ void RelaySource::Translate(std::string response) {
   contents.bytes = std::move(response);
   contents.times = TimesOf(tail);
   // An owner that is conflating has said BEHIND already, and does not again when it becomes late.
-  if (!std::exchange(replaying_, tail.phase() == v1::PHASE_REPLAY) && replaying_ && contents.updates > 0) {
+  if (!std::exchange(replaying_, tail.phase() == v1::PHASE_REPLAY) && replaying_ &&
+      contents.updates > 0) {
     outbox_.Push(event::Late{absl::StrCat("member ", address_, " is late")});
   }
 
@@ -204,7 +205,9 @@ void RelaySource::OnNotice(const v1::Notice& notice, const v1::SubscribeResponse
     case v1::NOTICE_KIND_SUBSCRIBED:
       for (const std::string& name : needed_) {
         if (std::ranges::count(tail.applied(), name) > 0) continue;
-        return End({event::Ended::kRefused, absl::StrCat("member ", address_, " is too old to honour ", name, "; upgrade it, or leave that out")});
+        return End(
+            {event::Ended::kRefused, absl::StrCat("member ", address_, " is too old to honour ",
+                                                  name, "; upgrade it, or leave that out")});
       }
       opened_ = true;
       outbox_.Push(event::Opened{});

@@ -28,7 +28,8 @@ class TimeSampler::Pass final : private kafka::Reader::Sink {
       const auto& [sample, offset, time_ns] = queue.questions.back();
       moves.push_back({KafkaName(*sample->partition), {offset}, tag, sample->topic_id});
     }
-    if (absl::Status status = moves.empty() ? absl::OkStatus() : reader.Assign(moves); !status.ok()) {
+    if (absl::Status status = moves.empty() ? absl::OkStatus() : reader.Assign(moves);
+        !status.ok()) {
       return status;
     }
     reader.Poll(absl::Milliseconds(100), *this);

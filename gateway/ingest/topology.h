@@ -19,7 +19,7 @@ struct ServedTopic {
   std::string id;
   dispatch::Partitions partitions;
   absl::Time changed = absl::InfinitePast();  // When it appeared or grew, unless before our start.
-  int64_t seen_ns = 0;  // It existed at this time, on the wall clock.
+  int64_t seen_ns = 0;                        // It existed at this time, on the wall clock.
 };
 
 // The topics that a gateway serves, as Kafka last described them. Immutable.

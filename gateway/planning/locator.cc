@@ -42,7 +42,8 @@ Locator::Locator(const Backend& backend, const Subscription& subscription, dispa
       first_(std::move(first)),
       check_since_ns_(subscription.stream.starts_behind ? requested_ns : 0) {}
 
-std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start, Search& search) {
+std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start,
+                                      Search& search) {
   const v1::Cursor& cursor = subscription_.request.resume();
   start.topic_id = served.id;
   if (const auto given = cursor.positions().find(start.partition->key);
@@ -55,9 +56,11 @@ std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition&
   }
   if (subscription_.kind == CallKind::kRelayed) return std::nullopt;
   const bool is_later = first_->Find(KafkaName(*start.partition)) == nullptr;
-  const bool maybe_new = cursor.all_topics() && (served.seen_ns > cursor.topics_as_of_ns() || cursor.as_of_ns() == 0);
+  const bool maybe_new =
+      cursor.all_topics() && (served.seen_ns > cursor.topics_as_of_ns() || cursor.as_of_ns() == 0);
   if (const bool grew = HasTopic(cursor, served); grew || is_later || maybe_new) {
-    if (!grew && (maybe_new || first_->Find(served.topic->name()) == nullptr)) search.whole.push_back(start.partition);
+    if (!grew && (maybe_new || first_->Find(served.topic->name()) == nullptr))
+      search.whole.push_back(start.partition);
     start.position = {0};
     return std::nullopt;
   }
@@ -121,9 +124,11 @@ void Locator::LookUpStops(const SearchRef& search) {
       const dispatch::Partition& partition = *partitions[i];
       const auto first_past = Within(*search->bounds, partition, (*offsets)[i]);
       if (!first_past.ok()) return Fail(search, first_past.status());
-      const StreamPosition now{&partition, search->bounds->topology->Find(partition.topic->name())->id};
-      stops[&partition] = PlanStop(now, *first_past, search->bounds->ranges.at(&partition).end,
-                                   backend_.lanes.Of(partition).FindWindow(now, *subscription_.selection), samples);
+      const StreamPosition now{&partition,
+                               search->bounds->topology->Find(partition.topic->name())->id};
+      stops[&partition] =
+          PlanStop(now, *first_past, search->bounds->ranges.at(&partition).end,
+                   backend_.lanes.Of(partition).FindWindow(now, *subscription_.selection), samples);
     }
     SampleRest(search, std::move(stops), std::move(samples));
   };
@@ -137,7 +142,8 @@ void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeS
     if (!taken.ok()) return Fail(search, taken.status());
     stops_ = stops;
     for (const TimeSample& sample : *taken) {
-      const auto later = StopAfter(sample, subscription_.selection->end_ns, backend_.resources.time_skew_ns);
+      const auto later =
+          StopAfter(sample, subscription_.selection->end_ns, backend_.resources.time_skew_ns);
       stops_[sample.partition] = std::max(stops_[sample.partition], later.value_or(0));
     }
     LookUpTimes(search);
@@ -179,7 +185,8 @@ void Locator::AnnounceNewTopics(const Search& search) {
     names.insert(partition->topic->name());
   }
   for (const std::string& name : names) {
-    stream_.AnnouncePast(absl::StrCat("topic ", name, " is new to this stream, and is read from its beginning"));
+    stream_.AnnouncePast(
+        absl::StrCat("topic ", name, " is new to this stream, and is read from its beginning"));
   }
 }
 

@@ -43,7 +43,8 @@ class Locator {
   using SearchRef = std::shared_ptr<Search>;
 
   // For one that is not fixed. Returns the Kafka time at which to look for it, if it takes that.
-  std::optional<int64_t> Start(const ServedTopic& served, dispatch::StreamPosition& start, Search& search);
+  std::optional<int64_t> Start(const ServedTopic& served, dispatch::StreamPosition& start,
+                               Search& search);
   // The steps of a search, in order.
   void GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old);
   void LookUpStops(const SearchRef& search);

@@ -34,12 +34,21 @@ int64_t UntilItEndsNs(const dispatch::Selection& selection, int64_t wall_ns) {
 }  // namespace
 
 Planner::Planner(const Backend& backend, Client client)
-    : backend_(backend), client_(std::move(client)),
-requested_ns_(backend.plans.NowNs() + UntilItEndsNs(*subscription_.selection, requested_wall_ns_)) {
+    : backend_(backend),
+      client_(std::move(client)),
+      requested_ns_(backend.plans.NowNs() +
+                    UntilItEndsNs(*subscription_.selection, requested_wall_ns_)) {
   if (subscription_.stream.snapshot && !backend.share.is_everything() &&
       subscription_.kind != CallKind::kRelayed) {
     stream_.MergeSnapshotWith(std::make_shared<dispatch::SnapshotMerger>(
         backend.feeders, backend.resources, client_.wake));
+  }
+  if (subscription_.stream.conflate_ns > 0 && !backend.share.is_everything() &&
+      subscription_.kind != CallKind::kRelayed && !subscription_.selection->bounded()) {
+    gate_ = std::make_shared<dispatch::TickGate>(
+        dispatch::TickGate::Options{subscription_.stream.conflate_ns,
+                                    backend.options.limits.outbox_bytes, client_.wake},
+        backend.plans, backend.resources);
   }
 }
 
@@ -296,14 +305,14 @@ absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) 
   for (auto& [key, group] : groups) {
     const auto& [owner, fixed] = key;
     if (!owner.empty()) {
-      stream_.Add({Relay(owner, std::move(group))});
+      Add({Relay(owner, std::move(group))});
     } else if (fixed) {
-      stream_.Add(local.CatchingUp(std::move(group), options));
+      Add(local.CatchingUp(std::move(group), options));
     } else {
       auto covers = local.FromHeads(std::move(group), options, snapshot,
                                     /*live=*/!subscription_.stream.snapshot_only);
       failure.Update(covers.status());
-      if (covers.ok()) stream_.Add(*std::move(covers));
+      if (covers.ok()) Add(*std::move(covers));
     }
   }
 
@@ -318,14 +327,22 @@ absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) 
   return failure;
 }
 
+void Planner::Add(std::vector<dispatch::Cover> covers) {
+  if (gate_ != nullptr) {
+    for (dispatch::Cover& cover : covers) gate_->Guard(cover);
+  }
+  stream_.Add(std::move(covers));
+}
+
 dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions positions) {
   const bool snapshot = subscription_.stream.snapshot && !positions[0].fixed();
   v1::SubscribeRequest request = subscription_.request;
   request.set_snapshot(snapshot);
   if (!positions[0].fixed()) request.clear_start_time();
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);
-  auto source = RelaySource::Start({owner, std::move(request), positions, client_.wake, subscription_.stream.applied},
-                                   backend_.peers, backend_.relays, backend_.resources);
+  auto source = RelaySource::Start(
+      {owner, std::move(request), positions, client_.wake, subscription_.stream.applied},
+      backend_.peers, backend_.relays, backend_.resources);
   const MutexLock lock(mutex_);
   relays_.push_back(source);
   return {.source = std::move(source),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "dispatch/sources/tick_gate.h"
 #include "gateway/group/relay_source.h"
 #include "gateway/planning/backend.h"
 #include "gateway/planning/locator.h"
@@ -51,6 +52,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   // Empty for this gateway.
   absl::StatusOr<std::string> OwnerOf(const dispatch::StreamPosition& position) const;
   absl::Status Cover(Locator::Positions positions, int64_t outbox_bytes);
+  void Add(std::vector<dispatch::Cover> covers);
   dispatch::Cover Relay(const std::string& owner, Locator::Positions positions);
   // `then` is told whether it could find out, which it cannot while a partition is being restored.
   void TellUnknownSymbols(const dispatch::Partitions& partitions, std::function<void(bool)> then);
@@ -63,6 +65,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   const int64_t requested_wall_ns_ = backend_.resources.clock.WallNs();
   // Later than the call if its window has yet to end, as when the client's clock is fast.
   const int64_t requested_ns_;
+  std::shared_ptr<dispatch::TickGate> gate_;  // Only for a conflated stream of a group.
 
   // Of the plan under way.
   std::optional<Locator> locator_;

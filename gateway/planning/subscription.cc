@@ -152,8 +152,9 @@ absl::Status ParseTimes(const v1::SubscribeRequest& request, absl::Time now,
   const absl::Time start = absl::UnixEpoch() + DurationOf(request.start_time());
   const absl::Time end = absl::UnixEpoch() + DurationOf(request.end_time());
   if (std::max(start, end) > now + kClockTolerance) {
-    return InvalidArgumentError(StrCat(end > start ? "end_time" : "start_time",
-                                       " is in the future; check the client's clock, or leave it out to get live updates"));
+    return InvalidArgumentError(
+        StrCat(end > start ? "end_time" : "start_time",
+               " is in the future; check the client's clock, or leave it out to get live updates"));
   }
   if (request.has_start_time()) selection.start_ns = absl::ToUnixNanos(start);
   if (request.has_end_time()) selection.end_ns = absl::ToUnixNanos(end);
@@ -229,11 +230,12 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
                 .bounded = selection->bounded(),
                 .disconnect_when_slow = request.on_slow() == v1::ON_SLOW_DISCONNECT,
                 .all_topics = request.topics().empty(),
+                .relayed = kind == CallKind::kRelayed,
                 .conflate_ns = absl::ToInt64Nanoseconds(interval),
                 .as_of_ns = out.resumes() ? request.resume().as_of_ns()
                                           : std::max<int64_t>(selection->start_ns, 0),
                 .response_bytes = limits.response_bytes,
-.applied = std::move(applied)};
+                .applied = std::move(applied)};
   out.selection = std::make_shared<const dispatch::Selection>(std::move(*selection));
   return out;
 }

@@ -263,7 +263,8 @@ class GatewayTest : public testing::Test {
                                  dispatch::Budget(4 * dispatch::kStreamBytes)};
   FakeTasks tasks_;
   int topology_changes_ = 0;
-  ClusterWatch cluster_{options_, 1, admin_, {tasks_, tasks_, tasks_}, [this] { ++topology_changes_; }};
+  ClusterWatch cluster_{
+      options_, 1, admin_, {tasks_, tasks_, tasks_}, [this] { ++topology_changes_; }};
   dispatch::Lanes lanes_{1, int64_t{1} << 20, resources_};
   dispatch::Partitions partitions_;
 };

@@ -101,6 +101,17 @@ void ModelClient::Read(const std::string& bytes) {
   for (const v1::Update& update : response.updates()) OnUpdate(update, response.phase());
 }
 
+void ModelClient::CheckAge(const std::string& bytes, int64_t oldest_ns) {
+  if (request_.has_conflate_interval() || request_.on_slow() == v1::ON_SLOW_CONFLATE) return;
+  v1::SubscribeResponse response;
+  if (!response.ParseFromString(bytes) || response.phase() != v1::PHASE_LIVE) return;
+  for (const v1::Update& update : response.updates()) {
+    const ModelPartition& partition = log_.Find({update.topic(), update.partition()});
+    const int64_t excess_ns = oldest_ns - partition.From(update.offset())->appended_ns;
+    if (excess_ns > 0) Fail(absl::StrCat("a live update is ", excess_ns, " ns too late"));
+  }
+}
+
 void ModelClient::OnUpdate(const v1::Update& update, v1::Phase phase) {
   const std::string key = absl::StrCat(update.topic(), "/", update.partition());
   if ((phase == v1::PHASE_SNAPSHOT) != starts_.empty()) Fail("an update in the wrong phase");

@@ -22,6 +22,8 @@ class ModelClient {
   // The request for its next call. `shift` moves each resumed position, to see the checks fail.
   std::string Connect(int64_t shift = 0);
   void Read(const std::string& bytes);
+  // Fails if the response calls a record live that was in the log before `oldest_ns`.
+  void CheckAge(const std::string& bytes, int64_t oldest_ns);
   // Something has happened after which `skipped` may be too low.
   void Disturb() { counts_exactly_ = false; }
 

@@ -21,7 +21,9 @@ ModelGateway::ModelGateway(ModelGroup& group, size_t number, const Setup& setup)
                  Budget(setup.limits.row_bytes),
                  Budget(setup.limits.row_bytes),
                  Budget(setup.limits.streams * dispatch::kStreamBytes),
-                 setup.page_rows},
+                 setup.page_rows,
+                 setup.tasks,
+                 setup.max_lag_ns},
       cluster_(options_, kLanes - 1, group.log, {tasks_, tasks_, tasks_}, [] {}),
       partitions_((*cluster_.FreshTopology(0))->AllPartitions()),
       polled_(partitions_.size()),
@@ -80,6 +82,13 @@ void ModelGateway::Poll(uint32_t lane, absl::FunctionRef<int()> most,
       record != nullptr ? builder.Add(*partition, record->view())
                         : builder.Pass(*partition, {next});
     }
+  }
+}
+
+void ModelGateway::NoteEnds() {
+  for (const Partition* partition : partitions_) {
+    const int64_t end = group_.log.partitions()[partition->index].end;
+    lanes_.Of(*partition).NoteEnd(*partition, end, end, tasks_.WallNs());
   }
 }
 

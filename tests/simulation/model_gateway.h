@@ -32,6 +32,7 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
     int page_rows = 0;
     Executor& tasks;
     Executor& writes;
+    int64_t max_lag_ns = dispatch::kForeverNs;
   };
 
   // It owns its partitions from their beginning.
@@ -42,6 +43,9 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
   void Own(const dispatch::Partition& partition, int64_t restore_end);
   // Adds up to `most` offsets of each owned partition of the lane. One thread for each lane.
   void Poll(uint32_t lane, absl::FunctionRef<int()> most, dispatch::BatchBuilder& builder);
+
+  // Tells the lanes where the log ends, as the lag meter does.
+  void NoteEnds();
 
   const dispatch::Partitions& partitions() const { return partitions_; }
   dispatch::Lanes& lanes() { return lanes_; }

@@ -10,6 +10,11 @@
 
 namespace tickgate::simulation {
 
+// A listener that also learns of each response as the gateway sends it.
+struct Wiretap : gateway::PeerCall::Listener {
+  virtual void OnSent(const std::string& response) = 0;
+};
+
 // One call, from the gateway's Transport to a client or to another member. Each response arrives in
 // a task of its own. Thread-safe.
 class ModelLink final : public gateway::PeerCall,
@@ -45,8 +50,10 @@ class ModelLink final : public gateway::PeerCall,
   void Write(const dispatch::Response& response) override {
     std::string bytes;
     for (const dispatch::ChunkRef& chunk : response.chunks) bytes += chunk->contents().bytes;
+    bytes += response.tail;
+    if (auto* tap = dynamic_cast<Wiretap*>(listener_.get())) tap->OnSent(bytes);
     const MutexLock lock(mutex_);
-    in_flight_ = bytes + response.tail;
+    in_flight_ = std::move(bytes);
     Pump();
   }
   void Finish(const absl::Status& status) override {

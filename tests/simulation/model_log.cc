@@ -25,7 +25,7 @@ const ModelPartition& ModelLog::Find(const kafka::TopicPartition& name) const {
   return *std::ranges::find(partitions_, name, &ModelPartition::name);
 }
 
-void ModelLog::AppendRandom(Random& random) {
+void ModelLog::AppendRandom(Random& random, int64_t wall_ns) {
   const std::string& topic = random.Pick(partitions_).name.topic;
   const auto is_of_topic = [&](const ModelPartition& one) { return one.name.topic == topic; };
   // Skewed, so that some symbols are absent for long stretches.
@@ -41,7 +41,8 @@ void ModelLog::AppendRandom(Random& random) {
                      .time_ns = now_ns_ - random.Below(30),
                      .tombstone = random.OneIn(15),
                      .key = kSymbols[symbol],
-                     .symbol = kSymbols[symbol]};
+                     .symbol = kSymbols[symbol],
+                     .appended_ns = wall_ns};
   if (absl::StrContains(topic, "options") && !(record.tombstone && random.OneIn(3))) {
     record.call = random.OneIn(2);
     record.contract = absl::StrFormat("%-6s251028%c0%d000000", record.symbol,

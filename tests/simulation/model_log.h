@@ -39,6 +39,7 @@ struct ModelRecord {
   std::string symbol;
   std::string contract;
   bool call = false;
+  int64_t appended_ns = 0;  // By the gateways' clock. Its own time is far earlier.
 };
 
 struct ModelPartition {
@@ -58,7 +59,7 @@ class ModelLog final : public kafka::Admin {
   static constexpr const char* kTopicId = "id";
 
   ModelLog();
-  void AppendRandom(Random& random);
+  void AppendRandom(Random& random, int64_t wall_ns = 0);
 
   const std::vector<ModelPartition>& partitions() const { return partitions_; }
   const ModelPartition& Find(const kafka::TopicPartition& name) const;

@@ -10,6 +10,7 @@
 #include "gtest/gtest.h"
 #include "tests/simulation/model_client.h"
 #include "tests/simulation/model_gateway.h"
+#include "tests/simulation/model_link.h"
 
 namespace tickgate::simulation {
 namespace {
@@ -17,13 +18,22 @@ namespace {
 constexpr uint32_t kShards = 3;
 // The longest that a planner waits before it tries again.
 constexpr int64_t kRetryNs = 300 * kMillisecond;
+constexpr int64_t kMaxLagNs = 60 * kMillisecond;
 
-enum class Sabotage : uint8_t { kNone, kResumeLate, kResumeEarly, kReleaseOutOfOrder, kLoseWakes };
+enum class Sabotage : uint8_t {
+  kNone,
+  kResumeLate,
+  kResumeEarly,
+  kReleaseOutOfOrder,
+  kLoseWakes,
+  kIgnoreLag
+};
 
 // Runs the tasks that are due in any order.
 class Tasks final : public Executor {
  public:
   int64_t NowNs() const override { return ++now_ns_; }
+  int64_t WallNs() const override { return now_ns_; }
   void PostAt(int64_t due_ns, Task task) override { waiting_.emplace(due_ns, std::move(task)); }
 
   void Pass(int64_t ns) { now_ns_ += ns; }
@@ -69,13 +79,18 @@ class Simulation {
       Executor* writes = &tasks_;
       if (sabotage == Sabotage::kLoseWakes) writes = &deaf_;
       group_.members.emplace_back(
-          group_, number, ModelGateway::Setup{limits, 2 << random_.Below(4), tasks_, *writes});
+          group_, number,
+          ModelGateway::Setup{limits, 2 << random_.Below(4), tasks_, *writes,
+                              sabotage == Sabotage::kIgnoreLag ? dispatch::kForeverNs : kMaxLagNs});
     }
   }
 
   // Returns the first broken promise, or nothing.
   std::string Run() {
-    for (int step = 0; step < 400; ++step) Step();
+    for (int step = 0; step < 400; ++step) {
+      if (random_.OneIn(200)) Freeze();
+      Step();
+    }
     std::string failure = CheckFreshness();
     for (int i = 0; i < 3; ++i) Rest(ModelClient::kConflateNs);
     for (const auto& client : clients_) {
@@ -105,7 +120,11 @@ class Simulation {
 
  private:
   struct Client;
-  struct Connection final : gateway::PeerCall::Listener {
+  struct Connection final : Wiretap {
+    Connection(const Clock& clock, int64_t max_age_ns) : clock(clock), max_age_ns(max_age_ns) {}
+    void OnSent(const std::string& response) override {
+      if (client != nullptr) client->model.CheckAge(response, clock.WallNs() - max_age_ns);
+    }
     bool OnResponse(std::string response) override {
       if (client == nullptr) return true;
       client->model.Read(response);
@@ -116,6 +135,8 @@ class Simulation {
       client->done = status.ok();
       client->call = nullptr;
     }
+    const Clock& clock;
+    const int64_t max_age_ns;
     Client* client = nullptr;  // Null once it has hung up.
   };
   struct Client {
@@ -146,11 +167,12 @@ class Simulation {
   void Step() {
     tasks_.Pass(random_.Below(4) * kMillisecond);
     for (int i = random_.Below(random_.OneIn(20) ? 30 : 2); i > 0; --i) {
-      group_.log.AppendRandom(random_);
+      group_.log.AppendRandom(random_, tasks_.WallNs());
     }
     for (size_t i = 0; i < group_.size; ++i) {
       const int lane = random_.Below(lanes());
       if (random_.OneIn(2)) Poll(lane);
+      if (random_.OneIn(8)) group_.members[i].NoteEnds();
       while (!random_.OneIn(4)) Work(random_.Below(lanes()));
       while (!random_.OneIn(4)) tasks_.RunOne(random_);
       if (random_.OneIn(50)) LaneOf(lane).PublishPositions();
@@ -170,6 +192,14 @@ class Simulation {
     }
   }
 
+  // The gateways stand still while the feed goes on.
+  void Freeze() {
+    for (int i = 0; i < 10; ++i) {
+      group_.log.AppendRandom(random_, tasks_.WallNs());
+      tasks_.Pass(kMaxLagNs / 4);
+    }
+  }
+
   // Does all that there is to do, and then lets time pass.
   void Rest(int64_t ns) {
     for (bool busy = true; std::exchange(busy, false);) {
@@ -177,6 +207,7 @@ class Simulation {
         busy |= Poll(lane);
         while (Work(lane)) busy = true;
       }
+      for (ModelGateway& member : group_.members) member.NoteEnds();
       for (int i = 0; i < 100'000 && tasks_.RunOne(random_); ++i) busy = true;
     }
     for (const auto& client : clients_) {
@@ -195,7 +226,7 @@ class Simulation {
     }
     const auto load = [&](int64_t for_ns, int64_t step_ns) {
       for (; for_ns > 0; for_ns -= step_ns) {
-        group_.log.AppendRandom(random_);
+        group_.log.AppendRandom(random_, tasks_.WallNs());
         Rest(step_ns);
       }
     };
@@ -259,7 +290,9 @@ class Simulation {
     if (client.done) return;
     if (client.call == nullptr) {
       client.Hang();
-      client.connection = std::make_shared<Connection>();
+      // A member takes the quickest response from another for one that took no time.
+      client.connection = std::make_shared<Connection>(
+          tasks_, kMaxLagNs + (group_.size == 1 ? kMillisecond : kMaxLagNs));
       client.connection->client = &client;
       const int shift =
           sabotage_ == Sabotage::kResumeLate ? 1 : -(sabotage_ == Sabotage::kResumeEarly);
@@ -305,8 +338,9 @@ TEST(Simulation, EveryScheduleAgreesWithTheModel) {
 }
 
 TEST(Simulation, NoticesABrokenSeam) {
-  for (const Sabotage sabotage : {Sabotage::kResumeLate, Sabotage::kResumeEarly,
-                                  Sabotage::kReleaseOutOfOrder, Sabotage::kLoseWakes}) {
+  for (const Sabotage sabotage :
+       {Sabotage::kResumeLate, Sabotage::kResumeEarly, Sabotage::kReleaseOutOfOrder,
+        Sabotage::kLoseWakes, Sabotage::kIgnoreLag}) {
     int caught = 0;
     for (uint64_t seed = 1; seed <= 40; ++seed) {
       caught += Simulation(seed, sabotage).Run().empty() ? 0 : 1;

@@ -1,13 +1,14 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
 cc_test(
- name = "planning_test",
- size = "small",
- srcs = ["planning_test.cc"],
- deps = [
-"//gateway/calls",
-"//gateway/planning",
-"//tests/gateway:fakes",
-"@conda//:absl",
-"@conda//:gtest",
-],)
+    name = "planning_test",
+    size = "small",
+    srcs = glob(["*.cc"]),
+    deps = [
+        "//gateway/calls",
+        "//gateway/planning",
+        "//tests/gateway:fakes",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)

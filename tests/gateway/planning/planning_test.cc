@@ -46,12 +46,12 @@ class LocatorTest : public GatewayTest {
   }
 
   void Open() {
-      subscription_ = ParseSubscription(CallKind::kSubscribe, request_.SerializeAsString(), {},
-                                        options_.limits, absl::FromUnixSeconds(1'000))
-                          .value();
-      stream_ = std::make_unique<dispatch::Stream>(subscription_.stream, resources_);
-      locator_ = std::make_unique<Locator>(backend_, subscription_, *stream_, cluster_.topology(),
-                                           ++tasks_.now_ns);
+    subscription_ = ParseSubscription(CallKind::kSubscribe, request_.SerializeAsString(), {},
+                                      options_.limits, absl::FromUnixSeconds(1'000))
+                        .value();
+    stream_ = std::make_unique<dispatch::Stream>(subscription_.stream, resources_);
+    locator_ = std::make_unique<Locator>(backend_, subscription_, *stream_, cluster_.topology(),
+                                         ++tasks_.now_ns);
   }
 
   // Opens the stream if need be, and puts the positions that are ready in `ready_`.
@@ -90,8 +90,9 @@ class LocatorTest : public GatewayTest {
       const v1::Notice& notice = response.notices().at(0);
       const std::string what =
           notice.kind() == v1::NOTICE_KIND_GAP
-              ? absl::StrCat(absl::StripPrefix(v1::GapReason_Name(notice.gap_reason()), "GAP_REASON_"),
-                             " ", notice.first_offset(), "-", notice.end_offset())
+              ? absl::StrCat(
+                    absl::StripPrefix(v1::GapReason_Name(notice.gap_reason()), "GAP_REASON_"), " ",
+                    notice.first_offset(), "-", notice.end_offset())
               : std::string(absl::StripPrefix(v1::NoticeKind_Name(notice.kind()), "NOTICE_KIND_"));
       told.push_back(absl::StrCat(what, ", at ", position->second.next_offset(), " of ",
                                   position->second.topic_id()));
@@ -102,7 +103,8 @@ class LocatorTest : public GatewayTest {
   WholeFeed share_;
   FakePeers peers_;
   dispatch::Feeders feeders_{tasks_, tasks_};
-  Backend backend_{options_, cluster_, lanes_, resources_, share_, peers_, feeders_, tasks_, tasks_};
+  Backend backend_{options_, cluster_, lanes_, resources_, share_,
+                   peers_,   feeders_, tasks_, tasks_};
   v1::SubscribeRequest request_;
   Subscription subscription_;
   std::unique_ptr<dispatch::Stream> stream_;
@@ -156,8 +158,9 @@ TEST_F(LocatorTest, ARecreatedTopicIsReadFromWhatIsLeftOfIt) {
   admin_.topics.at(kTopic).id = "second";  // The gateway has yet to notice.
   ASSERT_TRUE(Locate().ok());
   EXPECT_EQ(ready_.at(0).topic_id, "second");
-  EXPECT_THAT(Told(), ElementsAre("SUBSCRIBED, at 20 of id", "TOPIC_RECREATED 20-20, at 0 of second",
-                                  "RETENTION 0-10, at 10 of second"));
+  EXPECT_THAT(Told(),
+              ElementsAre("SUBSCRIBED, at 20 of id", "TOPIC_RECREATED 20-20, at 0 of second",
+                          "RETENTION 0-10, at 10 of second"));
 }
 
 TEST_F(LocatorTest, PositionsAreCheckedAgainOnlyOnceASourceHasFailed) {
@@ -206,7 +209,11 @@ TEST_F(LocatorTest, AnEndTimeStopsAfterTheSkewOrAtTheEndOfTheLog) {
   ResumeAt(0, 20);
   ResumeAt(1, 20);
   request_.mutable_end_time()->set_seconds(500);
-  LogOf(0).at_time = 30;
+  LogOf(0) = {.begin = 10, .end = 50'000, .at_time = 30};
+  backend_.sample_times = [](TimeSamples samples, const OnSamples& then) {
+    for (TimeSample& sample : samples) sample.times_ns.assign(sample.offsets.size(), 900 * kSecond);
+    then(samples);
+  };
   ASSERT_TRUE(Locate().ok());
   EXPECT_THAT(admin_.times_asked, ElementsAre(absl::FromUnixSeconds(500) + options_.time_skew));
   EXPECT_EQ(ready_.at(0).stop, 30);
@@ -223,6 +230,18 @@ TEST_F(LocatorTest, RefusesACursorThatCannotBeFromThisCluster) {
   ResumeAt(2, 0);
   EXPECT_THAT(check(), Fails(kInvalid, "has 2 partitions"));
   ResumeAt(2, 0, "former");  // The topic may have had more before it was recreated.
+  EXPECT_TRUE(check().ok());
+}
+
+TEST_F(LocatorTest, RefusesACursorThatHasLostPositionsUnlessItIsOfTheRelease) {
+  const auto check = [&] {
+    return CheckCursorPartitions(request_.resume(), *cluster_.topology(), {kTopic});
+  };
+  ResumeAt(0, 20);
+  EXPECT_TRUE(check().ok());
+  request_.mutable_resume()->set_position_count(2);
+  EXPECT_THAT(check(), Fails(kInvalid, "none for signals.m/1"));
+  ResumeAt(1, 20);
   EXPECT_TRUE(check().ok());
 }
 
