@@ -381,9 +381,12 @@ std::optional<int64_t> Lane::Expire(const Partition& partition, int64_t offset, 
   return SweepPage() ? offset : Find(partition)->rows.Expire(offset, today, quiet_since_ns, pins_);
 }
 
-SymbolSummary Lane::Summarize(const Partition& partition, std::string_view symbol) {
+std::vector<SymbolSummary> Lane::Summarize(const Partition& partition,
+                                           std::span<const std::string_view> symbols) {
   const Hold hold(mutex_);
-  return Find(partition) != nullptr ? Find(partition)->rows.Summarize(symbol) : SymbolSummary();
+  const OwnedPartition* owned = Find(partition);
+  return owned != nullptr ? owned->rows.Summarize(symbols)
+                          : std::vector<SymbolSummary>(symbols.size());
 }
 
 std::optional<PartitionState> Lane::StateOf(const Partition& partition) {

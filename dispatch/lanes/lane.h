@@ -104,7 +104,9 @@ class Lane {
   std::optional<int64_t> Expire(const Partition& partition, int64_t offset, int32_t today,
                                 int64_t quiet_since_ns);
 
-  SymbolSummary Summarize(const Partition& partition, std::string_view symbol);
+  // Of up to a page of symbols.
+  std::vector<SymbolSummary> Summarize(const Partition& partition,
+                                       std::span<const std::string_view> symbols);
   std::optional<PartitionState> StateOf(const Partition& partition);
   std::vector<PartitionState> States();
   struct Stats {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/base/prefetch.h"
+
 namespace tickgate::dispatch {
 namespace {
 
@@ -263,13 +265,26 @@ std::optional<size_t> PartitionRows::ReadSymbol(const Pin& pin, std::string_view
   return std::nullopt;
 }
 
-SymbolSummary PartitionRows::Summarize(std::string_view name) const {
-  const SymbolRows* symbol = symbols_.Find(name);
-  if (symbol == nullptr || symbol->stray) return {};
-  if (symbol->root != nullptr) {
-    return symbol->root->contracts ? symbol->root->contracts->summary : SymbolSummary();
+// In passes, so that the cache misses of a large table overlap.
+std::vector<SymbolSummary> PartitionRows::Summarize(std::span<const std::string_view> names) const {
+  for (const std::string_view name : names) symbols_.Prefetch(name);
+  std::vector<const SymbolRows*> symbols;
+  symbols.reserve(names.size());
+  for (const std::string_view name : names) {
+    if (symbols.emplace_back(symbols_.Find(name)) != nullptr)
+      absl::PrefetchToLocalCache(&symbols.back()->row);
   }
-  return symbol->row->tombstone() ? SymbolSummary() : SymbolSummary{1, symbol->row->time_ns()};
+  std::vector<SymbolSummary> summaries(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    const SymbolRows* symbol = symbols[i];
+    if (symbol == nullptr || symbol->stray) continue;
+    if (symbol->root != nullptr) {
+      if (symbol->root->contracts != nullptr) summaries[i] = symbol->root->contracts->summary;
+    } else if (!symbol->row->tombstone()) {
+      summaries[i] = {1, symbol->row->time_ns()};
+    }
+  }
+  return summaries;
 }
 
 std::optional<PartitionRows::Extent> PartitionRows::MayOccur(const SymbolSet& set, int64_t from,

@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -75,8 +76,8 @@ class PartitionRows {
   std::optional<size_t> ReadSymbol(const Pin& pin, std::string_view symbol,
                                    std::optional<size_t> left, int& steps, Picks& out);
 
-  // Tombstones do not count.
-  SymbolSummary Summarize(std::string_view symbol) const;
+  // Of up to a page of symbols. Tombstones do not count.
+  std::vector<SymbolSummary> Summarize(std::span<const std::string_view> names) const;
 
   // The part of [from, head) in which the symbols may occur, or nothing if they are absent.
   struct Extent {

@@ -21,6 +21,7 @@ class Table {
     const auto found = part.find(key);
     return found == part.end() ? nullptr : std::to_address(found->second);
   }
+  void Prefetch(const Key& key) const { parts_[PartOf(key)].prefetch(key); }
   void Insert(const Key& key, Value value) {
     if (parts_.size() == 1 && parts_[0].size() == kSplitAt) {
       Part all = std::move(parts_[0]);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "dispatch/streams/notices.h"
@@ -18,12 +20,41 @@ using internal::v1::FindSymbolsRequest;
 
 constexpr int kSymbolsAtOnce = 512;
 
-void Keep(std::string_view symbol, dispatch::SymbolSummary summary, size_t limit,
-          FoundSymbols& found) {
-  dispatch::SymbolSummary& total = found.try_emplace(found.end(), std::string(symbol))->second;
+using PartitionSet = absl::flat_hash_set<const dispatch::Partition*>;
+
+void Add(dispatch::SymbolSummary summary, dispatch::SymbolSummary& total) {
   total.rows += summary.rows;
   total.last_time_ns = std::max(total.last_time_ns, summary.last_time_ns);
+}
+
+void Keep(std::string_view symbol, dispatch::SymbolSummary summary, size_t limit,
+          FoundSymbols& found) {
+  Add(summary, found.try_emplace(found.end(), std::string(symbol))->second);
   if (found.size() > limit) found.erase(std::prev(found.end()));
+}
+
+// Each entry's rows in the asked partitions.
+std::vector<dispatch::SymbolSummary> Summarize(dispatch::Lanes& lanes, const PartitionSet& asked,
+                                               std::span<const SymbolIndex::Entry> entries) {
+  struct Question {
+    std::vector<std::string_view> symbols;
+    std::vector<size_t> entries;
+  };
+  absl::flat_hash_map<const dispatch::Partition*, Question> questions;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    for (const dispatch::Partition* home : entries[i].partitions) {
+      if (!asked.contains(home)) continue;
+      Question& question = questions[home];
+      question.symbols.push_back(entries[i].symbol);
+      question.entries.push_back(i);
+    }
+  }
+  std::vector<dispatch::SymbolSummary> totals(entries.size());
+  for (const auto& [home, question] : questions) {
+    const auto answers = lanes.Of(*home).Summarize(*home, question.symbols);
+    for (size_t i = 0; i < answers.size(); ++i) Add(answers[i], totals[question.entries[i]]);
+  }
+  return totals;
 }
 
 absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
@@ -31,7 +62,7 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
                                          const FindSymbolsRequest& query) {
   const dispatch::SymbolSet set({query.symbols().begin(), query.symbols().end()},
                                 {query.prefixes().begin(), query.prefixes().end()});
-  const absl::flat_hash_set<const dispatch::Partition*> asked(partitions.begin(), partitions.end());
+  const PartitionSet asked(partitions.begin(), partitions.end());
   absl::flat_hash_set<const dispatch::Topic*> topics;
   for (const dispatch::Partition* partition : partitions) topics.insert(partition->topic);
 
@@ -40,12 +71,13 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
   const auto fits = [&](const std::string& symbol) {
     return found.size() < limit || symbol <= found.rbegin()->first;
   };
-  const auto add = [&](const SymbolIndex::Entry& entry) {
-    if (entry.symbol <= query.after() || !fits(entry.symbol)) return;
-    for (const dispatch::Partition* home : entry.partitions) {
-      if (!asked.contains(home)) continue;
-      const dispatch::SymbolSummary summary = lanes.Of(*home).Summarize(*home, entry.symbol);
-      if (summary.rows > 0) Keep(entry.symbol, summary, limit, found);
+  const auto add = [&](std::span<const SymbolIndex::Entry> entries) {
+    const std::vector<dispatch::SymbolSummary> summaries = Summarize(lanes, asked, entries);
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const std::string& symbol = entries[i].symbol;
+      if (summaries[i].rows > 0 && symbol > query.after() && fits(symbol)) {
+        Keep(symbol, summaries[i], limit, found);
+      }
     }
   };
   std::vector<SymbolIndex::Entry> entries;
@@ -56,12 +88,12 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
     entries.erase(std::ranges::unique(entries, {}, &SymbolIndex::Entry::symbol).begin(),
                   entries.end());
     for (const SymbolIndex::Entry& entry : entries) {
-      if (set.Contains(entry.symbol)) add(entry);
+      if (set.Contains(entry.symbol)) add({&entry, 1});
     }
     if (!query.near().empty()) continue;
     for (std::optional from = query.after(); from && fits(*from); entries.clear()) {
       from = topic->symbols.Find(set, *from, kSymbolsAtOnce, entries);
-      std::ranges::for_each(entries, add);
+      add(entries);
     }
   }
   // Afterwards, so that a partition which was lost meanwhile does not pass for an empty one.

@@ -17,12 +17,12 @@ def window(start, end):
 
 @pytest.fixture(params=["read", "unread"])
 def gateway_after(request, serve):
-    """Calls `write`, and gives a gateway that has read its records, or one that never does."""
+    """Calls `write`, and gives a gateway that has read its records, or one that starts past them."""
 
     def gateway_after(write):
         if request.param == "unread":
             sent = write()
-            return serve("--lookback", "0s"), sent
+            return serve(), sent
         gateway = serve()
         gateway.wait_for(sent := write())
         return gateway, sent
@@ -32,7 +32,7 @@ def gateway_after(request, serve):
 
 def test_a_record_from_the_future_hides_none_that_follow(feed, gateway_after):
     topic = feed.create(partitions=1)
-    now = time.time()
+    now = time.time() - 48 * HOUR
 
     def write():
         sent = feed.trades(topic, ["A"], each=10, time=now - 100)
