@@ -17,7 +17,7 @@ def window(start, end):
 
 @pytest.fixture(params=["read", "unread"])
 def gateway_after(request, serve):
-    """Calls `write`, and gives a gateway that has read its records, or one that starts past them."""
+    """Calls `write`, and gives a gateway that has read its records, or starts past them."""
 
     def gateway_after(write):
         if request.param == "unread":
