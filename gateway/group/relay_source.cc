@@ -195,6 +195,7 @@ void RelaySource::Translate(std::string response) {
 dispatch::Times RelaySource::TimesOf(const v1::SubscribeResponse& tail) {
   const int64_t wall_ns = resources_.clock.WallNs();
   if (tail.time_ns() <= 0) return {.ready_ns = wall_ns};  // An older member gives none.
+  if (!opened_) clock_offset_ns_ = std::max<int64_t>(asked_wall_ns_ - tail.time_ns(), 0);
   clock_offset_ns_ = std::min(clock_offset_ns_, wall_ns - tail.time_ns());
   return {.ready_ns = tail.time_ns() + clock_offset_ns_};
 }

@@ -60,14 +60,16 @@ class RelaySource final : public dispatch::Source,
   const dispatch::Waker wake_;
   Executor& tasks_;
   dispatch::Resources& resources_;
+  const int64_t asked_wall_ns_ = resources_.clock.WallNs();
   absl::flat_hash_map<std::string_view, dispatch::StreamPosition> starts_;  // By "topic/partition".
 
   mutable Mutex mutex_;
   std::weak_ptr<PeerCall> call_ ABSL_GUARDED_BY(mutex_);
   dispatch::Outbox outbox_ ABSL_GUARDED_BY(mutex_);
   int64_t heard_ns_ ABSL_GUARDED_BY(mutex_);
-  // Our wall clock less the owner's, by the quickest response so far.
-  int64_t clock_offset_ns_ ABSL_GUARDED_BY(mutex_) = dispatch::kForeverNs;
+  // Our wall clock less the owner's. It is taken for zero, unless a response would then have been
+  // made before we asked, or after it came.
+  int64_t clock_offset_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   std::string owners_trouble_ ABSL_GUARDED_BY(mutex_);
   bool silent_ ABSL_GUARDED_BY(mutex_) = false;
   bool replaying_ ABSL_GUARDED_BY(mutex_) = false;  // The phase of its last response.

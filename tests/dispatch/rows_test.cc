@@ -28,9 +28,11 @@ class LatestRows : public DispatchTest {
     rows.Settle();
     ++pins_.now;
   }
-  std::string Encode(Purpose purpose, Picks picks) {
+  std::string Encode(Purpose purpose, const Picks& picks) {
+    Conflator::Rows copies;
+    for (const Pick& pick : picks) copies[std::to_string(copies.size())] = pick;
     return Drain(*RowSource::Start(
-        {.purpose = purpose, .shape = {Shape::Body::kRaw}, .picks = std::move(picks)}, feeders_,
+        {.purpose = purpose, .shape = {Shape::Body::kRaw}, .copies = std::move(copies)}, feeders_,
         resources_, [](bool) {}));
   }
   // The offsets in a snapshot of two partitions, which is the same if two members own them.

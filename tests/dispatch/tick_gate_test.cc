@@ -8,6 +8,7 @@
 #include "dispatch/streams/outbox.h"
 #include "gmock/gmock.h"
 #include "tests/dispatch/support.h"
+#include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::dispatch {
 namespace {

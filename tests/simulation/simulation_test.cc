@@ -93,6 +93,7 @@ class Simulation {
     }
     std::string failure = CheckFreshness();
     for (int i = 0; i < 3; ++i) Rest(ModelClient::kConflateNs);
+    if (spins_) failure = "the gateway never comes to rest";
     for (const auto& client : clients_) {
       if (failure.empty() && !client->done && !client->model.caught_up()) {
         failure = "a client was left behind";
@@ -121,9 +122,10 @@ class Simulation {
  private:
   struct Client;
   struct Connection final : Wiretap {
-    Connection(const Clock& clock, int64_t max_age_ns) : clock(clock), max_age_ns(max_age_ns) {}
+    explicit Connection(const Clock& clock) : clock(clock) {}
     void OnSent(const std::string& response) override {
-      if (client != nullptr) client->model.CheckAge(response, clock.WallNs() - max_age_ns);
+      if (client != nullptr)
+        client->model.CheckAge(response, clock.WallNs() - kMaxLagNs - kMillisecond);
     }
     bool OnResponse(std::string response) override {
       if (client == nullptr) return true;
@@ -136,7 +138,6 @@ class Simulation {
       client->call = nullptr;
     }
     const Clock& clock;
-    const int64_t max_age_ns;
     Client* client = nullptr;  // Null once it has hung up.
   };
   struct Client {
@@ -202,13 +203,14 @@ class Simulation {
 
   // Does all that there is to do, and then lets time pass.
   void Rest(int64_t ns) {
-    for (bool busy = true; std::exchange(busy, false);) {
+    int runs = 0;
+    for (bool busy = true; std::exchange(busy, false) && !spins_;) {
       for (size_t lane = 0; lane < lanes(); ++lane) {
         busy |= Poll(lane);
         while (Work(lane)) busy = true;
       }
       for (ModelGateway& member : group_.members) member.NoteEnds();
-      for (int i = 0; i < 100'000 && tasks_.RunOne(random_); ++i) busy = true;
+      for (; !spins_ && tasks_.RunOne(random_); spins_ = ++runs > 100'000) busy = true;
     }
     for (const auto& client : clients_) {
       client->stalled_for = 0;
@@ -290,9 +292,7 @@ class Simulation {
     if (client.done) return;
     if (client.call == nullptr) {
       client.Hang();
-      // A member takes the quickest response from another for one that took no time.
-      client.connection = std::make_shared<Connection>(
-          tasks_, kMaxLagNs + (group_.size == 1 ? kMillisecond : kMaxLagNs));
+      client.connection = std::make_shared<Connection>(tasks_);
       client.connection->client = &client;
       const int shift =
           sabotage_ == Sabotage::kResumeLate ? 1 : -(sabotage_ == Sabotage::kResumeEarly);
@@ -306,6 +306,7 @@ class Simulation {
 
   Random random_;
   const Sabotage sabotage_;
+  bool spins_ = false;
   ModelGroup group_;
   Tasks tasks_;
   DeafWriters deaf_{tasks_};

@@ -9,6 +9,7 @@ cc_test(
         "//kafka",
         "//market",
         "//state",
+        "//tests/gateway:fakes",
         "//tests/state:support",
         "@conda//:absl",
         "@conda//:gtest",

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "gateway/checkpoints/images.h"
 #include "gateway/checkpoints/state_topic.h"
+#include "tests/gateway/fakes.h"
 #include "tests/state/support.h"
 
 namespace tickgate::gateway {
@@ -210,7 +211,8 @@ class LoneGatewayTest : public testing::Test {
  protected:
   absl::Status Open() {
     checkpoints_.reset();
-    auto opened = Checkpoints::OpenLocal(options_.state_dir);
+    auto opened = options_.group.empty() ? Checkpoints::OpenLocal(options_.state_dir)
+                                         : Checkpoints::OpenShared(options_, "member", admin_);
     if (!opened.ok()) return opened.status();
     checkpoints_ = *std::move(opened);
     return absl::OkStatus();
@@ -221,6 +223,7 @@ class LoneGatewayTest : public testing::Test {
 
   state::ScratchFolder folder_;
   Options options_{.state_dir = folder_.path()};
+  FakeAdmin admin_;
   std::unique_ptr<Checkpoints> checkpoints_;
 };
 

@@ -167,11 +167,17 @@ TEST_F(RelaySourceTest, AMemberThatGoesDownIsLostAfterWhatItSent) {
   EXPECT_EQ(ended.detail, "member b:7: connection reset");
 }
 
-TEST_F(RelaySourceTest, ASilentMemberIsGivenUpAndNotHeardAgain) {
+TEST_F(RelaySourceTest, ASilentMemberIsToldOfThenGivenUpAndNotHeardAgain) {
+  const auto trouble = [&] { return std::get<dispatch::event::Trouble>(Take().value()).reason; };
   Accept();
-  Wait(3);
+  Wait(2);
+  EXPECT_FALSE(Take());
+  Wait(1);
+  EXPECT_THAT(trouble(), HasSubstr("does not answer"));
   Send({});  // A heartbeat.
+  EXPECT_EQ(trouble(), "");
   Wait(3);
+  EXPECT_NE(trouble(), "");
   EXPECT_FALSE(source_->ended());
   Wait(1);
   SendUpdate(20);
