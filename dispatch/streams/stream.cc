@@ -293,6 +293,8 @@ void Stream::OnEvent(Cover& cover, const Event& event, int64_t now_ns, Step& ste
   } else if (const auto* late = std::get_if<event::Late>(&event)) {
     cover.live = false;
     replaying_ = true;
+    // Another member is told in any case, for its own client may be live.
+    if (options_.relayed) behind_ = false;
     FallBehind(late->reason);
   } else if (const auto* end = std::get_if<event::SnapshotEnd>(&event)) {
     cover.snapshot = false;

@@ -161,11 +161,6 @@ void RelaySource::Translate(std::string response) {
   response.resize(response.size() - rest.size());
   contents.bytes = std::move(response);
   contents.times = TimesOf(tail);
-  // An owner that is conflating has said BEHIND already, and does not again when it becomes late.
-  if (!std::exchange(replaying_, tail.phase() == v1::PHASE_REPLAY) && replaying_ &&
-      contents.updates > 0) {
-    outbox_.Push(event::Late{absl::StrCat("member ", address_, " is late")});
-  }
 
   const bool is_gap =
       std::ranges::count(tail.notices(), v1::NOTICE_KIND_GAP, &v1::Notice::kind) > 0;

@@ -72,7 +72,6 @@ class RelaySource final : public dispatch::Source,
   int64_t clock_offset_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   std::string owners_trouble_ ABSL_GUARDED_BY(mutex_);
   bool silent_ ABSL_GUARDED_BY(mutex_) = false;
-  bool replaying_ ABSL_GUARDED_BY(mutex_) = false;  // The phase of its last response.
   int queued_responses_ ABSL_GUARDED_BY(mutex_) = 0;
   bool opened_ ABSL_GUARDED_BY(mutex_) = false;
   bool paused_ ABSL_GUARDED_BY(mutex_) = false;
