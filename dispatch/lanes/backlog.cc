@@ -15,7 +15,8 @@ Backlog Survey(const Subscriber& subscriber, std::span<StreamPosition> positions
     kafka::Position& position = positions[i].position;
     const OwnedPartition* owned = find(partition);
     if (owned != nullptr && owned->topic_id != positions[i].topic_id) owned = nullptr;
-    if (owned == nullptr && !selection.bounded()) {
+    // One that is being restored was lost and gained again meanwhile, and is not live.
+    if ((owned == nullptr || owned->restoring()) && !selection.bounded()) {
       return {.next = Backlog::kLost, .where = {&partition}};
     }
     int64_t to = positions[i].stop;
