@@ -7,6 +7,7 @@ namespace tickgate::dispatch {
 namespace {
 
 constexpr size_t kRecentBytes = size_t{2} << 20;
+constexpr size_t kMaxShared = 4'096;
 
 }  // namespace
 
@@ -47,6 +48,12 @@ std::string_view RowEncoder::Encode(const Pick& pick, const Shape& shape) {
   wire = Wire(wire.at() + update.bytes.copy(wire.at(), update.bytes.size()));
   wire.Int(v1::Update::kSkippedFieldNumber, pick.skipped);
   return {with_skipped_.data(), wire.at()};
+}
+
+std::weak_ptr<const Chunk>& RowEncoder::SharedChunk(const Pick& pick, const Shape& shape,
+                                                    Purpose purpose) {
+  if (shared_.size() >= kMaxShared) shared_.clear();
+  return shared_[{pick.row->id(), pick.skipped, shape, purpose}];
 }
 
 }  // namespace tickgate::dispatch

@@ -7,6 +7,11 @@
 #include "dispatch/sources/row_encoder.h"
 
 namespace tickgate::dispatch {
+namespace {
+
+constexpr int64_t kLargeRowBytes = kStreamBytes / 2;  // Streams share its update.
+
+}  // namespace
 
 std::shared_ptr<RowSource> RowSource::Start(Setup setup, const Feeders& feeders,
                                             Resources& resources, Waker wake) {
@@ -69,14 +74,27 @@ FedSource::Made RowSource::Encode(int64_t bytes) {
   for (int rows = resources_.page_rows; rows-- > 0 && bytes > 0 && !picks_.empty();
        picks_.pop_front()) {
     const Pick& pick = picks_.front();
-    blocked = !resources_.MayMake(pick.row->memory_bytes());
+    std::weak_ptr<const Chunk> unshared;
+    const bool is_large = pick.row->memory_bytes() > kLargeRowBytes;
+    auto& shared = is_large ? encoder.SharedChunk(pick, setup_.shape, setup_.purpose) : unshared;
+    ChunkRef chunk = shared.lock();
+    blocked = chunk == nullptr && !resources_.MayMake(pick.row->memory_bytes());
     if (blocked) break;
-    const std::string_view update = encoder.Encode(pick, setup_.shape);
-    packer.Add(update);
-    if (setup_.purpose == Purpose::kConflation) {
-      packer.Add(PartitionPosition{pick.partition, {pick.row->offset() + 1, pick.row->epoch()}});
+    const auto add_to = [&](ChunkPacker& to) {
+      const std::string_view update = encoder.Encode(pick, setup_.shape);
+      to.Add(update);
+      if (setup_.purpose == Purpose::kConflation) {
+        to.Add(PartitionPosition{pick.partition, {pick.row->offset() + 1, pick.row->epoch()}});
+      }
+      return std::ssize(update);
+    };
+    if (is_large && chunk == nullptr) {
+      ChunkPacker alone(resources_.buffered_bytes, {}, 1);
+      add_to(alone);
+      shared = chunk = std::move(alone).Finish().front();
     }
-    bytes -= std::ssize(update);
+    bytes -= is_large ? chunk->weight() : add_to(packer);
+    if (is_large) packer.Add(std::move(chunk));
     skipped += pick.skipped;
   }
   resources_.updates_conflated += skipped;

@@ -120,6 +120,19 @@ TEST_F(LanesTest, ALargeUpdateIsHeldOnceWhateverElseItsStreamsWant) {
               testing::AllOf(testing::Gt(900'000), testing::Lt(1'000'000)));
 }
 
+TEST_F(LanesTest, ALargeRowIsHeldOnceByAllTheStreamsThatTickIt) {
+  for (int i = 0; i < 50; ++i)
+    Open({kTicks}, {{"BIG", absl::StrCat("K", i)}, {}}, /*conflate=*/true);
+  Add(kTicks, "BIG", absl::StrCat(R"({"note":")", std::string(900'000, 'x'), R"("})"));
+  AddKeys(kTicks, 50);
+  for (const Cover& cover : covers_) cover.source->Tick();
+  while (small_.RunOne() || large_.RunOne()) {
+  }
+  EXPECT_THAT(resources_.buffered_bytes.used(),
+              testing::AllOf(testing::Gt(900'000), testing::Lt(1'000'000)));
+  EXPECT_THAT(Updates(*covers_.back().source), ElementsAre("0", "50"));
+}
+
 TEST_F(LanesTest, ASnapshotIsChargedForTheRowsThatAreOverwrittenBeforeItSendsThem) {
   AddKeys(kTicks, 5'000);
   Source& first = Open({kTicks}, all_, false, Purpose::kSnapshot);

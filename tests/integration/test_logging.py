@@ -3,6 +3,7 @@
 import ctypes
 import resource
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,11 @@ from tests.support import DEADLINE
 def test_a_fatal_signal_leaves_a_stack_trace(thread, serve):
     gateway = serve()
     resource.prlimit(gateway.pid, resource.RLIMIT_CORE, (0, 0))
-    tasks = Path(f"/proc/{gateway.pid}/task").iterdir()
-    task = min(int(t.name) for t in tasks if (t / "comm").read_text().strip() == thread)
+    named = []
+    for task in Path(f"/proc/{gateway.pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # Some threads are short-lived.
+            named += [int(task.name)] if (task / "comm").read_text().strip() == thread else []
+    task = min(named)
     assert ctypes.CDLL(None).tgkill(gateway.pid, task, signal.SIGSEGV) == 0
     assert gateway.process.wait(DEADLINE) == -signal.SIGSEGV
     gateway.kill()

@@ -85,6 +85,7 @@ def test_a_partition_that_the_cursor_would_have_covered_is_read_whole(
     sent = module_feed.trades(topics.tbbo, [symbol], each=2, partition=2, time=old)
     cursor = cursor_now(gateway, topics=[topics.tbbo], symbols=[symbol])
     del cursor.positions[f"{topics.tbbo}/2"]
+    cursor.ClearField("position_count")  # As in a cursor of the first release.
     stream = gateway.subscribe(topics=[topics.tbbo], symbols=[symbol], resume=cursor)
     assert_exactly(stream.take(2), sent)
 
