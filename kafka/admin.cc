@@ -167,6 +167,32 @@ class RdAdmin final : public Admin {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<std::string> TopicSetting(const std::string& topic, const std::string& name,
+                                           absl::Duration timeout) override {
+    if (embedded_) return absl::UnimplementedError("the embedded broker describes no settings");
+    const std::string action = absl::StrCat("describe the settings of ", topic);
+    const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> request(
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
+    if (request == nullptr) return handle_->Failure(action, RD_KAFKA_RESP_ERR__INVALID_ARG);
+    const auto event = Call(action, timeout, [&](auto* options, auto* queue) {
+      rd_kafka_ConfigResource_t* one = request.get();
+      rd_kafka_DescribeConfigs(handle_->get(), &one, 1, options, queue);
+    });
+    if (!event.ok()) return event.status();
+    for (const auto* found : Array(rd_kafka_DescribeConfigs_result_resources,
+                                   rd_kafka_event_DescribeConfigs_result(event->get()))) {
+      if (const auto code = rd_kafka_ConfigResource_error(found)) {
+        return handle_->Failure(action, code);
+      }
+      for (const auto* entry : Array(rd_kafka_ConfigResource_configs, found)) {
+        if (name == rd_kafka_ConfigEntry_name(entry)) {
+          return Text(rd_kafka_ConfigEntry_value(entry));
+        }
+      }
+    }
+    return absl::NotFoundError(absl::StrCat(topic, " has no setting ", name));
+  }
+
   absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                           absl::Duration timeout) override {
     if (embedded_) return absl::UnimplementedError("the embedded broker describes no groups");

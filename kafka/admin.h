@@ -50,7 +50,8 @@ struct GroupInfo {
 class Admin {
  public:
   static absl::StatusOr<std::unique_ptr<Admin>> Create(const ClientConfig& config);
-  // One whose OffsetsAt and DescribeGroup are Unimplemented, as that broker would answer wrongly.
+  // One whose OffsetsAt, TopicSetting and DescribeGroup are Unimplemented, as that broker lacks
+  // them or would answer wrongly.
   static absl::StatusOr<std::unique_ptr<Admin>> CreateForEmbeddedBroker(const ClientConfig& config);
   virtual ~Admin() = default;
 

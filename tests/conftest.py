@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import Authority, Feed, Gateway
 from tools.kafka import Cluster, Sasl
+from tools.kafka.acls import Acls
 
 # Compaction and deletion happen within a test's patience.
 _PROMPT_BROKER = {"log.cleaner.backoff.ms": 1000, "log.segment.delete.delay.ms": 1000}
@@ -40,8 +41,15 @@ def sasl_kafka(tmp_path_factory, authority):
     identity = authority.issue("kafka")
     sasl = Sasl(identity.cert, identity.key, identity.ca)
     directory = tmp_path_factory.mktemp("second-kafka")
-    with Cluster(directory, sasl=sasl, settings=_PROMPT_BROKER | _SHORT_SESSION) as cluster:
+    settings = _PROMPT_BROKER | _SHORT_SESSION
+    with Cluster(directory, sasl=sasl, authorizer=True, settings=settings) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def acls(sasl_kafka):
+    """Denies rights to those who come to the second Kafka by `sasl_address`."""
+    return Acls(sasl_kafka)
 
 
 @pytest.fixture

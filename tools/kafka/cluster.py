@@ -16,6 +16,12 @@ _START_SECONDS = 240
 # The first-tier compiler alone takes a fraction of the CPU to warm up, but never reaches top speed.
 _QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g")
 _FULL_JVM = ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g")
+# Brokers, and all other clients of the plain-text listener, are anonymous.
+_AUTHORIZER = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "super.users": "User:ANONYMOUS",
+    "allow.everyone.if.no.acl.found": "true",
+}
 
 
 class KafkaError(RuntimeError):
@@ -174,6 +180,8 @@ class Broker:
                     "org.apache.kafka.common.security.scram.ScramLoginModule required;"
                 ),
             }
+        if self._cluster.authorizer:
+            security |= _AUTHORIZER
         return {
             "process.roles": "broker,controller",
             "node.id": self.node_id,
@@ -211,7 +219,8 @@ class Cluster:
     """One or more brokers with their data under `directory`. `with` starts and then kills them.
 
     `port` is the first broker's, `settings` are added to each broker's, and `full_jit` trades a
-    slower warm-up for the JVM's top speed.
+    slower warm-up for the JVM's top speed. With `authorizer`, ACLs bind the SASL user: see
+    tools.kafka.acls.
     """
 
     def __init__(
@@ -221,10 +230,12 @@ class Cluster:
         size: int = 1,
         port: int | None = None,
         sasl: Sasl | None = None,
+        authorizer: bool = False,
         settings: Mapping[str, object] | None = None,
         full_jit: bool = False,
     ) -> None:
         self.sasl = sasl
+        self.authorizer = authorizer
         self.settings = dict(settings or {})
         self.full_jit = full_jit
         root = Path(directory).resolve()
