@@ -96,6 +96,15 @@ class RdGroupMember final : public GroupMember {
                           nullptr);
   }
 
+  void RefreshTopics() override {
+    // The client acts on the answer even though nobody waits for it.
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (rd_kafka_metadata(handle_->get(), /*all_topics=*/1, nullptr, &metadata, 1) ==
+        RD_KAFKA_RESP_ERR_NO_ERROR) {
+      rd_kafka_metadata_destroy(metadata);
+    }
+  }
+
   GroupGeneration generation() const override {
     const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy>
         metadata(rd_kafka_consumer_group_metadata(handle_->get()));

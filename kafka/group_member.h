@@ -30,9 +30,11 @@ class GroupMember {
   struct Options {
     std::string group;
     std::string client_id;
-    // Topic names, in which "*" stands for any text. Later topics are noticed within seconds.
+    // Topic names, in which "*" stands for any text. Later topics are noticed too.
     std::vector<std::string> topics;
     absl::Duration session_timeout = absl::Seconds(10);
+    // How often it lists the cluster's topics, which costs as much as the cluster is large.
+    absl::Duration topic_refresh = absl::Seconds(1);
     // Called on the member's own thread with all that it owns, after every rebalance. By default,
     // partitions that are missing from it go to another member only once it has returned; with
     // the roundrobin assignor, at the same time. The set is empty once the session is lost. There
@@ -48,6 +50,8 @@ class GroupMember {
   // Does not wait. A failure is logged, and the next commit supersedes it.
   virtual void Commit(std::span<const PartitionPosition> positions) = 0;
   virtual GroupGeneration generation() const = 0;
+  // Lists the topics now, if it is connected. Does not wait.
+  virtual void RefreshTopics() {}
 };
 
 // Whether `name` is `pattern`, in which "*" stands for any text.

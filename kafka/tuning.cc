@@ -80,8 +80,8 @@ Settings MemberTuning(const GroupMember::Options& options) {
                         {"heartbeat.interval.ms", Millis(heartbeat)},
                         {"enable.auto.commit", "false"},
                         {"enable.auto.offset.store", "false"},
-                        {"topic.metadata.refresh.interval.ms", "1000"},
-                        {"metadata.max.age.ms", "30000"},
+                        {"topic.metadata.refresh.interval.ms", Millis(options.topic_refresh)},
+                        {"metadata.max.age.ms", Millis(options.topic_refresh + absl::Seconds(30))},
                         {"topic.blacklist", "^__"},
                     });
 }
