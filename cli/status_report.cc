@@ -108,7 +108,7 @@ class Report {
         seconds_(std::max(static_cast<double>(now.time_ns() - before.time_ns()) / 1e9, 1e-9)) {}
 
   std::string Render() const {
-    return absl::StrCat(Summary(), Topics(), Findings(), Shards(), Group(), Streams());
+    return absl::StrCat(Summary(), Problems(), Topics(), Findings(), Shards(), Group(), Streams());
   }
 
  private:
@@ -133,6 +133,14 @@ class Report {
         Bytes(totals.buffered_bytes()), Bytes(totals.buffered_bytes_limit()),
         WithCommas(totals.gaps()), WithCommas(totals.rows()), Bytes(totals.row_bytes()),
         WithCommas(totals.rows_evicted()), totals.replay_readers_busy(), totals.replay_readers());
+  }
+
+  std::string Problems() const {
+    std::string out;
+    for (const v1::TopicProblem& problem : now_.problems()) {
+      absl::StrAppend(&out, "problem: ", Printable(problem.message()), "\n");
+    }
+    return out.empty() ? "" : "\n" + out;
   }
 
   std::string Topics() const {

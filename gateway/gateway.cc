@@ -33,6 +33,11 @@ constexpr absl::Duration kWatchInterval = absl::Milliseconds(250);
 constexpr int64_t kWatchesPerReload = 4;
 constexpr int64_t kWatchesPerPositions = 20;
 constexpr int kLargeJobsNice = 5;
+// So many slow look-ups by time can be under way before a quick one has to wait.
+constexpr int kLookUpThreads = 16;
+// The member is told when topics have changed, several times since it may ask a broker that lags.
+constexpr int kMemberRefreshesPerChange = 3;
+constexpr absl::Duration kMemberTopicRefresh = absl::Seconds(30);
 
 std::string HostName() {
   std::array<char, 256> name{};
@@ -76,6 +81,7 @@ class RunningGateway final : public Gateway {
   std::atomic<bool> started_ = false;  // Every part exists.
   std::atomic<bool> closing_ = false;
   std::atomic<int64_t> rebalances_ = 0;
+  std::atomic<int> member_refreshes_due_ = 0;
 
   const Clock clock_{};
   dispatch::Resources resources_{
@@ -102,7 +108,7 @@ class RunningGateway final : public Gateway {
   TaskQueue large_jobs_{"tg-bulk", sizing_.writers, kLargeJobsNice};
   TaskQueue topology_waiter_{"tg-describe", 1};
   TaskQueue bounds_waiter_{"tg-bounds", 1};
-  TaskQueue time_waiters_{"tg-times", 4};
+  TaskQueue time_waiters_{"tg-times", kLookUpThreads};
   const dispatch::Feeders feeders_{small_jobs_, large_jobs_,
                                    [this](auto catch_up) { replays_.Add(std::move(catch_up)); }};
 
@@ -146,7 +152,7 @@ absl::Status RunningGateway::Start(AdminFactory make_admin) {
   if (status.ok()) status = Join();
   if (!status.ok()) return status;
   LOG(INFO) << DescribeMemoryBudget(options_, sizing_);
-  LOG_IF(WARNING, cluster_->topology()->topics.empty())
+  LOG_IF(WARNING, cluster_->topology()->topics.empty() && cluster_->topology()->withheld.empty())
       << "no topic matches --topics yet; `tickgate topics create` makes the standard ones";
   started_ = true;
   StartLoops();
@@ -156,6 +162,8 @@ absl::Status RunningGateway::Start(AdminFactory make_admin) {
 absl::Status RunningGateway::Listen() {
   const auto on_change = [this] {
     if (!started_) return;
+    member_refreshes_due_ = kMemberRefreshesPerChange;
+    lag_loop_.Poke();
     ownership_loop_.Poke();
     calls_->PlanAll();
   };
@@ -212,10 +220,11 @@ absl::Status RunningGateway::Join() {
                                                 .client_id = name.ClientId(),
                                                 .topics = options_.topics,
                                                 .session_timeout = options_.session_timeout,
+                                                .topic_refresh = kMemberTopicRefresh,
                                                 .on_assignment = on_assignment});
   if (!member.ok()) return member.status();
   committer_ = std::make_unique<Committer>(lanes_, *role_.share, *std::move(member));
-  lag_ = std::make_unique<LagMeter>(*admin_, *cluster_, lanes_, clock_);
+  lag_ = std::make_unique<LagMeter>(*admin_, *cluster_, lanes_, clock_, options_.max_lag);
   LOG(INFO) << role_.description << group_ << ", with " << sizing_.shards << " shards in each of "
             << sizing_.tick_lanes + 1 << " lanes";
   return absl::OkStatus();
@@ -223,10 +232,14 @@ absl::Status RunningGateway::Join() {
 
 void RunningGateway::StartLoops() {
   topics_loop_.Start("tg-topics", [this] {
-    const bool answered = cluster_->FreshTopology(MonotonicNs()).ok();
+    const bool answered = cluster_->Poll().ok();
     return answered ? absl::Seconds(1) : absl::Milliseconds(200);
   });
   lag_loop_.Start("tg-lag", [this] {
+    if (member_refreshes_due_ > 0) {
+      --member_refreshes_due_;
+      committer_->RefreshTopics();
+    }
     committer_->Commit();
     for (const dispatch::Partition* stuck : lag_->Measure()) {
       LOG_EVERY_N_SEC(WARNING, 5) << stuck->key
@@ -305,6 +318,7 @@ v1::GetStatusResponse RunningGateway::Status() const {
   *status.mutable_group() = directory_.status();
   status.mutable_group()->set_rebalances(rebalances_);
   ReportTopics(*backend_, *lag_, status);
+  ReportProblems(*backend_, status);
   ReportLanes(lanes_, ownership_->stats(), status);
   calls_->Report(status);
   writers_.Report(status);
@@ -328,6 +342,7 @@ RunningGateway::~RunningGateway() {
   const std::array loops = {&calls_loop_, &ownership_loop_, &expiry_loop_,    &topics_loop_,
                             &lag_loop_,   &group_loop_,     &checkpoint_loop_};
   for (Loop* loop : loops) loop->RequestStop();
+  if (admin_ != nullptr) admin_->CancelLookUps();
   calls_loop_.Stop();
   if (grpc_ != nullptr) grpc_->SetServing(false);
 

@@ -33,6 +33,21 @@ void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResp
   }
 }
 
+void ReportProblems(const Backend& backend, v1::GetStatusResponse& status) {
+  constexpr int kMaxProblems = 1'000;
+  // With Kafka gone every topic is stalled, and `kafka_up` says that once.
+  Troubles troubles = backend.cluster.health().ok() ? backend.troubles() : Troubles();
+  const TopologyRef topology = backend.cluster.topology();
+  for (const auto& [name, withheld] : topology->withheld) troubles[name] = withheld.trouble;
+  for (const auto& [name, trouble] : troubles) {
+    if (status.problems_size() == kMaxProblems) break;
+    v1::TopicProblem& problem = *status.add_problems();
+    problem.set_topic(name);
+    problem.set_reason(trouble.reason);
+    problem.set_message(trouble.message);
+  }
+}
+
 void ReportLanes(dispatch::Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
                  v1::GetStatusResponse& status) {
   for (size_t i = 0; i < stats.size(); ++i) {

@@ -11,6 +11,7 @@
 namespace tickgate::gateway {
 
 void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResponse& status);
+void ReportProblems(const Backend& backend, v1::GetStatusResponse& status);
 // `stats` is by lane.
 void ReportLanes(dispatch::Lanes& lanes, std::span<const dispatch::Shards::Stats> stats,
                  v1::GetStatusResponse& status);

@@ -46,6 +46,20 @@ cc_library(
 )
 
 cc_library(
+    name = "topic_id",
+    srcs = ["topic_id.cc"],
+    hdrs = ["topic_id.h"],
+    linkopts = ["-Wl,--wrap=rd_kafka_topic_find_by_topic_id"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//base:mutex",
+        "@conda//:absl",
+        "@conda//:rdkafka",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
     name = "kafka",
     srcs = [
         "admin.cc",
@@ -76,6 +90,7 @@ cc_library(
         ":config",
         ":no_leader_hints",
         ":record",
+        ":topic_id",
         "//base:mutex",
         "@conda//:absl",
         "@conda//:rdkafka",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <set>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -9,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "base/mutex.h"
 #include "kafka/handle.h"
+#include "kafka/topic_id.h"
 #include "kafka/tuning.h"
 
 namespace tickgate::kafka {
@@ -16,6 +19,9 @@ namespace {
 
 using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+constexpr size_t kMaxIdleLookUpClients = 4;
+constexpr absl::Duration kCancelWithin = absl::Milliseconds(200);
 
 // The array that a librdkafka getter returns, with its length in a last parameter.
 template <typename Getter, typename Object>
@@ -41,14 +47,13 @@ auto Retry(absl::Duration timeout, Attempt attempt) {
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
 TopicInfo ToInfo(const rd_kafka_TopicDescription_t* description) {
-  TopicInfo info{.name = rd_kafka_TopicDescription_name(description)};
-  const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(description);
-  if (rd_kafka_Uuid_most_significant_bits(id) != 0 ||
-      rd_kafka_Uuid_least_significant_bits(id) != 0) {
-    // Kafka's own tools print the URL-safe alphabet.
-    info.id = Text(rd_kafka_Uuid_base64str(id));
-    std::ranges::replace(info.id, '+', '-');
-    std::ranges::replace(info.id, '/', '_');
+  TopicInfo info{.name = rd_kafka_TopicDescription_name(description),
+                 .id = TopicIdText(rd_kafka_TopicDescription_topic_id(description))};
+  // A broker that has described the topic, and does not list the right to, keeps no such list.
+  const auto rights = Array(rd_kafka_TopicDescription_authorized_operations, description);
+  if (std::ranges::count(rights, RD_KAFKA_ACL_OPERATION_DESCRIBE) > 0 &&
+      std::ranges::count(rights, RD_KAFKA_ACL_OPERATION_READ) == 0) {
+    info.access = TopicAccess::kUnreadable;
   }
   for (const auto* partition : Array(rd_kafka_TopicDescription_partitions, description)) {
     const auto replicas =
@@ -82,39 +87,39 @@ class RdAdmin final : public Admin {
   RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle, bool embedded)
       : config_(std::move(config)), handle_(std::move(handle)), embedded_(embedded) {}
 
-  absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) override {
+  absl::StatusOr<ClusterInfo> Describe(const TopicQuery& query, absl::Duration timeout) override {
     const absl::Time deadline = absl::Now() + timeout;
-    const absl::StatusOr<Metadata> metadata =
-        Retry(timeout, [this](absl::Duration left) { return TryMetadata(left); });
-    if (!metadata.ok()) return metadata.status();
-    const rd_kafka_metadata_t& all = **metadata;
-    ClusterInfo cluster{.brokers = all.broker_cnt};
-    std::vector<const char*> names;
-    for (const auto& topic : std::span(all.topics, all.topic_cnt)) {
-      if (!std::string_view(topic.topic).starts_with("__")) names.push_back(topic.topic);
-    }
-    if (names.empty() || all.broker_cnt == 0) return cluster;
-
-    // Only a description has the ids. Ask the broker that has just answered, if it has a number.
-    const int32_t broker = all.orig_broker_id >= 0 ? all.orig_broker_id : all.brokers[0].id;
-    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
-        rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
-    const auto event = Call("list topics", deadline - absl::Now(), [&](auto* options, auto* queue) {
-      rd_kafka_AdminOptions_set_broker(options, broker, nullptr, 0);
-      rd_kafka_DescribeTopics(handle_->get(), topics.get(), options, queue);
-    });
-    if (!event.ok()) return event.status();
-    for (const auto* description : Array(rd_kafka_DescribeTopics_result_topics,
-                                         rd_kafka_event_DescribeTopics_result(event->get()))) {
-      const auto code = rd_kafka_error_code(rd_kafka_TopicDescription_error(description));
-      if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;  // Deleted meanwhile.
-      if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        return handle_->Failure(
-            absl::StrCat("describe ", rd_kafka_TopicDescription_name(description)), code);
+    ClusterInfo cluster;
+    std::set<std::string> names(query.named.begin(), query.named.end());
+    int32_t broker = answering_broker_;
+    if (query.listed || broker < 0) {
+      const absl::StatusOr<Metadata> metadata =
+          Retry(timeout, [this](absl::Duration left) { return TryMetadata(left); });
+      if (!metadata.ok()) return metadata.status();
+      const rd_kafka_metadata_t& all = **metadata;
+      cluster.brokers = all.broker_cnt;
+      if (all.broker_cnt == 0) return cluster;
+      answering_broker_ = broker = all.orig_broker_id >= 0 ? all.orig_broker_id : all.brokers[0].id;
+      for (const auto& topic : std::span(all.topics, all.topic_cnt)) {
+        if (query.listed && query.listed(topic.topic)) {
+          names.insert(topic.topic);
+        } else {
+          cluster.unrelated += 1 + topic.partition_cnt;
+        }
       }
-      cluster.topics.push_back(ToInfo(description));
     }
-    std::ranges::sort(cluster.topics, {}, &TopicInfo::name);
+    // Only a description has the ids and the rights.
+    absl::StatusOr<std::vector<TopicInfo>> topics =
+        DescribeTopics(names, broker, deadline - absl::Now());
+    if (!topics.ok()) {
+      answering_broker_ = -1;
+      return topics.status();
+    }
+    cluster.topics = *std::move(topics);
+    std::erase_if(cluster.topics, [&](const TopicInfo& topic) {
+      return topic.access == TopicAccess::kHidden &&
+             std::ranges::count(query.named, topic.name) == 0;
+    });
     return cluster;
   }
 
@@ -139,8 +144,19 @@ class RdAdmin final : public Admin {
     if (embedded_) return absl::UnimplementedError("the embedded broker has no index of times");
     // Record times are whole milliseconds, and negative ones have other meanings.
     const absl::Duration since = absl::Ceil(time - absl::UnixEpoch(), absl::Milliseconds(1));
-    return ListOffsets(asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout);
+    absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient();
+    if (!client.ok()) return client.status();
+    auto offsets = (*client)->ListOffsets(
+        asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout);
+    // After a failure, the request may still be holding up its connection.
+    if (offsets.ok() && std::ranges::count(*offsets, kUnknown) == 0) {
+      const MutexLock lock(mutex_);
+      if (for_times_.size() < kMaxIdleLookUpClients) for_times_.push_back(*std::move(client));
+    }
+    return offsets;
   }
+
+  void CancelLookUps() override { look_ups_cancelled_ = true; }
 
   absl::Status CreateTopic(const NewTopic& topic, absl::Duration timeout) override {
     const std::string action = absl::StrCat("create ", topic.name);
@@ -205,6 +221,60 @@ class RdAdmin final : public Admin {
   }
 
  private:
+  absl::StatusOr<std::vector<TopicInfo>> DescribeTopics(const std::set<std::string>& names,
+                                                        int32_t broker, absl::Duration timeout) {
+    std::vector<TopicInfo> topics;
+    std::vector<const char*> asked;
+    for (const std::string& name : names) {
+      if (!name.empty() && !name.starts_with("__")) asked.push_back(name.c_str());
+    }
+    if (asked.empty()) return topics;
+    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> request(
+        rd_kafka_TopicCollection_of_topic_names(asked.data(), asked.size()));
+    const auto event = Call("list topics", timeout, [&](auto* options, auto* queue) {
+      rd_kafka_AdminOptions_set_broker(options, broker, nullptr, 0);
+      const Error ignored(rd_kafka_AdminOptions_set_include_authorized_operations(options, 1));
+      rd_kafka_DescribeTopics(handle_->get(), request.get(), options, queue);
+    });
+    if (!event.ok()) return event.status();
+    for (const auto* description : Array(rd_kafka_DescribeTopics_result_topics,
+                                         rd_kafka_event_DescribeTopics_result(event->get()))) {
+      const char* name = rd_kafka_TopicDescription_name(description);
+      switch (const auto code = rd_kafka_error_code(rd_kafka_TopicDescription_error(description))) {
+        case RD_KAFKA_RESP_ERR_NO_ERROR:
+          topics.push_back(ToInfo(description));
+          break;
+        case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+          topics.push_back({.name = name, .access = TopicAccess::kHidden});
+          break;
+        case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:  // No topic can have this name.
+        case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+          break;
+        default:
+          return handle_->Failure(absl::StrCat("describe ", name), code);
+      }
+    }
+    std::ranges::sort(topics, {}, &TopicInfo::name);
+    return topics;
+  }
+
+  absl::StatusOr<std::unique_ptr<RdAdmin>> TakeLookUpClient() {
+    MutexLock lock(mutex_);
+    if (!for_times_.empty()) {
+      std::unique_ptr<RdAdmin> client = std::move(for_times_.back());
+      for_times_.pop_back();
+      return client;
+    }
+    lock.Unlock();
+    // The caller's time-out is to decide, and nothing else refreshes this client's idea of leaders.
+    ClientConfig config = config_;
+    config.settings.insert(config.settings.begin(),
+                           {{"socket.timeout.ms", "60000"}, {"metadata.max.age.ms", "1000"}});
+    absl::StatusOr<std::unique_ptr<RdAdmin>> client = Open(config);
+    if (client.ok()) (*client)->cancelled_ = &look_ups_cancelled_;
+    return client;
+  }
+
   // librdkafka goes on asking a group's former coordinator for as long as that broker is up. So
   // these questions have a client of their own, which a failure replaces.
   template <typename Answer>
@@ -287,7 +357,12 @@ class RdAdmin final : public Admin {
                                               nullptr, 0);
     const Queue queue(rd_kafka_queue_new(handle_->get()));
     send(options.get(), queue.get());
-    Event event(rd_kafka_queue_poll(queue.get(), ToMillis(timeout)));
+    const absl::Time deadline = absl::Now() + timeout;
+    Event event;
+    do {
+      const absl::Duration wait = std::min(deadline - absl::Now(), kCancelWithin);
+      event.reset(rd_kafka_queue_poll(queue.get(), ToMillis(wait)));
+    } while (event == nullptr && absl::Now() < deadline && (cancelled_ == nullptr || !*cancelled_));
     rd_kafka_poll(handle_->get(), 0);  // The client's own errors, which would pile up.
     if (event == nullptr) return handle_->Failure(action, RD_KAFKA_RESP_ERR__TIMED_OUT);
     if (const auto code = rd_kafka_event_error(event.get())) {
@@ -343,8 +418,12 @@ class RdAdmin final : public Admin {
   const ClientConfig config_;
   const std::unique_ptr<Handle> handle_;
   const bool embedded_;
+  std::atomic<int32_t> answering_broker_ = -1;  // The last that listed topics, until it fails.
+  std::atomic<bool> look_ups_cancelled_ = false;
+  const std::atomic<bool>* cancelled_ = nullptr;  // In a client for look-ups: its owner's.
   Mutex mutex_;
   std::unique_ptr<RdAdmin> for_groups_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<RdAdmin>> for_times_ ABSL_GUARDED_BY(mutex_);  // Those that are idle.
 };
 
 }  // namespace

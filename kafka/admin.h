@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,16 +16,34 @@
 
 namespace tickgate::kafka {
 
+enum class TopicAccess : uint8_t {
+  kReadable,    // Or the broker does not say, as before Kafka 2.3.
+  kUnreadable,  // It may only be described.
+  kHidden,      // It may not be described, and perhaps does not exist. Only its name is set.
+};
+
 struct TopicInfo {
   std::string name;
   std::string id;  // Changes when the topic is recreated. Empty if the broker has none.
   int32_t partitions = 0;
   int32_t replication = 0;
+  TopicAccess access = TopicAccess::kReadable;
+
+  bool operator==(const TopicInfo&) const = default;
+};
+
+struct TopicQuery {
+  // Chooses among all topics. Listing them costs as much as the cluster is large, so leave it
+  // empty where names will do.
+  std::function<bool(std::string_view name)> listed;
+  // Only these can be found hidden. One that does not exist is left out.
+  std::vector<std::string> named;
 };
 
 struct ClusterInfo {
-  int brokers = 0;
+  int brokers = 0;                // Like `unrelated`, it is set only by a query that lists.
   std::vector<TopicInfo> topics;  // By name, without Kafka's internal ones.
+  int64_t unrelated = 0;          // Topics that were listed and not chosen, plus their partitions.
 };
 
 struct NewTopic {
@@ -55,7 +75,10 @@ class Admin {
   static absl::StatusOr<std::unique_ptr<Admin>> CreateForEmbeddedBroker(const ClientConfig& config);
   virtual ~Admin() = default;
 
-  virtual absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) = 0;
+  virtual absl::StatusOr<ClusterInfo> Describe(const TopicQuery& query, absl::Duration timeout) = 0;
+  absl::StatusOr<ClusterInfo> DescribeCluster(absl::Duration timeout) {
+    return Describe({.listed = [](std::string_view /*name*/) { return true; }}, timeout);
+  }
 
   // These four answer in the order asked, with kUnknown for a partition that could not be asked.
   // They fail if none could.
@@ -68,11 +91,14 @@ class Admin {
   // The same, but past open transactions too.
   virtual absl::StatusOr<std::vector<int64_t>> HighWatermarks(std::span<const TopicPartition> asked,
                                                               absl::Duration timeout) = 0;
-  // The first offset whose time is `time` or later, or kNone.
+  // The first offset whose time is `time` or later, or kNone. Tiered storage may take seconds over
+  // it, so each call has connections to itself, and delays no other.
   static constexpr int64_t kNone = -1;
   virtual absl::StatusOr<std::vector<int64_t>> OffsetsAt(std::span<const TopicPartition> asked,
                                                          absl::Time time,
                                                          absl::Duration timeout) = 0;
+  // Makes OffsetsAt fail soon, now and from now on.
+  virtual void CancelLookUps() {}
 
   // AlreadyExists if it does.
   virtual absl::Status CreateTopic(const NewTopic& topic, absl::Duration timeout) = 0;

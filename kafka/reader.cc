@@ -15,6 +15,7 @@
 #include "kafka/fetch_sizer.h"
 #include "kafka/handle.h"
 #include "kafka/refusal.h"
+#include "kafka/topic_id.h"
 #include "kafka/tuning.h"
 
 namespace tickgate::kafka {
@@ -40,9 +41,12 @@ struct Slot {
 };
 
 struct Topic {
+  bool has_other_id() const { return id_check && id_check->failed(); }
+
   std::string name;
   std::string id;
-  TopicHandle handle;       // Its opaque pointer is this Topic.
+  TopicHandle handle;  // Its opaque pointer is this Topic.
+  std::optional<FetchedIdCheck> id_check;
   std::vector<Slot> slots;  // By partition.
 };
 
@@ -73,6 +77,7 @@ class RdReader final : public Reader {
       queue_.reset(rd_kafka_queue_new(handle_->get()));
       queue_to_wake_ = queue_.get();
     }
+    reconnect_ = false;
     sizer_ = FetchSizer(memory_.fetch_bytes, handle_->fetch_limit());
     RestartSizing();
     absl::Status status;
@@ -81,18 +86,21 @@ class RdReader final : public Reader {
   }
 
   absl::Status Assign(std::span<const Assignment> assignments) override {
-    bool recreated = false;
     for (const Assignment& assignment : assignments) {
       const auto& [name, partition] = assignment.partition;
       if (partition < 0 || partition >= kMaxPartitions || assignment.from.next_offset < 0) {
         return absl::InvalidArgumentError(absl::StrCat("cannot read ", name, "/", partition,
                                                        " from ", assignment.from.next_offset));
       }
-      const Topic& topic = topics_[name];
-      recreated |=
-          !topic.id.empty() && !assignment.topic_id.empty() && topic.id != assignment.topic_id;
     }
-    if (recreated) {
+    for (const Assignment& assignment : assignments) {
+      Topic& topic = topics_[assignment.partition.topic];
+      reconnect_ |= topic.has_other_id() || (assignment.maybe_recreated && topic.handle != nullptr);
+      if (assignment.topic_id.empty()) continue;
+      const std::string former = std::exchange(topic.id, assignment.topic_id);
+      reconnect_ |= !former.empty() && former != topic.id;
+    }
+    if (reconnect_) {
       if (absl::Status status = Connect(); !status.ok()) return status;
     }
     RestartSizing();
@@ -100,7 +108,6 @@ class RdReader final : public Reader {
       const auto& [name, partition] = assignment.partition;
       Topic& topic = topics_[name];
       topic.name = name;
-      if (!assignment.topic_id.empty()) topic.id = assignment.topic_id;
       if (partition >= std::ssize(topic.slots)) topic.slots.resize(partition + 1);
       Stop(topic, partition);
       topic.slots[partition] = {.tag = assignment.tag, .next = assignment.from};
@@ -152,6 +159,7 @@ class RdReader final : public Reader {
       for (int32_t partition = 0; partition < std::ssize(topic.slots); ++partition) {
         Stop(topic, partition);
       }
+      topic.id_check.reset();
       topic.handle.reset();
     }
     queue_.reset();
@@ -163,6 +171,9 @@ class RdReader final : public Reader {
       rd_kafka_topic_conf_t* conf = rd_kafka_default_topic_conf_dup(handle_->get());
       rd_kafka_topic_conf_set_opaque(conf, &topic);
       topic.handle.reset(rd_kafka_topic_new(handle_->get(), topic.name.c_str(), conf));
+    }
+    if (topic.handle != nullptr && !topic.id.empty() && !topic.id_check) {
+      topic.id_check.emplace(topic.handle.get(), topic.id);
     }
     Slot& slot = topic.slots[partition];
     const Position from = slot.refusal ? slot.refusal->question() : slot.next;
@@ -254,6 +265,11 @@ class RdReader final : public Reader {
     }
     Slot& slot = topic->slots[message.partition];
     if (!slot.started) return true;
+    if (topic->has_other_id()) [[unlikely]] {
+      Stop(*topic, message.partition);
+      sink.OnOutOfRange(slot.tag);
+      return true;
+    }
     if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) [[unlikely]] {
       OnEvent(message, *topic, sink);
       return true;
@@ -352,6 +368,7 @@ class RdReader final : public Reader {
   std::atomic<bool> interrupted_ = false;
   std::map<std::string, Topic> topics_;
   int started_ = 0;
+  bool reconnect_ = false;  // The client may be mistaken about a topic that was recreated.
 
   // Messages from next_ to size_ are ours and not yet delivered. Those voided are null.
   std::vector<rd_kafka_message_t*> chunk_;

@@ -32,6 +32,8 @@ class Reader {
     // TopicInfo::id, if known. A client that has read a topic may stall for good on a recreated
     // one, so a new id makes the Reader reconnect. Other partitions go on from where they are.
     std::string topic_id;
+    // Has it reconnect likewise, for a topic that has no id to go by.
+    bool maybe_recreated = false;
   };
 
   // Called from Poll. It must not call the Reader.
@@ -44,7 +46,8 @@ class Reader {
     // + 1", it is past transaction markers and aborted records. A position that this moves keeps
     // its epoch. It may trail the last record by fetch_wait.
     virtual void OnEnd(uint32_t tag, int64_t next_offset) = 0;
-    // The position is not in the log. The partition is silent until it is assigned again.
+    // The position is not in the log, or the topic no longer has the id that it was assigned with.
+    // The partition is silent until it is assigned again.
     virtual void OnOutOfRange(uint32_t tag) = 0;
     // The log diverges from what was read, from `end_offset` on. Silent likewise. It is zero if
     // the log has never had the position's epoch. Offsets that are there and hold no committed

@@ -143,7 +143,8 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
   }
 
   absl::StatusOr<kafka::TopicInfo> DescribeTopic() {
-    const absl::StatusOr<kafka::ClusterInfo> cluster = admin_.DescribeCluster(kRequestTimeout);
+    const absl::StatusOr<kafka::ClusterInfo> cluster =
+        admin_.Describe({.named = {options_.topic}}, kRequestTimeout);
     if (!cluster.ok()) return Unanswered(cluster.status().message());
     const auto topic = std::ranges::find(cluster->topics, options_.topic, &kafka::TopicInfo::name);
     if (topic == cluster->topics.end() || topic->partitions == 0) {

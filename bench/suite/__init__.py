@@ -6,6 +6,7 @@ from bench.registry import BENCHMARKS, Benchmark
 
 _MODULES = (
     "suite.ingest",
+    "suite.crowd",
     "suite.fanout",
     "suite.latency",
     "suite.recovery",

@@ -26,6 +26,21 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.topic }} is {{ $value | humanizeDuration }} behind"}
+      - alert: TickgateTopicNotServed
+        expr: tickgate_topic_problem{reason=~"denied|max_partitions"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.topic }} is not served: {{ $labels.reason }}"}
+      - alert: TickgateTopicHeldBack
+        expr: tickgate_topic_problem{reason=~"open_transaction|stalled"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.topic }} is held back: {{ $labels.reason }}"}
+      - alert: TickgateTopicDeleted
+        expr: tickgate_topic_problem{reason="deleted"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.topic }} was deleted, or access to it was lost"}
       - alert: TickgateLagStale
         expr: tickgate_consumer_lag_age_seconds > 60 and tickgate_kafka_up == 1
         for: 5m

@@ -75,6 +75,54 @@ tests:
           - exp_labels: {severity: critical, instance: bad, topic: t}
             exp_annotations: {summary: t is 1m 30s behind}
 
+  - name: TickgateTopicNotServed
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_topic_problem{instance="bad",topic="t",reason="denied"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="bad",topic="t",reason="max_partitions"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="other",topic="t",reason="deleted"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="blip",topic="t",reason="denied"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: TickgateTopicNotServed, eval_time: 1m}
+      - alertname: TickgateTopicNotServed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad, topic: t, reason: denied}
+            exp_annotations: {summary: "t is not served: denied"}
+          - exp_labels: {severity: critical, instance: bad, topic: t, reason: max_partitions}
+            exp_annotations: {summary: "t is not served: max_partitions"}
+
+  - name: TickgateTopicHeldBack
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_topic_problem{instance="bad",topic="t",reason="open_transaction"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="bad",topic="t",reason="stalled"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="other",topic="t",reason="denied"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="blip",topic="t",reason="open_transaction"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: TickgateTopicHeldBack, eval_time: 0m}
+      - alertname: TickgateTopicHeldBack
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad, topic: t, reason: open_transaction}
+            exp_annotations: {summary: "t is held back: open_transaction"}
+          - exp_labels: {severity: critical, instance: bad, topic: t, reason: stalled}
+            exp_annotations: {summary: "t is held back: stalled"}
+
+  - name: TickgateTopicDeleted
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_topic_problem{instance="bad",topic="t",reason="deleted"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="other",topic="t",reason="denied"}', values: 1x30}
+      - {series: 'tickgate_topic_problem{instance="blip",topic="t",reason="deleted"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: TickgateTopicDeleted, eval_time: 1m}
+      - alertname: TickgateTopicDeleted
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, topic: t, reason: deleted}
+            exp_annotations: {summary: "t was deleted, or access to it was lost"}
+
   - name: TickgateLagStale
     interval: 1m
     input_series:

@@ -140,9 +140,9 @@ void Calls::Watch(const absl::Status& kafka, const Troubles& troubles) {
   for (const Entry& entry : entries) {
     std::string trouble(kafka.message());
     if (trouble.empty() && !troubles.empty()) {
-      const std::vector<std::string> topics = entry.planner->topics();
-      for (const auto& [topic, reason] : troubles) {
-        if (std::ranges::binary_search(topics, topic->name())) trouble = reason;
+      for (const std::string& topic : entry.planner->topics()) {
+        if (const auto found = troubles.find(topic); found != troubles.end())
+          trouble = found->second.message;
       }
     }
     if (entry.call->stream().SetTrouble(Stream::kKafka, trouble)) entry.call->Wake();

@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "gateway/checkpoints/state_topic.h"
-#include "kafka/group_member.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -15,16 +11,20 @@ namespace {
 // One broker of several may swallow a request, so a single failure proves nothing.
 constexpr int kFailuresWhenDown = 2;
 constexpr int64_t kSilenceWhenDownNs = 4 * kSecond;
+// A listing takes about a microsecond for each topic and each partition, and so a thousandth of a
+// core.
+constexpr int64_t kListPausePerEntryNs = kMillisecond;
+constexpr int64_t kLongestListPauseNs = 4 * kSecond;
 
 }  // namespace
 
 ClusterWatch::ClusterWatch(const Options& options, uint32_t tick_lanes, kafka::Admin& admin,
                            Waiters waiters, std::function<void()> on_change)
-    : options_(options),
-      admin_(admin),
+    : admin_(admin),
       waiters_(waiters),
       on_change_(std::move(on_change)),
-      catalog_(tick_lanes) {}
+      ledger_(options, tick_lanes, waiters.topology),
+      topology_(ledger_.topology()) {}
 
 TopologyRef ClusterWatch::topology() const {
   const MutexLock lock(mutex_);
@@ -45,94 +45,57 @@ void ClusterWatch::OnAnswer() {
   answered_ns_ = NowNs();
 }
 
+absl::StatusOr<kafka::ClusterInfo> ClusterWatch::Describe(const kafka::TopicQuery& query,
+                                                          absl::Duration timeout) {
+  absl::StatusOr<kafka::ClusterInfo> cluster = admin_.Describe(query, timeout);
+  if (cluster.ok()) {
+    OnAnswer();
+  } else {
+    const MutexLock lock(mutex_);
+    ++failures_;
+    last_error_ = cluster.status().message();
+  }
+  return cluster;
+}
+
+absl::Status ClusterWatch::Poll() {
+  {
+    const MutexLock lock(describing_);
+    if (NowNs() < list_at_ns_) {
+      const kafka::TopicQuery query{.named = ledger_.Names()};
+      if (query.named.empty()) return absl::OkStatus();
+      const int64_t asked_wall_ns = waiters_.topology.WallNs();
+      const absl::StatusOr<kafka::ClusterInfo> cluster = Describe(query, kKafkaTimeout);
+      if (cluster.ok() && ledger_.Confirm(cluster->topics, asked_wall_ns)) return absl::OkStatus();
+      // Only a listing makes a topology, as streams take it to lack no topic older than its newest.
+      list_at_ns_ = 0;
+      if (!cluster.ok()) return cluster.status();
+    }
+  }
+  return FreshTopology(NowNs()).status();
+}
+
 absl::StatusOr<TopologyRef> ClusterWatch::FreshTopology(int64_t since_ns, absl::Duration timeout) {
   const MutexLock lock(describing_);
   if (described_.asked_ns >= since_ns) return described_.outcome;
   described_.asked_ns = NowNs();
-  const absl::StatusOr<kafka::ClusterInfo> cluster = admin_.DescribeCluster(timeout);
-  if (cluster.ok()) {
-    OnAnswer();
-    described_.outcome = Update(*cluster);
-  } else {
+  const int64_t asked_wall_ns = waiters_.topology.WallNs();
+  const TopicLedger& ledger = ledger_;
+  absl::StatusOr<kafka::ClusterInfo> cluster = Describe(
+      {[&](std::string_view name) { return ledger.Selects(name); }, ledger.Names()}, timeout);
+  if (!cluster.ok()) {
     // A failure is as fresh as its end, or those who queued behind it would each wait their turn.
-    described_.asked_ns = NowNs();
-    described_.outcome = cluster.status();
-    const MutexLock state_lock(mutex_);
-    ++failures_;
-    last_error_ = cluster.status().message();
+    described_ = {NowNs(), cluster.status()};
+    list_at_ns_ = 0;
+    return described_.outcome;
   }
-  return described_.outcome;
-}
-
-bool ClusterWatch::Serves(const std::string& topic) const {
-  return !topic.starts_with(kStateTopicPrefix) &&
-         std::ranges::any_of(options_.topics, [&](const std::string& pattern) {
-           return kafka::MatchesPattern(pattern, topic);
-         });
-}
-
-TopologyRef ClusterWatch::Update(const kafka::ClusterInfo& cluster) {
-  TopologyRef before = topology();
-  const absl::Time now = std::exchange(described_once_, true) ? absl::Now() : absl::InfinitePast();
-  auto next = std::make_shared<Topology>();
-  bool changed = false;
-  // Those that are served already come first, so that a new topic never displaces one.
-  int64_t room = options_.limits.partitions;
-  std::vector<const kafka::TopicInfo*> news;
-  for (const kafka::TopicInfo& info : cluster.topics) {
-    if (!Serves(info.name)) continue;
-    const ServedTopic* known = before->Find(info.name);
-    // A broker that lags may still describe a topic as it was.
-    const bool same = known != nullptr && info.id == known->id;
-    const bool stale = known != nullptr && !same && info.id == former_ids_[info.name];
-    if (same || stale) {
-      next->topics[info.name] = *known;
-      room -= std::ssize(known->partitions);
-    }
-    if (!stale && info.partitions > (same ? std::ssize(known->partitions) : 0)) {
-      news.push_back(&info);
-    }
-  }
-  for (const kafka::TopicInfo* described : news) {
-    const kafka::TopicInfo& info = *described;
-    const ServedTopic* known = before->Find(info.name);
-    if (next->topics.erase(info.name) > 0) room += std::ssize(known->partitions);
-    if (info.partitions > room) {
-      LOG_EVERY_N_SEC(ERROR, 60) << "not serving " << info.name
-                                 << ": its partitions would pass --max-partitions";
-      continue;
-    }
-    room -= info.partitions;
-    const auto own = options_.topic_settings.find(info.name);
-    dispatch::Partitions partitions = catalog_.Intern(
-        info.name, info.partitions,
-        own != options_.topic_settings.end() ? own->second : market::DefaultSettings(info.name),
-        options_.limits.payload);
-    const dispatch::Topic& topic = *partitions[0]->topic;
-    if (known != nullptr && known->id == info.id) {
-      topic.rules.OnPartitionCountChanged();
-      LOG(WARNING) << info.name << " went from " << known->partitions.size() << " to "
-                   << info.partitions << " partitions, which moves keys and breaks their order";
-    } else {
-      topic.rules.ForgetKeys();
-      if (known != nullptr) former_ids_[info.name] = known->id;
-      LOG_IF(INFO, now != absl::InfinitePast())
-          << (known != nullptr ? "recreated topic " : "new topic ") << info.name;
-    }
-    const bool grew = known != nullptr && known->id == info.id;
-    next->topics[info.name] = {&topic, info.id, std::move(partitions), now,
-                               grew ? known->seen_ns : waiters_.topology.WallNs()};
-    changed = true;
-  }
-  if (!changed && next->topics.size() == before->topics.size()) return before;
-  for (const auto& [name, served] : before->topics) {
-    if (next->Find(name) == nullptr) served.topic->rules.ForgetKeys();
-  }
-  {
-    const MutexLock lock(mutex_);
-    topology_ = next;
-  }
-  on_change_();
+  list_at_ns_ = NowNs() + std::min(cluster->unrelated * kListPausePerEntryNs, kLongestListPauseNs);
+  const TopologyRef next = ledger_.Update(std::move(cluster->topics), asked_wall_ns);
+  described_.outcome = next;
+  MutexLock state_lock(mutex_);
+  const bool changed = std::exchange(topology_, next) != next;
+  state_lock.Unlock();
+  if (changed) on_change_();
   return next;
 }
 
@@ -168,10 +131,11 @@ absl::StatusOr<BoundsRef> ClusterWatch::FetchBounds(int64_t since_ns) {
 }
 
 absl::StatusOr<std::vector<int64_t>> ClusterWatch::OffsetsAt(const dispatch::Partitions& partitions,
-                                                             absl::Time time, int64_t otherwise) {
+                                                             absl::Time time, int64_t otherwise,
+                                                             absl::Duration timeout) {
   if (partitions.empty()) return std::vector<int64_t>();
   auto offsets =
-      admin_.OffsetsAt(KafkaNames(partitions), std::max(time, absl::UnixEpoch()), kKafkaTimeout);
+      admin_.OffsetsAt(KafkaNames(partitions), std::max(time, absl::UnixEpoch()), timeout);
   if (absl::IsUnimplemented(offsets.status())) return std::vector(partitions.size(), otherwise);
   return offsets;
 }
@@ -185,9 +149,12 @@ void ClusterWatch::AskBounds(int64_t since_ns, Then<BoundsRef> then) {
 }
 
 void ClusterWatch::AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
-                                Then<std::vector<int64_t>> then) {
+                                std::function<bool()> wanted, Then<std::vector<int64_t>> then) {
   if (partitions.empty()) return then(std::vector<int64_t>());
-  waiters_.times.Post([=, this] { then(OffsetsAt(partitions, time, otherwise)); });
+  waiters_.times.Post([=, this] {
+    then(wanted() ? OffsetsAt(partitions, time, otherwise)
+                  : absl::CancelledError("nobody waits for it"));
+  });
 }
 
 }  // namespace tickgate::gateway

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 
@@ -11,12 +10,15 @@
 #include "base/mutex.h"
 #include "base/threads.h"
 #include "gateway/config/options.h"
+#include "gateway/ingest/topic_ledger.h"
 #include "gateway/ingest/topology.h"
 #include "kafka/admin.h"
 
 namespace tickgate::gateway {
 
 inline constexpr absl::Duration kKafkaTimeout = absl::Seconds(2);
+// A look-up by time may have to read tiered storage.
+inline constexpr absl::Duration kLookUpTimeout = absl::Seconds(30);
 
 // What the brokers said at one time of every served partition that they could answer for.
 struct LogBounds {
@@ -50,19 +52,25 @@ class ClusterWatch {
   // Empty before the first FreshTopology.
   TopologyRef topology() const;
 
+  // To be called about once a second. It blocks, and notices a change to a known topic at once. It
+  // lists all topics, which finds new ones, less often the more unrelated ones there are.
+  absl::Status Poll();
+
   // These block. The answer was asked for at `since_ns`, on the monotonic clock, or later.
   absl::StatusOr<TopologyRef> FreshTopology(int64_t since_ns,
                                             absl::Duration timeout = kKafkaTimeout);
   absl::StatusOr<BoundsRef> FreshBounds(int64_t since_ns);
   // As Admin::OffsetsAt. A broker that cannot tell gives `otherwise`.
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(const dispatch::Partitions& partitions,
-                                                 absl::Time time, int64_t otherwise);
+                                                 absl::Time time, int64_t otherwise,
+                                                 absl::Duration timeout = kLookUpTimeout);
 
   // The same without blocking. `then` is called on a waiter's thread, and should only post a task.
   void AskTopology(int64_t since_ns, Then<TopologyRef> then);
   void AskBounds(int64_t since_ns, Then<BoundsRef> then);
+  // It fails without asking if `wanted` says no when its turn has come.
   void AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
-                    Then<std::vector<int64_t>> then);
+                    std::function<bool()> wanted, Then<std::vector<int64_t>> then);
 
   // Unavailable, with the cause, once Kafka has answered nothing for some seconds.
   absl::Status health() const;
@@ -77,26 +85,25 @@ class ClusterWatch {
   };
 
   int64_t NowNs() const { return waiters_.topology.NowNs(); }
-  TopologyRef Update(const kafka::ClusterInfo& cluster) ABSL_EXCLUSIVE_LOCKS_REQUIRED(describing_);
-  bool Serves(const std::string& topic) const;
+  // Counts the outcome towards health.
+  absl::StatusOr<kafka::ClusterInfo> Describe(const kafka::TopicQuery& query,
+                                              absl::Duration timeout);
   absl::StatusOr<BoundsRef> FetchBounds(int64_t since_ns);
 
-  const Options& options_;
   kafka::Admin& admin_;
   const Waiters waiters_;
   const std::function<void()> on_change_;
 
   Mutex describing_;
   Shared<TopologyRef> described_ ABSL_GUARDED_BY(describing_);
-  dispatch::Catalog catalog_ ABSL_GUARDED_BY(describing_);
-  std::map<std::string, std::string> former_ids_ ABSL_GUARDED_BY(describing_);  // By topic.
-  bool described_once_ ABSL_GUARDED_BY(describing_) = false;
+  TopicLedger ledger_ ABSL_GUARDED_BY(describing_);
+  int64_t list_at_ns_ ABSL_GUARDED_BY(describing_) = 0;
 
   Mutex bounding_;
   Shared<BoundsRef> bounds_ ABSL_GUARDED_BY(bounding_);
 
   mutable Mutex mutex_;
-  TopologyRef topology_ ABSL_GUARDED_BY(mutex_) = std::make_shared<Topology>();
+  TopologyRef topology_ ABSL_GUARDED_BY(mutex_);
   int failures_ ABSL_GUARDED_BY(mutex_) = 0;  // Since the last answer.
   int64_t answered_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   std::string last_error_ ABSL_GUARDED_BY(mutex_);

@@ -37,6 +37,11 @@ kafka::GroupGeneration Committer::generation() {
   return member_ != nullptr ? member_->generation() : kafka::GroupGeneration{};
 }
 
+void Committer::RefreshTopics() {
+  const MutexLock lock(mutex_);
+  if (member_ != nullptr) member_->RefreshTopics();
+}
+
 void Committer::Leave() {
   Commit();
   std::unique_ptr<kafka::GroupMember> leaving;  // Destroyed after the lock.

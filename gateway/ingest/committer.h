@@ -18,6 +18,8 @@ class Committer {
 
   // Commits what has been released since the last call. Does not wait.
   void Commit();
+  // As GroupMember::RefreshTopics.
+  void RefreshTopics();
   // Commits once more, and leaves the group.
   void Leave();
   kafka::GroupGeneration generation();

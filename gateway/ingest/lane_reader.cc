@@ -16,7 +16,8 @@ constexpr int kBulkNice = 5;
 
 kafka::Reader::Assignment AssignmentOf(const dispatch::Partition& partition, kafka::Position from,
                                        const std::string& topic_id) {
-  return {KafkaName(partition), from, partition.index, topic_id};
+  return {KafkaName(partition), from, partition.index, topic_id,
+          /*maybe_recreated=*/topic_id.empty()};
 }
 
 void LogFaults(const dispatch::Partition& partition, int64_t offset, market::Faults faults) {

@@ -1,5 +1,6 @@
 #include "gateway/ingest/ownership.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -66,10 +67,10 @@ absl::Duration Ownership::Reconcile() {
     unreadable.swap(unreadable_);
   }
   Partitions lost;
-  for (const auto& [partition, topic_id] : owned_) {
+  for (const auto& [partition, seen_ns] : owned_) {
     const ServedTopic* served = topology->Find(partition->topic->name());
     if (unreadable.contains(partition)) distrusted_.insert(partition);
-    if (served == nullptr || served->id != topic_id || !parts_.share.Has(*partition) ||
+    if (served == nullptr || served->seen_ns != seen_ns || !parts_.share.Has(*partition) ||
         unreadable.contains(partition)) {
       lost.push_back(partition);
     }
@@ -80,12 +81,7 @@ absl::Duration Ownership::Reconcile() {
   std::erase_if(wanted, [&](const Partition* one) {
     return owned_.contains(one) || !parts_.share.Has(*one);
   });
-  absl::Status failure;
-  if (!wanted.empty()) {
-    absl::StatusOr<Gained> gained = Restore(wanted);
-    failure = gained.status();
-    if (gained.ok()) Gain(std::move(*gained));
-  }
+  const absl::Status failure = wanted.empty() ? absl::OkStatus() : Restore(wanted);
   const size_t missing =
       std::erase_if(wanted, [&](const Partition* one) { return !owned_.contains(one); });
   if (!lost.empty() || !wanted.empty()) {
@@ -135,14 +131,14 @@ void Ownership::Lose(const Partitions& partitions) {
   for (const auto& [lane, lost] : by_lane) readers_[lane]->Change(lost, {}).IgnoreError();
 }
 
-void Ownership::Gain(Gained gained) {
+void Ownership::Gain(Gained gained, const Topology& topology) {
   std::map<uint32_t, Gained> by_lane;
   for (auto& owned : gained) by_lane[owned->partition.lane].push_back(std::move(owned));
   for (auto& [lane, lane_gained] : by_lane) {
     Partitions partitions;
     for (const auto& owned : lane_gained) {
       partitions.push_back(&owned->partition);
-      owned_[&owned->partition] = owned->topic_id;
+      owned_[&owned->partition] = topology.Find(owned->partition.topic->name())->seen_ns;
       distrusted_.erase(&owned->partition);
     }
     if (const absl::Status status = readers_[lane]->Change({}, std::move(lane_gained));
@@ -155,7 +151,7 @@ void Ownership::Gain(Gained gained) {
   EnforceRowLimits();
 }
 
-absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partitions) {
+absl::Status Ownership::Restore(const Partitions& partitions) {
   if (parts_.checkpoints != nullptr) {
     if (absl::IsDeadlineExceeded(parts_.checkpoints->Sync(sync_timeout_))) {
       sync_timeout_ = std::min(sync_timeout_ * 2, absl::Seconds(4));
@@ -180,7 +176,9 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
     const auto [begin, end] = range->second;
     const ServedTopic& served = *(*bounds)->topology->Find(partition->topic->name());
     std::optional<dispatch::PartitionImage> image;
-    if (parts_.checkpoints != nullptr && !distrusted_.contains(partition)) {
+    // With no id, a checkpoint does not say which topic of that name it is from.
+    const bool ambiguous = served.id.empty() && served.recreated;
+    if (parts_.checkpoints != nullptr && !distrusted_.contains(partition) && !ambiguous) {
       image = parts_.checkpoints->Load(KafkaName(*partition), served.id);
     }
     if (image && image->position.next_offset >= begin && image->position.next_offset <= end) {
@@ -196,8 +194,12 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
       by_start[start].push_back(partition);
     }
   }
+  absl::Status failure;
+  bool answered = true;
   for (const auto& [start, asked] : by_start) {
-    const auto offsets = parts_.cluster.OffsetsAt(asked, start, /*otherwise=*/0);
+    const auto offsets = parts_.cluster.OffsetsAt(asked, start, /*otherwise=*/0, look_up_timeout_);
+    failure.Update(offsets.status());
+    answered &= offsets.ok() && std::ranges::count(*offsets, kafka::Admin::kUnknown) == 0;
     for (size_t i = 0; offsets.ok() && i < asked.size(); ++i) {
       if ((*offsets)[i] == kafka::Admin::kUnknown) continue;
       const auto [begin, end] = (*bounds)->ranges.at(asked[i]);
@@ -208,7 +210,9 @@ absl::StatusOr<Ownership::Gained> Ownership::Restore(const Partitions& partition
                        .complete_since_ns = from == begin ? 0 : absl::ToUnixNanos(start)});
     }
   }
-  return gained;
+  look_up_timeout_ = answered ? kKafkaTimeout : std::min(look_up_timeout_ * 2, kLookUpTimeout);
+  Gain(std::move(gained), *(*bounds)->topology);
+  return failure;
 }
 
 }  // namespace tickgate::gateway

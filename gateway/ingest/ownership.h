@@ -54,9 +54,9 @@ class Ownership {
   using Gained = std::vector<std::unique_ptr<dispatch::OwnedPartition>>;
 
   void Lose(const dispatch::Partitions& partitions);
-  // It leaves out those that Kafka cannot answer for.
-  absl::StatusOr<Gained> Restore(const dispatch::Partitions& partitions);
-  void Gain(Gained gained);
+  // Gains them, but for those that Kafka cannot answer for.
+  absl::Status Restore(const dispatch::Partitions& partitions);
+  void Gain(Gained gained, const Topology& topology);
   void EnforceRowLimits();
   void OnUnreadable(const dispatch::Partition& partition);
   void CheckRestored(size_t missing, const absl::Status& why);
@@ -65,9 +65,12 @@ class Ownership {
   std::vector<std::unique_ptr<LaneReader>> readers_;
 
   // Reconcile's.
-  absl::Duration sync_timeout_ = absl::Seconds(1);                      // Grows, for a slow link.
-  absl::flat_hash_map<const dispatch::Partition*, std::string> owned_;  // To the topic's id.
-  absl::flat_hash_set<const dispatch::Partition*> distrusted_;          // Their checkpoints.
+  absl::Duration sync_timeout_ = absl::Seconds(1);  // Grows, for a slow link.
+  // Grows too, for tiered storage. It starts short because all other changes wait for a look-up.
+  absl::Duration look_up_timeout_ = kKafkaTimeout;
+  // To the `seen_ns` of the topic that is being read, which tells it from a recreated one.
+  absl::flat_hash_map<const dispatch::Partition*, int64_t> owned_;
+  absl::flat_hash_set<const dispatch::Partition*> distrusted_;  // Their checkpoints.
 
   mutable Mutex mutex_;
   absl::flat_hash_set<const dispatch::Partition*> unreadable_ ABSL_GUARDED_BY(mutex_);

@@ -4,6 +4,8 @@
 
 #include <limits>
 #include <map>
+#include <set>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -101,6 +103,15 @@ void AddTopics(const v1::GetStatusResponse& status, Exposition& out) {
   out.Gauge("tickgate_topic_partitions", "Partitions of the topic, whoever owns them.");
   for (const v1::TopicStatus& topic : status.topics()) {
     out.Add(topic.partition_count(), {{"topic", topic.name()}});
+  }
+  out.Gauge("tickgate_topic_problem", "1 while the topic is not served, or is held back.");
+  std::set<std::string_view> troubled;
+  for (const v1::TopicProblem& problem : status.problems()) {
+    troubled.insert(problem.topic());
+    out.Add(1, {{"topic", problem.topic()}, {"reason", problem.reason()}});
+  }
+  for (const v1::TopicStatus& topic : status.topics()) {
+    if (!troubled.contains(topic.name())) out.Add(0, {{"topic", topic.name()}, {"reason", "none"}});
   }
   out.Gauge("tickgate_partitions_restoring", "Owned partitions that are not yet live.");
   add_sum(&v1::PartitionStatus::restoring);

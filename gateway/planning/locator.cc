@@ -1,7 +1,7 @@
 #include "gateway/planning/locator.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -42,6 +42,18 @@ Locator::Locator(const Backend& backend, const Subscription& subscription, dispa
       first_(std::move(first)),
       check_since_ns_(subscription.stream.starts_behind ? requested_ns : 0) {}
 
+std::optional<Locator::Spell> Locator::SpellOf(const dispatch::Partition& partition) const {
+  if (const auto found = spells_.find(&partition); found != spells_.end()) return found->second;
+  const ServedTopic* served = first_->Find(partition.topic->name());
+  if (served == nullptr) return std::nullopt;
+  return Spell{served->seen_ns, served->served_since_ns};
+}
+
+bool Locator::HasReturned(const ServedTopic& served, const dispatch::Partition& partition) const {
+  const std::optional<Spell> spell = SpellOf(partition);
+  return !spell || spell->served_since_ns != served.served_since_ns;
+}
+
 std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition& start,
                                       Search& search) {
   const v1::Cursor& cursor = subscription_.request.resume();
@@ -58,9 +70,19 @@ std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition&
   const bool is_later = first_->Find(KafkaName(*start.partition)) == nullptr;
   const bool maybe_new =
       cursor.all_topics() && (served.seen_ns > cursor.topics_as_of_ns() || cursor.as_of_ns() == 0);
-  if (const bool grew = HasTopic(cursor, served); grew || is_later || maybe_new) {
-    if (!grew && (maybe_new || first_->Find(served.topic->name()) == nullptr))
-      search.whole.push_back(start.partition);
+  const std::string& name = served.topic->name();
+  const bool grew = HasTopic(cursor, served);
+  const WithheldTopic* withheld = first_->FindWithheld(name);
+  if (withheld != nullptr && withheld->seen_ns == served.seen_ns && !grew && !maybe_new) {
+    search.past[served.topic] =
+        absl::StrCat("topic ", name, " is older than this stream, and is read from now on");
+    return std::max(served.served_since_ns, start_wall_ns_);
+  }
+  if (grew || is_later || maybe_new) {
+    if (!grew && (maybe_new || first_->Find(name) == nullptr)) {
+      search.past[served.topic] =
+          absl::StrCat("topic ", name, " is new to this stream, and is read from its beginning");
+    }
     start.position = {0};
     return std::nullopt;
   }
@@ -77,10 +99,15 @@ void Locator::Locate(const Topology& topology, Positions positions, Then then) {
     StreamPosition& one = search->positions[i];
     const ServedTopic& served = *topology.Find(one.partition->topic->name());
     if (const auto time_ns = one.fixed() ? std::nullopt : Start(served, one, *search)) {
-      search->time_ns = *time_ns;  // A request gives all that need one the same.
+      search->time_ns = std::min(search->time_ns, *time_ns);
       search->by_time.push_back(i);
     }
-    needs_bounds |= one.topic_id != served.id || !search->by_time.empty() || !search->whole.empty();
+    if (one.fixed() && subscription_.kind != CallKind::kRelayed &&
+        HasReturned(served, *one.partition)) {
+      search->past.try_emplace(served.topic,
+                               absl::StrCat("catching up on topic ", served.topic->name()));
+    }
+    needs_bounds |= one.topic_id != served.id || !search->by_time.empty() || !search->past.empty();
   }
   if (!needs_bounds || search->positions.empty()) {
     return then(absl::OkStatus(), std::move(search->positions));
@@ -112,18 +139,40 @@ void Locator::GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_o
   backend_.cluster.AskBounds(since_ns, On(backend_.plans, step));
 }
 
+void Locator::AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
+                           absl::Time time, int64_t otherwise,
+                           const std::function<void(std::vector<int64_t>)>& step) {
+  // Or the look-up would wait out all of its long time-out.
+  for (const dispatch::Partition* partition : partitions) {
+    if (!search->bounds->ranges.contains(partition)) return Fail(search, NoLeader(*partition));
+  }
+  const auto then = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
+    offsets.ok() ? step(*std::move(offsets)) : Fail(search, offsets.status());
+  };
+  backend_.cluster.AskOffsetsAt(
+      partitions, time, otherwise, [this] { return !stream_.state().ending; },
+      On(backend_.plans, then));
+}
+
 void Locator::LookUpStops(const SearchRef& search) {
   if (!subscription_.selection->bounded() || !stops_.empty()) return LookUpTimes(search);
   dispatch::Partitions partitions;
   for (const StreamPosition& one : search->positions) partitions.push_back(one.partition);
-  const auto step = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
-    if (!offsets.ok()) return Fail(search, offsets.status());
+  const auto step = [=, this](const std::vector<int64_t>& offsets) {
     dispatch::Offsets stops;
     TimeSamples samples;
+    const Troubles troubles = backend_.troubles();
     for (size_t i = 0; i < partitions.size(); ++i) {
       const dispatch::Partition& partition = *partitions[i];
-      const auto first_past = Within(*search->bounds, partition, (*offsets)[i]);
+      const auto first_past = Within(*search->bounds, partition, offsets[i]);
       if (!first_past.ok()) return Fail(search, first_past.status());
+      // The window reaches as far as the partition can be read, so more of it may be held back.
+      const auto trouble = troubles.find(partition.topic->name());
+      if (offsets[i] == kafka::Admin::kNone && trouble != troubles.end() &&
+          trouble->second.reason == Trouble::kOpenTransaction &&
+          std::ranges::count(trouble->second.partitions, &partition) > 0) {
+        return Fail(search, absl::UnavailableError(trouble->second.message));
+      }
       const StreamPosition now{&partition,
                                search->bounds->topology->Find(partition.topic->name())->id};
       stops[&partition] =
@@ -132,9 +181,9 @@ void Locator::LookUpStops(const SearchRef& search) {
     }
     SampleRest(search, std::move(stops), std::move(samples));
   };
-  backend_.cluster.AskOffsetsAt(
-      partitions, absl::FromUnixNanos(subscription_.selection->end_ns) + backend_.options.time_skew,
-      /*otherwise=*/kafka::Admin::kNone, On(backend_.plans, step));
+  AskOffsetsAt(search, partitions,
+               absl::FromUnixNanos(subscription_.selection->end_ns) + backend_.options.time_skew,
+               /*otherwise=*/kafka::Admin::kNone, step);
 }
 
 void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples) {
@@ -155,11 +204,10 @@ void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeS
 void Locator::LookUpTimes(const SearchRef& search) {
   dispatch::Partitions partitions;
   for (const size_t i : search->by_time) partitions.push_back(search->positions[i].partition);
-  const auto step = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
-    if (!offsets.ok()) return Fail(search, offsets.status());
+  const auto step = [=, this](const std::vector<int64_t>& offsets) {
     for (size_t i = 0; i < partitions.size(); ++i) {
       StreamPosition& one = search->positions[search->by_time[i]];
-      const auto offset = Within(*search->bounds, *one.partition, (*offsets)[i]);
+      const auto offset = Within(*search->bounds, *one.partition, offsets[i]);
       if (!offset.ok()) return Fail(search, offset.status());
       // If even the first record that is left is in the window, those before it may have been. The
       // cursor stays before them until the notice is sent, so that a reconnection cannot lose it.
@@ -173,25 +221,20 @@ void Locator::LookUpTimes(const SearchRef& search) {
     }
     CheckAll(search);
   };
-  backend_.cluster.AskOffsetsAt(partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0,
-                                On(backend_.plans, step));
+  AskOffsetsAt(search, partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0, step);
 }
 
-void Locator::AnnounceNewTopics(const Search& search) {
-  std::set<std::string> names;
-  for (const dispatch::Partition* partition : search.whole) {
-    const auto range = search.bounds->ranges.find(partition);
+void Locator::AnnouncePast(Search& search) {
+  for (const StreamPosition& one : search.positions) {
+    const auto range = search.bounds->ranges.find(one.partition);
     if (range == search.bounds->ranges.end() || range->second.begin == range->second.end) continue;
-    names.insert(partition->topic->name());
-  }
-  for (const std::string& name : names) {
-    stream_.AnnouncePast(
-        absl::StrCat("topic ", name, " is new to this stream, and is read from its beginning"));
+    if (const auto why = search.past.extract(one.partition->topic))
+      stream_.AnnouncePast(why.mapped());
   }
 }
 
 void Locator::CheckAll(const SearchRef& search) {
-  AnnounceNewTopics(*search);
+  AnnouncePast(*search);
   absl::Status failure;
   Positions ready;
   for (StreamPosition& one : search->positions) {
@@ -213,9 +256,14 @@ absl::Status Locator::Check(const LogBounds& bounds, StreamPosition& one) {
   const auto range = bounds.ranges.find(&partition);
   if (range == bounds.ranges.end()) return NoLeader(partition);
   const auto [begin, end] = range->second;
-  const std::string& topic_id = bounds.topology->Find(partition.topic->name())->id;
+  const ServedTopic& served = *bounds.topology->Find(partition.topic->name());
+  const std::string& topic_id = served.id;
+  const bool is_own = stream_.PositionIn(partition).fixed();  // It is not just the client's word.
+  const std::optional<Spell> spell = SpellOf(partition);
+  if (HasReturned(served, partition))
+    spells_[&partition] = {served.seen_ns, served.served_since_ns};
   if (one.topic_id.empty()) {
-    if (one.position.next_offset > end && one.position.epoch == kafka::kNoEpoch) {
+    if (!is_own && one.position.next_offset > end && one.position.epoch == kafka::kNoEpoch) {
       return absl::InvalidArgumentError(
           absl::StrCat("the cursor is at offset ", one.position.next_offset, " of ", partition.key,
                        ", which ends at ", end, "; it may be from another cluster"));
@@ -229,8 +277,13 @@ absl::Status Locator::Check(const LogBounds& bounds, StreamPosition& one) {
     one.position = next;
     stream_.Gap(one, dispatch::GapNotice(partition, reason, first, last));
   };
-  if (const int64_t at = one.position.next_offset; one.topic_id != topic_id) {
+  const bool seen_anew = topic_id.empty() && is_own && spell && spell->seen_ns != served.seen_ns;
+  if (const int64_t at = one.position.next_offset; one.topic_id != topic_id || seen_anew) {
     gap(v1::GAP_REASON_TOPIC_RECREATED, at, at, {0});
+  } else if (at > end && topic_id.empty()) {
+    // It may as well have been recreated, and then all of it is new.
+    gap(v1::GAP_REASON_TRUNCATED, begin, at, {begin});
+    stream_.AnnouncePast(absl::StrCat("reading ", partition.key, " again from its beginning"));
   } else if (at > end) {
     // With its epoch, the position leads on to where the logs diverge, if that is earlier.
     gap(v1::GAP_REASON_TRUNCATED, end, at, {end, one.position.epoch});

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "dispatch/streams/stream.h"
 #include "gateway/planning/backend.h"
@@ -21,7 +23,8 @@ class Locator {
   // Gets the positions that are ready for a source, and Unavailable if some are not.
   using Then = std::function<void(absl::Status, Positions)>;
 
-  // The partitions of `first` start as the request says. Any later one is read from its beginning.
+  // The partitions of `first` start as the request says. A later one is read from its beginning,
+  // unless its topic was there all along and out of the gateway's reach.
   Locator(const Backend& backend, const Subscription& subscription, dispatch::Stream& stream,
           TopologyRef first, int64_t requested_ns);
 
@@ -35,23 +38,34 @@ class Locator {
   struct Search {
     Positions positions;
     std::vector<size_t> by_time;  // Those that start at `time_ns`.
-    int64_t time_ns = 0;
-    dispatch::Partitions whole;  // Of topics that are new to the stream.
+    int64_t time_ns = dispatch::kForeverNs;
+    std::map<const dispatch::Topic*, std::string> past;  // Why these will not start live.
     BoundsRef bounds;
     Then then;
   };
   using SearchRef = std::shared_ptr<Search>;
+  // One stretch for which the gateway has served a topic, by the fields of ServedTopic.
+  struct Spell {
+    int64_t seen_ns = 0;
+    int64_t served_since_ns = 0;
+  };
 
   // For one that is not fixed. Returns the Kafka time at which to look for it, if it takes that.
   std::optional<int64_t> Start(const ServedTopic& served, dispatch::StreamPosition& start,
                                Search& search);
+  // Whether the topic has left the gateway and come back since the position was last checked.
+  bool HasReturned(const ServedTopic& served, const dispatch::Partition& partition) const;
+  std::optional<Spell> SpellOf(const dispatch::Partition& partition) const;
+  void AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
+                    absl::Time time, int64_t otherwise,
+                    const std::function<void(std::vector<int64_t>)>& step);
   // The steps of a search, in order.
   void GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old);
   void LookUpStops(const SearchRef& search);
   void SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples);
   void LookUpTimes(const SearchRef& search);
   void CheckAll(const SearchRef& search);
-  void AnnounceNewTopics(const Search& search);
+  void AnnouncePast(Search& search);
   void Fail(const SearchRef& search, const absl::Status& status);
   absl::Status Check(const LogBounds& bounds, dispatch::StreamPosition& one);
 
@@ -61,6 +75,9 @@ class Locator {
   const TopologyRef first_;
   int64_t check_since_ns_;  // Zero while nothing is in doubt.
   dispatch::Offsets stops_;
+  const int64_t start_wall_ns_ = backend_.resources.clock.WallNs();
+  // In which each position was last checked, if that is not the one in `first_`.
+  absl::flat_hash_map<const dispatch::Partition*, Spell> spells_;
 };
 
 // InvalidArgument if the cursor has a partition that one of these topics does not, or has lost

@@ -151,7 +151,7 @@ void Planner::Select() {
       const ServedTopic* now = topology->Find(name);
       if (now != nullptr && now->id == topology_->Find(name)->id) continue;
       stream_.End(
-          absl::UnavailableError(absl::StrCat("topic ", name, " was deleted during the replay")));
+          absl::UnavailableError("the replay was cut short: " + topology->WhyNotServed(name)));
       return Conclude(absl::OkStatus());
     }
     topology = topology_;
@@ -178,9 +178,9 @@ void Planner::Select() {
   }
   // A snapshot may be over before the stream could be told that its rows are stale.
   if (subscription_.stream.snapshot && state.phase == v1::PHASE_UNSPECIFIED) {
-    for (const auto& [topic, reason] : backend_.troubles()) {
-      if (std::ranges::binary_search(topics(), topic->name())) {
-        return Conclude(absl::UnavailableError(reason));
+    for (const auto& [topic, trouble] : backend_.troubles()) {
+      if (std::ranges::binary_search(topics(), topic)) {
+        return Conclude(absl::UnavailableError(trouble.message));
       }
     }
   }
@@ -225,15 +225,25 @@ Partitions Planner::SelectTopics(const TopologyRef& topology) {
   }
   std::string trouble;
   for (const std::string& name : named_) {
-    if (topology->Find(name) == nullptr)
-      trouble = absl::StrCat("topic ", name, " has been deleted");
+    if (topology->Find(name) == nullptr) trouble = topology->WhyNotServed(name);
+  }
+  if (named_.empty() && subscription_.kind != CallKind::kRelayed) {
+    for (const std::string& name : this->topics()) {
+      if (!locator_ || topology->Find(name) != nullptr) continue;
+      if (topology->FindWithheld(name) == nullptr) OnTopicDeleted(*topology_->Find(name));
+      missed_.insert(name);
+    }
+    for (const auto& [name, withheld] : topology->withheld) {
+      if (!locator_ && client_.principal.AllowsTopic(name) &&
+          subscription_.request.resume().positions().contains(name + "/0")) {
+        missed_.insert(name);
+      }
+    }
+    std::erase_if(missed_,
+                  [&](const auto& name) { return topology->FindWithheld(name) == nullptr; });
+    if (!missed_.empty()) trouble = topology->WhyNotServed(*missed_.begin());
   }
   stream_.SetTrouble(Stream::kTopic, trouble);
-  if (locator_ && named_.empty() && subscription_.kind != CallKind::kRelayed) {
-    for (const std::string& name : this->topics()) {
-      if (topology->Find(name) == nullptr) OnTopicDeleted(*topology_->Find(name));
-    }
-  }
   topology_ = topology;
   const MutexLock lock(mutex_);
   topics_ = std::move(topics);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   std::vector<std::string> named_;  // The topics that the request names, in full.
   TopologyRef topology_;            // As of the last plan.
   int64_t topics_as_of_ns_ = 0;     // `topology_` lacks no topic that Kafka had then.
+  std::set<std::string> missed_;  // With none named: those that it had, and that are now withheld.
   int64_t failing_since_ns_ = 0;
   bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
 

@@ -275,6 +275,12 @@ absl::StatusOr<std::string> ResolveTopic(std::string_view name, const Topology& 
     std::string full = StrCat(prefix, name);
     if (!principal.AllowsTopic(full)) continue;
     if (topology.Find(full) != nullptr) return full;
+    if (const WithheldTopic* withheld = topology.FindWithheld(full)) {
+      const Trouble& trouble = withheld->trouble;
+      // A client that is told to try again keeps its cursor until the right is back.
+      return trouble.reason == Trouble::kDenied ? absl::UnavailableError(trouble.message)
+                                                : absl::ResourceExhaustedError(trouble.message);
+    }
     allowed = true;
   }
   if (!allowed) {
@@ -293,8 +299,8 @@ absl::StatusOr<std::string> ResolveTopic(std::string_view name, const Topology& 
     absl::StrAppend(&list, list.empty() ? "" : ", ", full);
   }
   return absl::NotFoundError(
-      StrCat("no topic ", Quote(name), "; ",
-             list.empty() ? "there are none yet" : "the topics are: ", list));
+      StrCat("no topic ", Quote(name), " that the gateway has access to in Kafka; ",
+             list.empty() ? "it serves none yet" : "the topics are: ", list));
 }
 
 }  // namespace tickgate::gateway

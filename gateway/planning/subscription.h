@@ -42,6 +42,7 @@ int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
                   const Principal& principal);
 
 // The full name of a topic as a client may write it. NotFound lists the topics that there are.
+// One that is withheld is refused with the cause.
 absl::StatusOr<std::string> ResolveTopic(std::string_view name, const Topology& topology,
                                          const Principal& principal);
 

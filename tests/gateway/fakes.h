@@ -1,6 +1,7 @@
 // Stand-ins for time, Kafka, checkpoints and the other members, whose every answer a test sets.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -62,22 +63,29 @@ class FakeAdmin final : public kafka::Admin {
     int64_t end = 0;
     int64_t at_time = kNone;  // The answer to OffsetsAt, whatever the time.
     bool has_leader = true;
+    int64_t uncommitted = 0;  // Offsets past `end`, from an open transaction on.
   };
   struct Topic {
     std::string id;
     std::vector<Log> logs;
+    kafka::TopicAccess access = kafka::TopicAccess::kReadable;
   };
 
   void Put(const std::string& name, const std::string& id, size_t partitions) {
     topics[name] = {id, std::vector<Log>(partitions)};
   }
 
-  absl::StatusOr<kafka::ClusterInfo> DescribeCluster(absl::Duration /*timeout*/) override {
+  absl::StatusOr<kafka::ClusterInfo> Describe(const kafka::TopicQuery& query,
+                                              absl::Duration /*timeout*/) override {
     ++descriptions;
+    listings += query.listed ? 1 : 0;
     if (!failure.ok()) return failure;
-    kafka::ClusterInfo cluster;
+    kafka::ClusterInfo cluster{.unrelated = unrelated};
     for (const auto& [name, topic] : topics) {
-      cluster.topics.push_back({name, topic.id, static_cast<int32_t>(topic.logs.size())});
+      if (!(query.listed && query.listed(name)) && std::ranges::count(query.named, name) == 0)
+        continue;
+      cluster.topics.push_back(
+          {name, topic.id, static_cast<int32_t>(topic.logs.size()), 1, topic.access});
     }
     return cluster;
   }
@@ -93,7 +101,14 @@ class FakeAdmin final : public kafka::Admin {
     return Answer(asked, &Log::at_time);
   }
 
-  Offsets HighWatermarks(Asked, absl::Duration) override { return Unused(); }
+  Offsets HighWatermarks(Asked asked, absl::Duration /*timeout*/) override {
+    Offsets ends = Answer(asked, &Log::end);
+    for (size_t i = 0; ends.ok() && i < asked.size(); ++i) {
+      (*ends)[i] += topics.at(asked[i].topic).logs.at(asked[i].partition).uncommitted;
+    }
+    return ends;
+  }
+
   absl::Status CreateTopic(const kafka::NewTopic&, absl::Duration) override { return Unused(); }
   absl::StatusOr<kafka::GroupInfo> DescribeGroup(const std::string&, absl::Duration) override {
     return Unused();
@@ -106,7 +121,9 @@ class FakeAdmin final : public kafka::Admin {
   std::map<std::string, Topic> topics;
   absl::Status failure;
   bool knows_times = true;
+  int64_t unrelated = 0;
   int descriptions = 0;
+  int listings = 0;
   std::vector<absl::Time> times_asked;
 
  private:

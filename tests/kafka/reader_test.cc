@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "kafka/admin.h"
 #include "tests/kafka/broker_fixture.h"
 
 namespace tickgate::kafka {
@@ -44,6 +45,11 @@ class ReaderTest : public BrokerTest {
               const std::string& topic_id = "") {
     const Reader::Assignment assignment{partition, from, tag, topic_id};
     ASSERT_EQ(reader_->Assign({&assignment, 1}), absl::OkStatus());
+  }
+
+  std::string IdOf(const std::string& topic) {
+    const auto admin = Admin::Create(broker_->config()).value();
+    return admin->Describe({.named = {topic}}, kPatience).value().topics.at(0).id;
   }
 
   template <typename Condition>
@@ -137,9 +143,18 @@ TEST_F(ReaderTest, ANewTopicIdLeavesOtherPartitionsWhereTheyWere) {
   Assign(kAapl, {0}, 1);
   Assign({"bars", 0}, {0}, 2, "old");
   ASSERT_TRUE(PollUntil([&] { return seen_.offsets[1].size() == 5; }));
-  Assign({"bars", 0}, {0}, 3, "new");
+  Assign({"bars", 0}, {0}, 3, IdOf("bars"));
   ASSERT_TRUE(ReadTo(1, 1000) && ReadTo(3, 0));
   EXPECT_EQ(seen_.offsets[1], Range(0, 1000));
+}
+
+TEST_F(ReaderTest, DeliversNothingOfATopicThatHasAnotherId) {
+  Produce("AAPL", 3);
+  Assign(kAapl, {0}, 1, "old");
+  ASSERT_TRUE(PollUntil([&] { return seen_.out_of_range.contains(1); }));
+  Assign(kAapl, {0}, 2, IdOf("ticks"));
+  ASSERT_TRUE(ReadTo(2, 3));
+  EXPECT_TRUE(seen_.offsets[1].empty());
 }
 
 TEST_F(ReaderTest, GoesOnAfterTheBrokerReturns) {

@@ -26,11 +26,13 @@ def count(browser, selector):
 
 def test_follows_the_gateway_and_shows_foreign_text_as_text(browser, feed, serve):
     topic = feed.create(partitions=4)
-    gateway = serve("--shards", 2)
+    large = feed.create("futures.tbbo", 5)
+    gateway = serve("--shards", 2, "--max-partitions", 4)
     origin = f"http://{gateway.http_address}/"
     browser.open(origin)
     browser.wait_for_text("#state", "Ready")
     assert topic in browser.text("#topics")
+    assert f"not serving {large}" in browser.text("#problems")
     assert count(browser, ".heat i") == 4
     assert count(browser, "#shards .bar") == 2
     assert "No streams" in browser.text("#clients")

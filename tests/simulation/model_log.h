@@ -67,7 +67,9 @@ class ModelLog final : public kafka::Admin {
 
   using Asked = std::span<const kafka::TopicPartition>;
   using Offsets = absl::StatusOr<std::vector<int64_t>>;
-  absl::StatusOr<kafka::ClusterInfo> DescribeCluster(absl::Duration) override { return cluster_; }
+  absl::StatusOr<kafka::ClusterInfo> Describe(const kafka::TopicQuery&, absl::Duration) override {
+    return cluster_;
+  }
   Offsets BeginOffsets(Asked asked, absl::Duration) override;
   Offsets EndOffsets(Asked asked, absl::Duration) override;
   Offsets OffsetsAt(Asked asked, absl::Time time, absl::Duration) override;

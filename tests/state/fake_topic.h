@@ -48,7 +48,7 @@ class FakeTopic final : public kafka::Admin {
   }
   std::unique_ptr<kafka::Reader> MakeReader() { return std::make_unique<Reader>(*this); }
 
-  absl::StatusOr<kafka::ClusterInfo> DescribeCluster(absl::Duration) override {
+  absl::StatusOr<kafka::ClusterInfo> Describe(const kafka::TopicQuery&, absl::Duration) override {
     const std::scoped_lock lock(mutex_);
     if (!state_.up) return absl::UnavailableError("the brokers are down");
     if (state_.logs.empty()) return kafka::ClusterInfo{.brokers = 1};

@@ -20,8 +20,8 @@ _SECONDS = 60
 class Acls:
     """The user may do all that it is not denied. The plain-text listener's clients always may.
 
-    `kind` is "TOPIC", "GROUP" or "TRANSACTIONAL_ID". Each call returns once a broker has the change;
-    other brokers follow within moments.
+    `kind` is "TOPIC", "GROUP" or "TRANSACTIONAL_ID". Each call returns once a broker has the
+    change; other brokers follow within moments.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -31,7 +31,7 @@ class Acls:
         self._admin = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0})
 
     def deny(self, name: str, operation: str = "ALL", kind: str = "TOPIC") -> None:
-        """With "READ" a topic can still be described; with "ALL" it is hidden. It need not exist."""
+        """With "READ" a topic can still be described; with "ALL" it is hidden."""
         # A resource that has any ACL is closed to whatever no ACL allows.
         bindings = [
             AclBinding(*self._fields(kind, name, "ALL", "ALLOW")),

@@ -55,6 +55,7 @@ function show() {
     refusal,
     status.not_ready_reason,
     lagAge > STALE_LAG_SECONDS ? `Lag was last measured ${duration(lagAge)} ago.` : '',
+    ...(status.problems ?? []).map((problem) => problem.message),
     ...status.group?.problems ?? [],
   ]);
   const uptime = duration(Math.round((status.time_ns - status.start_time_ns) / 1e9));

@@ -65,6 +65,7 @@ v1::GetStatusResponse FullStatus() {
   v1::MemberStatus& member = *status.mutable_group()->add_members();
   for (const char* topic : {"market_data.a", "signals.alpha"}) {
     status.add_topics()->set_name(topic);
+    status.add_problems()->set_topic(topic);
     member.add_partitions(absl::StrCat(topic, "/0"));
   }
   for (const char* name : {"desk", "rival", ""}) {

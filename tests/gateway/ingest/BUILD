@@ -6,6 +6,7 @@ cc_test(
     srcs = [
         "cluster_watch_test.cc",
         "ownership_test.cc",
+        "topic_ledger_test.cc",
     ],
     data = ["//tests/simulation:tsan.supp"],
     deps = [

@@ -111,23 +111,35 @@ TEST_F(ClusterWatchTest, OnlyABrokerThatCannotLookUpTimesGivesTheFallback) {
   EXPECT_THAT(ask().value(), ElementsAre(9, 9));
 }
 
-// PROBE
-TEST_F(ClusterWatchTest, ProbeStale) {
-  admin_.topics.clear();
-  Refresh();
-  for (const char* id : {"second", "id", "second", "second"}) {
-    admin_.Put(kTopic, id, 2);
-    printf("PROBE kafka says %s, gateway has %s\n", id, Refresh()->Find(kTopic)->id.c_str());
-  }
+TEST_F(ClusterWatchTest, ACrowdedClusterIsListedEveryFewSecondsOrWhenAKnownTopicChanges) {
+  const auto poll = [&] {
+    tasks_.now_ns += kSecond;
+    EXPECT_TRUE(cluster_.Poll().ok());
+  };
+  admin_.unrelated = 1'000'000;
+  poll();
+  admin_.listings = 0;
+  admin_.Put("signals.new", "new", 1);
+  for (int i = 0; i < 3; ++i) poll();
+  EXPECT_EQ(admin_.listings, 0);
+  poll();
+  EXPECT_NE(cluster_.topology()->Find("signals.new"), nullptr);
+
+  admin_.Put(kTopic, "second", 2);
+  poll();
+  EXPECT_EQ(cluster_.topology()->Find(kTopic)->id, "second");
+  EXPECT_EQ(admin_.listings, 2);
 }
-TEST_F(ClusterWatchTest, ProbeDisplace) {
-  options_.limits.partitions = 4;
-  admin_.Put("signals.a", "a", 2);
-  admin_.Put(kTopic, "id", 3);
-  const TopologyRef t = Refresh();
-  for (const auto& one : t->topics) printf("PROBE served %s\n", one.first.c_str());
+
+TEST_F(ClusterWatchTest, ALookUpThatNobodyWaitsForIsNotSent) {
+  absl::Status outcome;
+  cluster_.AskOffsetsAt(
+      partitions_, absl::UnixEpoch(), 0, [] { return false; },
+      [&](const auto& offsets) { outcome = offsets.status(); });
+  tasks_.RunDue();
+  EXPECT_TRUE(absl::IsCancelled(outcome));
+  EXPECT_THAT(admin_.times_asked, IsEmpty());
 }
-// END
 
 }  // namespace
 }  // namespace tickgate::gateway

@@ -249,7 +249,7 @@ class LagMeterTest : public OwnershipTest {
     return stuck;
   }
 
-  LagMeter meter_{admin_, cluster_, lanes_, tasks_};
+  LagMeter meter_{admin_, cluster_, lanes_, tasks_, absl::Seconds(5)};
 };
 
 TEST_F(LagMeterTest, AQuietPartitionIsNoFurtherBehindThanWhenItWasLastCaughtUp) {
@@ -272,9 +272,26 @@ TEST_F(LagMeterTest, ReportsAStuckPartitionNowAndThenUntilItMoves) {
   EXPECT_THAT(MeasureFor(8), IsEmpty());
   EXPECT_THAT(meter_.troubles(), IsEmpty());
   EXPECT_THAT(MeasureFor(10), ElementsAre(partitions_[0], partitions_[0]));
-  EXPECT_THAT(meter_.troubles(),
-              ElementsAre(Pair(partitions_[0]->topic, HasSubstr(partitions_[0]->key))));
+  EXPECT_THAT(
+      meter_.troubles(),
+      ElementsAre(Pair(kTopic, testing::Field(&Trouble::message, HasSubstr(partitions_[0]->key)))));
   Read(0, 0);
+  MeasureFor(1);
+  EXPECT_THAT(meter_.troubles(), IsEmpty());
+}
+
+TEST_F(LagMeterTest, OnlyATransactionThatStaysOpenIsATroubleAndRefetchingCannotCureIt) {
+  LogOf(0).uncommitted = 7;
+  for (int64_t offset = 0; offset < 3; ++offset) {
+    LogOf(0).end = offset + 1;
+    Read(0, offset);
+    MeasureFor(4);
+    EXPECT_THAT(meter_.troubles(), IsEmpty());
+  }
+  EXPECT_THAT(MeasureFor(20), IsEmpty());
+  EXPECT_EQ(meter_.troubles().at(kTopic).reason, Trouble::kOpenTransaction);
+  EXPECT_EQ(meter_.Of(*partitions_[0]).records, 7);
+  LogOf(0).uncommitted = 0;
   MeasureFor(1);
   EXPECT_THAT(meter_.troubles(), IsEmpty());
 }

@@ -35,6 +35,7 @@ class LocatorTest : public GatewayTest {
   LocatorTest() {
     LogOf(0) = LogOf(1) = {.begin = 10, .end = 50};
     request_.set_all_symbols(true);
+    backend_.troubles = [] { return Troubles(); };
   }
 
   v1::Position& ResumeAt(int number, int64_t next_offset, const std::string& topic_id = "id") {
