@@ -7,7 +7,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "base/mutex.h"
 #include "rocksdb/cache.h"
+#include "rocksdb/convenience.h"
 #include "rocksdb/db.h"
 #include "rocksdb/filter_policy.h"
 #include "rocksdb/slice_transform.h"
@@ -22,6 +25,8 @@ namespace fs = std::filesystem;
 
 // Shorter than a prefix, so it is no caller's key and no scan meets it.
 constexpr std::string_view kBookmarkKey = "mark";
+// Opening reads the whole log, so attempts that fail are this many times their length apart.
+constexpr int64_t kReopenSpacing = 20;
 
 rocksdb::Options Tuning(const Store::Options& wanted) {
   const int64_t memory_bytes = wanted.memory_bytes;
@@ -98,26 +103,77 @@ struct PendingWrites : rocksdb::WriteBatch::Handler {
 
 }  // namespace
 
+// After a failed write RocksDB may refuse all others, even once DB::Resume has succeeded
+// (facebook/rocksdb#12998). So the database is opened again, and meanwhile read through a read-only
+// instance, which needs no room on the disk.
 struct Store::Impl {
+  using Database = absl::StatusOr<std::shared_ptr<rocksdb::DB>>;
+
+  Database Open(bool read_only) const {
+    std::unique_ptr<rocksdb::DB> db;
+    rocksdb::Options options = tuning;
+    // Its views may outlast the files, which the next writer merges.
+    if (read_only) options.max_open_files = -1;
+    const rocksdb::Status status = read_only ? rocksdb::DB::OpenForReadOnly(options, path, &db)
+                                             : rocksdb::DB::Open(options, path, &db);
+    if (!status.ok()) return Explain(*folder, status);
+    return std::move(db);
+  }
+
+  Database Readable() const {
+    const MutexLock lock(mutex);
+    return readable;
+  }
+  void SetReadable(Database db) {
+    const MutexLock lock(mutex);
+    std::swap(readable, db);  // The former one closes after the lock is released.
+  }
+
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const {
+    const Database db = Readable();
+    if (!db.ok()) return db.status();
     std::string value;
-    const rocksdb::Status status = db->Get({}, key, &value);
+    const rocksdb::Status status = (*db)->Get({}, key, &value);
     if (status.IsNotFound()) return std::nullopt;
     if (!status.ok()) return Explain(*folder, status);
     return value;
   }
 
-  absl::Status Write(rocksdb::WriteBatch& batch) {
-    // RocksDB refuses all writes after a failed one, until it is told to look again.
-    if (write_failed) db->Resume().PermitUncheckedError();
-    const rocksdb::Status status = db->Write({}, &batch);
-    write_failed = !status.ok();
-    return Explain(*folder, status);
+  absl::Status Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> change) {
+    if (writable == nullptr) Reopen();
+    if (writable == nullptr) return failure;
+    failure = Explain(*folder, change(*writable));
+    if (failure.ok()) return failure;
+    rocksdb::CancelAllBackgroundWork(writable.get(), /*wait=*/true);
+    failed = std::exchange(writable, nullptr);
+    SetReadable(Open(/*read_only=*/true));
+    return failure;
+  }
+
+  void Reopen() {
+    const int64_t start_ns = MonotonicNs();
+    if (!failed.expired() || start_ns < reopen_ns) return;
+    const Database db = Open(/*read_only=*/false);
+    if (db.ok()) {
+      writable = *db;
+      SetReadable(db);
+    } else {
+      failure = db.status();
+      reopen_ns = start_ns + (kReopenSpacing * (MonotonicNs() - start_ns));
+    }
   }
 
   std::unique_ptr<Folder> folder;
-  std::unique_ptr<rocksdb::DB> db;
-  bool write_failed = false;
+  fs::path path;
+  rocksdb::Options tuning;
+  mutable Mutex mutex;
+  Database readable ABSL_GUARDED_BY(mutex);
+
+  // The writing thread's.
+  std::shared_ptr<rocksdb::DB> writable;  // Null after a failure.
+  std::weak_ptr<rocksdb::DB> failed;      // While a view has it, it holds RocksDB's lock.
+  absl::Status failure;
+  int64_t reopen_ns = 0;
 };
 
 struct Store::Batch::Impl {
@@ -137,7 +193,8 @@ struct Store::Batch::Impl {
 
 struct Store::View::Impl {
   const Folder* folder = nullptr;
-  std::unique_ptr<rocksdb::Iterator> iterator;  // It holds the snapshot.
+  Store::Impl::Database db;
+  std::unique_ptr<rocksdb::Iterator> iterator;  // It holds the snapshot. Null without a database.
 };
 
 Store::Store(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -148,15 +205,11 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const Options& options) {
   if (!folder.ok()) return folder.status();
   auto impl = std::make_unique<Impl>();
   impl->folder = *std::move(folder);
-
-  const rocksdb::Options tuning = Tuning(options);
-  const fs::path path = impl->folder->path() / "db";
-  if (absl::Status created = CreateIfAbsent(*impl->folder, path, tuning); !created.ok()) {
-    return created;
-  }
-  rocksdb::Status status = rocksdb::DB::Open(tuning, path, &impl->db);
-  if (status.ok()) status = impl->db->VerifyChecksum();
-  if (!status.ok()) return Explain(*impl->folder, status);
+  impl->path = impl->folder->path() / "db";
+  impl->tuning = Tuning(options);
+  absl::Status status = CreateIfAbsent(*impl->folder, impl->path, impl->tuning);
+  if (status.ok()) status = impl->Change([](rocksdb::DB& db) { return db.VerifyChecksum(); });
+  if (!status.ok()) return status;
   return std::unique_ptr<Store>(new Store(std::move(impl)));
 }
 
@@ -174,28 +227,33 @@ Store::View Store::Read() const {
   options.prefix_same_as_start = true;
   auto view = std::make_unique<View::Impl>();
   view->folder = impl_->folder.get();
-  view->iterator.reset(impl_->db->NewIterator(options));
+  view->db = impl_->Readable();
+  if (view->db.ok()) view->iterator.reset((*view->db)->NewIterator(options));
   return View(std::move(view));
 }
 
 absl::Status Store::Write(Batch& batch) {
   absl::Status status = batch.impl_->status;
-  if (status.ok()) status = impl_->Write(batch.impl_->writes);
+  if (status.ok()) {
+    status = impl_->Change([&](rocksdb::DB& db) { return db.Write({}, &batch.impl_->writes); });
+  }
   batch.Clear();
   return status;
 }
 
-absl::Status Store::Sync() { return Explain(*impl_->folder, impl_->db->SyncWAL()); }
+absl::Status Store::Sync() {
+  return impl_->Change([](rocksdb::DB& db) { return db.SyncWAL(); });
+}
 
 absl::Status Store::Clear() {
-  rocksdb::ReadOptions options;
-  options.total_order_seek = true;
-  const std::unique_ptr<rocksdb::Iterator> last(impl_->db->NewIterator(options));
-  last->SeekToLast();
-  if (!last->Valid()) return Explain(*impl_->folder, last->status());
-  rocksdb::WriteBatch batch;
-  const rocksdb::Status status = batch.DeleteRange("", last->key().ToString() + '\0');
-  return status.ok() ? impl_->Write(batch) : Explain(*impl_->folder, status);
+  return impl_->Change([](rocksdb::DB& db) {
+    rocksdb::ReadOptions options;
+    options.total_order_seek = true;
+    const std::unique_ptr<rocksdb::Iterator> last(db.NewIterator(options));
+    last->SeekToLast();
+    if (!last->Valid()) return last->status();
+    return db.DeleteRange({}, db.DefaultColumnFamily(), "", last->key().ToString() + '\0');
+  });
 }
 
 Store::Batch::Batch(const Store& store) : impl_(std::make_unique<Impl>()) { impl_->store = &store; }
@@ -241,6 +299,7 @@ absl::Status Store::View::Scan(
     std::string_view start,
     absl::FunctionRef<void(std::string_view key, std::string_view value)> visit) {
   if (start.size() < kPrefixBytes) return ShortKeyError();
+  if (!impl_->db.ok()) return impl_->db.status();
   rocksdb::Iterator& it = *impl_->iterator;
   for (it.Seek(start); it.Valid() && it.key().starts_with(start); it.Next()) {
     visit(it.key().ToStringView(), it.value().ToStringView());

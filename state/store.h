@@ -18,7 +18,8 @@ inline constexpr size_t kPrefixBytes = 8;
 // Keys and values on disk, in RocksDB. Bloom filters on the prefix make a read cost what it
 // returns, however much else is stored. Any thread may read while one writes. Batches and views
 // belong to one thread each and must not outlive their store. An error is one line that names the
-// folder.
+// folder. After a write has failed, reads go on, and writes succeed again soon after the cause and
+// the views from before the failure are gone.
 class Store {
  public:
   struct Options {
