@@ -69,6 +69,7 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
   absl::StatusOr<Store::View> CatchUp(absl::FunctionRef<absl::Duration()> time_left) override {
     const MutexLock lock(mutex_);
     const uint64_t ticket = ++issued_;
+    changed_.NotifyAll();
     if (to_interrupt_ != nullptr) to_interrupt_->Interrupt();
     for (absl::Duration left = time_left();
          reached_ < ticket && failed_ < ticket && left > absl::ZeroDuration(); left = time_left()) {
@@ -91,7 +92,11 @@ class TopicFollower final : public Follower, kafka::Reader::Sink {
       next_survey_ = absl::InfinitePast();
       const MutexLock lock(mutex_);
       const int64_t retry_ns = After(kRetryPause);
-      while (!stopping_ && MonotonicNs() < retry_ns) changed_.WaitUntil(mutex_, retry_ns);
+      // A topic may be absent for long, so it is looked for seldom unless somebody asks.
+      const int64_t unasked_ns =
+          absl::IsNotFound(status) ? After(options_.survey_interval) : retry_ns;
+      while (!stopping_ && changed_.WaitUntil(mutex_, issued_ > ticket ? retry_ns : unasked_ns)) {
+      }
     }
   }
 

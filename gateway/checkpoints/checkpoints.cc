@@ -251,11 +251,8 @@ absl::StatusOr<std::unique_ptr<Checkpoints>> Checkpoints::OpenShared(const Optio
   if (!store.ok()) return store.status();
   const std::string topic = StateTopicName(options.group);
   const absl::Status status = EnsureStateTopic(admin, topic, absl::Now() + options.connect_timeout);
-  if (!status.ok()) {
-    LOG(WARNING) << "Cannot create the state topic " << topic
-                 << ", so rows will be restored from the look-back: " << status.message();
-    return nullptr;
-  }
+  LOG_IF(WARNING, !status.ok()) << "Cannot create the state topic " << topic
+                                << ", and will try again at each checkpoint: " << status.message();
   return std::make_unique<SharedCheckpoints>(*std::move(store), options.kafka, topic, member_name,
                                              admin);
 }

@@ -22,8 +22,8 @@ class Checkpoints {
 
   // A replica's. Null without a folder.
   static absl::StatusOr<std::unique_ptr<Checkpoints>> OpenLocal(const std::string& folder);
-  // A member's. Null if the group's topic cannot be had, which is logged. `admin` outlives the
-  // result. `member_name` is this member's alone, and stays the same across its restarts.
+  // A member's. It creates the group's topic; if it cannot, each Save tries again. `admin` outlives
+  // the result. `member_name` is this member's alone, and stays the same across its restarts.
   static absl::StatusOr<std::unique_ptr<Checkpoints>> OpenShared(const Options& options,
                                                                  const std::string& member_name,
                                                                  kafka::Admin& admin);
