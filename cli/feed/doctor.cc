@@ -41,7 +41,7 @@ void AddDoctorCommand(CLI::App& root) {
   AddFlag(command, "--sample", "N", &survey.sample, "Read the last N records of each partition");
   AddFlag(command, "--window", "TIME", &survey.window, "Measure rates for at least this long");
   AddFlag(command, "--config", "FILE", &flags->config,
-          "A gateway's YAML file, for its topic settings only");
+          "A gateway's YAML file, for its topic settings and time_skew only");
   AddFlag(command, "--json", "", &flags->json, "Print one JSON object");
   AddKafkaFlags(command, &survey.kafka);
   command.footer("It joins no group and writes nothing. It exits 1 on a finding.");

@@ -5,8 +5,10 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <span>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -54,6 +56,12 @@ constexpr Rule kUndecodable = {
 constexpr Rule kTimeBackwards = {
     "time_backwards", "Event times go backwards",
     "use one producer per symbol, with enable.idempotence=true, and replay to another topic"};
+constexpr Rule kKafkaTimeBackwards = {
+    "kafka_time_backwards", "Kafka times step back, so replays by time are slow or miss records",
+    "load files merged in time order, or into a topic of their own, and mend producers' clocks"};
+constexpr Rule kCompacted = {
+    "compacted", "Tick topics are compacted, so replays and resumes skip superseded records",
+    "set cleanup.policy=delete on the topic; a gateway's checkpoints keep the latest rows"};
 constexpr Rule kIdleGroup = {"idle_group", "The group is not consuming",
                              "check the name, and start a gateway with this --group"};
 
@@ -75,8 +83,8 @@ class TopicChecks {
   TopicChecks(const TopicSurvey& topic, Diagnosis& diagnosis)
       : topic_(topic), sample_(topic.sample), diagnosis_(diagnosis) {}
 
-  void Run(int brokers) {
-    CheckSize(brokers);
+  void Run(const Survey& survey) {
+    CheckSize(survey.brokers);
     CheckPlacement();
     Report(kNoKey, sample_.no_key);
     Report(kBadKey, sample_.bad_key);
@@ -87,6 +95,11 @@ class TopicChecks {
     CheckSkew();
     Report(kUndecodable, sample_.undecodable);
     Report(kTimeBackwards, sample_.time_backwards);
+    CheckKafkaTimes(survey.time_skew);
+    // Open fields may well be a table of latest values.
+    if (topic_.kind != market::Kind::kFields && absl::StrContains(topic_.cleanup_policy, "compact")) {
+      Report(kCompacted, absl::StrCat("cleanup.policy is ", topic_.cleanup_policy));
+    }
   }
 
  private:
@@ -170,6 +183,26 @@ class TopicChecks {
         Describe(sample_.by_contract)));
   }
 
+  void CheckKafkaTimes(absl::Duration allowed) {
+    std::vector<int32_t> partitions;
+    for (const auto& [partition, step] : sample_.steps_back) {
+      if (absl::Nanoseconds(step.size_ns()) > allowed) partitions.push_back(partition);
+    }
+    if (partitions.empty()) return;
+    const auto describe = [](const Stamp& stamp) {
+      return absl::StrCat(
+          absl::FormatTime("%FT%TZ", absl::FromUnixNanos(stamp.time_ns), absl::UTCTimeZone()),
+          " at offset ", stamp.offset);
+    };
+    const StepBack& step = sample_.steps_back.at(partitions.front());
+    Report(kKafkaTimeBackwards,
+           absl::StrCat("partition ", partitions.front(), " goes back ",
+                        absl::FormatDuration(absl::Nanoseconds(step.size_ns())), ", from ",
+                        describe(step.from), " to ", describe(step.to),
+                        partitions.size() > 1 ? "; also " : "",
+                        Some(std::span(partitions).subspan(1), 10)));
+  }
+
   // A few keys cannot spread evenly, so a topic that has few is allowed more.
   void CheckSkew() {
     const Load load = MeasureLoad(topic_);
@@ -221,11 +254,11 @@ Load MeasureLoad(const TopicSurvey& topic) {
 }
 
 Diagnosis Diagnose(const Survey& survey) {
-  Diagnosis diagnosis;
+  Diagnosis diagnosis{.notes = survey.unchecked};
   if (!survey.missing_topics.empty()) {
     diagnosis.findings.push_back({&kMissingTopics, "", absl::StrJoin(survey.missing_topics, ", ")});
   }
-  for (const TopicSurvey& topic : survey.topics) TopicChecks(topic, diagnosis).Run(survey.brokers);
+  for (const TopicSurvey& topic : survey.topics) TopicChecks(topic, diagnosis).Run(survey);
   if (const auto& group = survey.group; group && group->info.members.empty()) {
     diagnosis.findings.push_back(
         {&kIdleGroup, "",

@@ -54,6 +54,7 @@ Sampler::Sampler(std::string topic, market::TopicSettings settings)
 void Sampler::Add(int32_t partition, const kafka::Record& record) {
   ++sample_.records;
   ++sample_.records_by_partition[partition];
+  AddStamp(partition, {record.offset, record.time_ns});
   padded_.assign(record.value).append(market::kPayloadPadding, ' ');
   const market::Input input{.partition = partition,
                             .offset = record.offset,
@@ -69,6 +70,18 @@ void Sampler::Add(int32_t partition, const kafka::Record& record) {
     Place(partition, record);
   }
   if (!record.tombstone) Decode(input);
+}
+
+void Sampler::AddStamp(int32_t partition, Stamp stamp) {
+  if (stamp.time_ns == 0) return;
+  Stamp& latest = latest_[partition];
+  if (stamp.time_ns >= latest.time_ns) {
+    latest = stamp;
+    return;
+  }
+  const StepBack step{latest, stamp};
+  StepBack& largest = sample_.steps_back[partition];
+  if (step.size_ns() > largest.size_ns()) largest = step;
 }
 
 void Sampler::Place(int32_t partition, const kafka::Record& record) {

@@ -28,6 +28,20 @@ struct Placement {
 // By key, then by partition.
 using Placements = std::map<std::string, std::map<int32_t, Placement>, std::less<>>;
 
+// A record's place in its partition, and its Kafka time.
+struct Stamp {
+  int64_t offset = 0;
+  int64_t time_ns = 0;
+};
+
+// Two records of a partition, of which the second has the earlier time.
+struct StepBack {
+  Stamp from;
+  Stamp to;
+
+  int64_t size_ns() const { return from.time_ns - to.time_ns; }
+};
+
 struct Sample {
   int64_t records = 0;
   std::map<int32_t, int64_t> records_by_partition;
@@ -39,6 +53,7 @@ struct Sample {
   Tally by_contract;  // Option records keyed by their OCC symbol.
   Tally undecodable;
   Tally time_backwards;
+  std::map<int32_t, StepBack> steps_back;  // Each partition's largest.
 };
 
 // Builds one topic's Sample from each partition's records in order. It tracks a bounded number of
@@ -50,6 +65,8 @@ class Sampler {
   Sampler(std::string topic, market::TopicSettings settings);
 
   void Add(int32_t partition, const kafka::Record& record);
+  // For a record of which only the time is known.
+  void AddStamp(int32_t partition, Stamp stamp);
   Sample Take() { return std::move(sample_); }
 
  private:
@@ -63,6 +80,7 @@ class Sampler {
   std::string encoded_;
   // By partition and row.
   absl::flat_hash_map<std::pair<int32_t, std::string>, int64_t> last_event_ns_;
+  absl::flat_hash_map<int32_t, Stamp> latest_;  // By partition.
   Sample sample_;
 };
 

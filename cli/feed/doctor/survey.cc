@@ -5,78 +5,35 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "cli/feed/doctor/ranges.h"
+#include "cli/feed/doctor/time_probes.h"
 #include "kafka/reader.h"
 
 namespace tickgate::cli::doctor {
 namespace {
 
-// The part of one partition that is sampled.
-struct Range {
-  size_t topic = 0;
-  kafka::TopicPartition partition;
-  int64_t next = 0;
-  int64_t end = 0;
-
-  bool done() const { return end >= 0 && next >= end; }
-};
-
-// Hands each range's records to its topic's Sampler. A range's tag is its index.
-class RangeSink final : public kafka::Reader::Sink {
- public:
-  RangeSink(std::vector<Range>& ranges, std::deque<Sampler>& samplers)
-      : ranges_(ranges), samplers_(samplers) {}
-
-  bool OnRecord(uint32_t tag, const kafka::Record& record) override {
-    const Range& range = ranges_[tag];
-    if (record.offset < range.end) samplers_[range.topic].Add(range.partition.partition, record);
-    OnEnd(tag, record.offset + 1);
-    return finished.empty();
+void ReadPolicies(kafka::Admin& admin, Survey& survey) {
+  absl::Status failure;
+  int64_t failures = 0;
+  for (TopicSurvey& topic : survey.topics) {
+    // Once the brokers have not answered, each further topic would wait as long.
+    const absl::StatusOr<std::string> policy =
+        absl::IsUnavailable(failure)
+            ? failure
+            : admin.TopicSetting(topic.info.name, "cleanup.policy", kRequestTimeout);
+    topic.cleanup_policy = policy.value_or("");
+    if (policy.ok()) continue;
+    failure = policy.status();
+    ++failures;
   }
-  void OnEnd(uint32_t tag, int64_t next_offset) override {
-    Range& range = ranges_[tag];
-    if (range.done()) return;
-    range.next = next_offset;
-    last_progress = absl::Now();
-    if (range.done()) finished.push_back(range.partition);
-  }
-  // Retention has taken the range since it was chosen, so there is nothing to sample.
-  void OnOutOfRange(uint32_t tag) override { OnEnd(tag, ranges_[tag].end); }
-  void OnTruncated(uint32_t tag, int64_t /*end_offset*/) override { OnOutOfRange(tag); }
-
-  std::vector<kafka::TopicPartition> finished;
-  absl::Time last_progress = absl::Now();
-
- private:
-  std::vector<Range>& ranges_;
-  std::deque<Sampler>& samplers_;
-};
-
-// Gives up on the ranges that are left when none of them moves any more.
-absl::Status Read(const kafka::ClientConfig& config, std::vector<Range>& ranges,
-                  std::deque<Sampler>& samplers) {
-  const auto reader = kafka::Reader::Create(
-      config, {.client_id = "tickgate-doctor", .fetch_wait = absl::Milliseconds(20)});
-  if (!reader.ok()) return reader.status();
-  std::vector<kafka::Reader::Assignment> assignments;
-  for (uint32_t tag = 0; tag < ranges.size(); ++tag) {
-    const Range& range = ranges[tag];
-    if (range.next < range.end) assignments.push_back({range.partition, {range.next}, tag});
-  }
-  if (absl::Status status = (*reader)->Assign(assignments); !status.ok()) return status;
-  RangeSink sink(ranges, samplers);
-  for (size_t left = assignments.size();
-       left > 0 && absl::Now() < sink.last_progress + kRequestTimeout;) {
-    (*reader)->Poll(absl::Milliseconds(200), sink);
-    if (sink.finished.empty()) continue;
-    left -= sink.finished.size();
-    (*reader)->Unassign(std::exchange(sink.finished, {}));
-  }
-  return absl::OkStatus();
+  if (failures == 0) return;
+  survey.unchecked.push_back(absl::StrCat("compaction was not checked for ",
+                                          Counted(failures, "topic"), ": ", failure.message()));
 }
 
-absl::StatusOr<std::vector<TopicSurvey>> SurveyTopics(const SurveyOptions& options,
-                                                      const Cluster& cluster) {
+absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, Survey& survey) {
   const std::vector<kafka::TopicInfo> infos = options.topics.Of(cluster);
   const std::vector<kafka::TopicPartition> partitions = PartitionsOf(infos);
   const auto begins = cluster.admin->BeginOffsets(partitions, kRequestTimeout);
@@ -85,40 +42,64 @@ absl::StatusOr<std::vector<TopicSurvey>> SurveyTopics(const SurveyOptions& optio
   const auto ends = cluster.admin->EndOffsets(partitions, kRequestTimeout);
   if (!ends.ok()) return ends.status();
 
-  std::vector<TopicSurvey> topics;
+  std::vector<TopicSurvey>& topics = survey.topics;
   std::deque<Sampler> samplers;
-  std::vector<Range> ranges;  // In the order of `partitions`.
+  // These three are in the order of `partitions`.
+  std::vector<size_t> topic_of;
+  std::vector<Range> tails;
+  std::vector<Range> logs;  // Empty where the tail is all of it.
   for (const kafka::TopicInfo& info : infos) {
     const auto set = options.gateway.topic_settings.find(info.name);
-    samplers.emplace_back(info.name, set != options.gateway.topic_settings.end()
-                                         ? set->second
-                                         : market::DefaultSettings(info.name));
+    const market::TopicSettings settings = set != options.gateway.topic_settings.end()
+                                               ? set->second
+                                               : market::DefaultSettings(info.name);
+    samplers.emplace_back(info.name, settings);
     TopicSurvey& topic = topics.emplace_back(info);
+    topic.kind = settings.kind;
     for (int32_t partition = 0; partition < info.partitions; ++partition) {
-      const int64_t begin = (*begins)[ranges.size()];
-      const int64_t end = begin < 0 ? begin : (*ends)[ranges.size()];
+      const int64_t begin = (*begins)[tails.size()];
+      const int64_t end = begin < 0 ? begin : (*ends)[tails.size()];
       const int64_t held = std::max<int64_t>(end - begin, 0);
       topic.held.push_back(held);
-      ranges.push_back(
-          {topics.size() - 1, {info.name, partition}, end - std::min(held, options.sample), end});
+      topic_of.push_back(topics.size() - 1);
+      tails.push_back({{info.name, partition}, end - std::min(held, options.sample), end});
+      logs.push_back({{info.name, partition}, held > options.sample ? begin : end, end});
     }
   }
-  if (absl::Status status = Read(options.kafka, ranges, samplers); !status.ok()) return status;
+
+  const auto reader = kafka::Reader::Create(
+      options.kafka, {.client_id = "tickgate-doctor", .fetch_wait = absl::Milliseconds(20)});
+  if (!reader.ok()) return reader.status();
+  const TimeProbes probes = ProbeTimes(logs, *cluster.admin, **reader);
+  if (!probes.status.ok()) {
+    survey.unchecked.push_back(absl::StrCat("not all older records' times were checked: ",
+                                            probes.status.message()));
+  }
+  for (size_t i = 0; i < tails.size(); ++i) {
+    for (const auto& [offset, time_ns] : probes.times_ns[i]) {
+      if (offset >= tails[i].next) break;
+      samplers[topic_of[i]].AddStamp(partitions[i].partition, {offset, time_ns});
+    }
+  }
+  absl::Status status = ReadRanges(**reader, tails, [&](size_t i, const kafka::Record& record) {
+    samplers[topic_of[i]].Add(partitions[i].partition, record);
+  });
+  if (!status.ok()) return status;
 
   if (!topics.empty()) absl::SleepFor(start + options.window - absl::Now());
   const auto later = cluster.admin->EndOffsets(partitions, kRequestTimeout);
   if (!later.ok()) return later.status();
   const double seconds = absl::ToDoubleSeconds(absl::Now() - start);
-  for (size_t i = 0; i < ranges.size(); ++i) {
-    const Range& range = ranges[i];
-    TopicSurvey& topic = topics[range.topic];
-    if (!range.done()) topic.unread.push_back(range.partition.partition);
-    if (range.end >= 0 && (*later)[i] > range.end) {
-      topic.records_per_second += static_cast<double>((*later)[i] - range.end) / seconds;
+  for (size_t i = 0; i < tails.size(); ++i) {
+    const Range& tail = tails[i];
+    TopicSurvey& topic = topics[topic_of[i]];
+    if (!tail.done()) topic.unread.push_back(tail.partition.partition);
+    if (tail.end >= 0 && (*later)[i] > tail.end) {
+      topic.records_per_second += static_cast<double>((*later)[i] - tail.end) / seconds;
     }
   }
   for (size_t i = 0; i < topics.size(); ++i) topics[i].sample = samplers[i].Take();
-  return topics;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<GroupSurvey> SurveyGroup(const std::string& name, kafka::Admin& admin) {
@@ -154,9 +135,11 @@ absl::StatusOr<GroupSurvey> SurveyGroup(const std::string& name, kafka::Admin& a
 absl::StatusOr<Survey> TakeSurvey(const SurveyOptions& options) {
   const auto cluster = Cluster::Connect(options.kafka);
   if (!cluster.ok()) return cluster.status();
-  auto topics = SurveyTopics(options, *cluster);
-  if (!topics.ok()) return topics.status();
-  Survey survey{cluster->info.brokers, options.topics.MissingFrom(*cluster), *std::move(topics)};
+  Survey survey{.brokers = cluster->info.brokers,
+                .missing_topics = options.topics.MissingFrom(*cluster),
+                .time_skew = options.gateway.time_skew};
+  if (absl::Status status = SurveyTopics(options, *cluster, survey); !status.ok()) return status;
+  ReadPolicies(*cluster->admin, survey);
   if (survey.topics.empty() && survey.missing_topics.empty()) {
     return absl::NotFoundError("no topic at " + options.kafka.brokers + " matches --topics");
   }

@@ -21,6 +21,8 @@ struct TopicSurvey {
   std::vector<int64_t> held;    // The offsets that each partition spans.
   std::vector<int32_t> unread;  // Partitions that could not be asked, or sampled in time.
   Sample sample;
+  market::Kind kind = market::Kind::kFields;
+  std::string cleanup_policy;  // Empty if it could not be read.
 };
 
 struct PartitionLag {
@@ -40,6 +42,8 @@ struct Survey {
   std::vector<std::string> missing_topics;
   std::vector<TopicSurvey> topics;
   std::optional<GroupSurvey> group;
+  absl::Duration time_skew;            // How far a gateway lets Kafka times step back.
+  std::vector<std::string> unchecked;  // What could not be looked into, and why.
 };
 
 struct SurveyOptions {
@@ -48,7 +52,7 @@ struct SurveyOptions {
   std::string group;
   int64_t sample = 1000;                     // The last records of each partition.
   absl::Duration window = absl::Seconds(3);  // Over which rates are measured.
-  gateway::Options gateway;                  // For its ways of reading payloads.
+  gateway::Options gateway;                  // For its ways of reading payloads, and its time_skew.
 };
 
 // Joins no group and writes nothing.
