@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <future>
@@ -24,6 +25,7 @@ namespace {
 
 constexpr const char* kInterceptor = "tickgate";
 constexpr const char* kFetchLimit = "fetch.max.bytes";
+constexpr const char* kFetchWait = "fetch.wait.max.ms";
 constexpr std::chrono::milliseconds kCloseTimeout(700);
 // librdkafka repeats a lasting failure every 30 s, so an older one is over.
 constexpr absl::Duration kCauseLifetime = absl::Seconds(45);
@@ -102,11 +104,13 @@ class Handle::Context {
   explicit Context(void* owner) : owner_(owner) {}
 
   void* owner() const { return owner_; }
+  bool has_sent_fetch() const { return has_sent_fetch_; }
 
   static rd_kafka_resp_err_t Intercept(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/,
                                        void* context, char* /*error*/, size_t /*error_size*/) {
     rd_kafka_interceptor_add_on_thread_start(client, kInterceptor, &OnThreadStart, context);
     rd_kafka_interceptor_add_on_broker_state_change(client, kInterceptor, &OnState, context);
+    rd_kafka_interceptor_add_on_request_sent(client, kInterceptor, &OnRequest, context);
     return rd_kafka_interceptor_add_on_response_received(client, kInterceptor, &OnResponse,
                                                          context);
   }
@@ -167,6 +171,14 @@ class Handle::Context {
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   }
 
+  static rd_kafka_resp_err_t OnRequest(rd_kafka_t* /*client*/, int /*socket*/,
+                                       const char* /*broker_name*/, int32_t /*broker*/,
+                                       int16_t api_key, int16_t /*version*/, int32_t /*request*/,
+                                       size_t /*size*/, void* context) {
+    if (api_key == kFetchKey) static_cast<Context*>(context)->has_sent_fetch_ = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
   // Also called for a request whose connection has failed, after that has been logged.
   static rd_kafka_resp_err_t OnResponse(rd_kafka_t* /*client*/, int /*socket*/,
                                         const char* /*broker_name*/, int32_t broker,
@@ -193,6 +205,7 @@ class Handle::Context {
   }
 
   void* const owner_;
+  std::atomic<bool> has_sent_fetch_ = false;
   mutable Mutex mutex_;
   Cause last_ ABSL_GUARDED_BY(mutex_);
   Cause handshake_ ABSL_GUARDED_BY(mutex_);
@@ -296,20 +309,30 @@ absl::Status Handle::Failure(std::string_view action, const Error& error) const 
 
 Fetched Handle::TakeFetched() { return context_->TakeFetched(); }
 
-int64_t Handle::fetch_limit() const {
-  std::array<char, 32> text{};
-  size_t size = text.size();
-  rd_kafka_conf_get(rd_kafka_conf(client_), kFetchLimit, text.data(), &size);
-  int64_t bytes = 0;
-  return absl::SimpleAtoi(text.data(), &bytes) ? bytes : 0;
+int64_t Handle::fetch_limit() const { return Number(kFetchLimit); }
+
+void Handle::SetFetchLimit(int64_t bytes) { SetNumber(kFetchLimit, bytes); }
+
+void Handle::ExtendFetchWait(absl::Duration wait) {
+  if (ToMillis(wait) > Number(kFetchWait)) SetNumber(kFetchWait, ToMillis(wait));
 }
 
-void Handle::SetFetchLimit(int64_t bytes) {
-  // librdkafka does not promise that a running client's settings can change. But this one is a
-  // plain int that it reads for each request, and a new client would cost a reconnection.
+bool Handle::has_sent_fetch() const { return context_->has_sent_fetch(); }
+
+int64_t Handle::Number(const char* setting) const {
+  std::array<char, 32> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client_), setting, text.data(), &size);
+  int64_t value = 0;
+  return absl::SimpleAtoi(text.data(), &value) ? value : 0;
+}
+
+void Handle::SetNumber(const char* setting, int64_t value) {
+  // librdkafka does not promise that a running client's settings can change. But those of a fetch
+  // are plain ints that it reads for each request, and a new client would cost a reconnection.
   auto* conf = const_cast<rd_kafka_conf_t*>(rd_kafka_conf(client_));  // NOLINT(*-const-cast)
   std::array<char, 128> error{};
-  rd_kafka_conf_set(conf, kFetchLimit, absl::StrCat(bytes).c_str(), error.data(), error.size());
+  rd_kafka_conf_set(conf, setting, absl::StrCat(value).c_str(), error.data(), error.size());
 }
 
 }  // namespace tickgate::kafka

@@ -70,11 +70,17 @@ class Handle {
   // The setting fetch.max.bytes. A change applies from the next request on.
   int64_t fetch_limit() const;
   void SetFetchLimit(int64_t bytes);
+  // Likewise raises fetch.wait.max.ms, and with it a fetch's time-out.
+  void ExtendFetchWait(absl::Duration wait);
+  bool has_sent_fetch() const;
 
  private:
   class Context;
 
   Handle(rd_kafka_t* client, std::unique_ptr<Context> context, std::string brokers);
+
+  int64_t Number(const char* setting) const;
+  void SetNumber(const char* setting, int64_t value);
 
   rd_kafka_t* client_;
   std::unique_ptr<Context> context_;

@@ -146,6 +146,9 @@ class RdReader final : public Reader {
     interrupted_.exchange(false);
   }
 
+  void ExtendFetchWait(absl::Duration wait) override { handle_->ExtendFetchWait(wait); }
+  bool has_sent_fetch() const override { return handle_->has_sent_fetch(); }
+
   void Interrupt() override {
     if (interrupted_.exchange(true)) return;
     const MutexLock lock(queue_mutex_);
@@ -308,6 +311,7 @@ class RdReader final : public Reader {
     } else {  // librdkafka goes on trying.
       LOG_EVERY_N_SEC(WARNING, 10) << "cannot read " << topic.name << "/" << message.partition
                                    << ": " << rd_kafka_message_errstr(&message);
+      if (message.err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) sink.OnDenied(slot.tag);
     }
   }
 

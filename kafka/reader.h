@@ -53,6 +53,8 @@ class Reader {
     // the log has never had the position's epoch. Offsets that are there and hold no committed
     // record do not count as diverging.
     virtual void OnTruncated(uint32_t tag, int64_t end_offset) = 0;
+    // The brokers deny the right to read the topic. The Reader goes on trying.
+    virtual void OnDenied(uint32_t /*tag*/) {}
   };
 
   static absl::StatusOr<std::unique_ptr<Reader>> Create(const ClientConfig& config,
@@ -66,6 +68,10 @@ class Reader {
   virtual void Unassign(std::span<const TopicPartition> partitions) = 0;
   // Waits up to `timeout` for one event, then delivers what else is there without waiting.
   virtual void Poll(absl::Duration timeout, Sink& sink) = 0;
+  // Raises Options::fetch_wait to `wait`, from the next fetch on.
+  virtual void ExtendFetchWait(absl::Duration /*wait*/) {}
+  // False while it is still logging in and finding the leaders.
+  virtual bool has_sent_fetch() const { return true; }
   // Makes the current or the next Poll return. Thread-safe.
   virtual void Interrupt() = 0;
 };
