@@ -79,4 +79,11 @@ absl::Status AddKafkaSettings(const KafkaSources& sources, const Environment& en
   return kafka::Validate(config);
 }
 
+kafka::ClientConfig ForReplays(kafka::ClientConfig config) {
+  for (auto& [name, value] : config.settings) {
+    if (name == "client.id") value += "-replay";
+  }
+  return config;
+}
+
 }  // namespace tickgate::gateway

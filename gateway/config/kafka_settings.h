@@ -28,4 +28,7 @@ absl::Status SetKafkaSetting(std::string_view name, std::string_view value,
 absl::Status AddKafkaSettings(const KafkaSources& sources, const Environment& environment,
                               kafka::ClientConfig& config);
 
+// Adds "-replay" to a client.id that the user has set, as Kafka's quotas go by that id.
+kafka::ClientConfig ForReplays(kafka::ClientConfig config);
+
 }  // namespace tickgate::gateway

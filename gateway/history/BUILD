@@ -11,6 +11,8 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:clock",
+        "//base:mutex",
         "//base:threads",
         "//dispatch/sources",
         "//gateway/ingest",

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/threads.h"
-#include "gateway/history/replay_reader.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -17,6 +17,16 @@ constexpr size_t kMaxSourcesPerTurn = 256;
 constexpr int64_t kTurnNs = 500 * kMillisecond;
 constexpr int64_t kLongestTurnNs = 5 * kSecond;
 constexpr int64_t kKeepFetchedNs = 2 * kSecond;
+// Obstacles lapse with nobody being told.
+constexpr int64_t kLookAgainNs = 250 * kMillisecond;
+
+// Rights and tiering go by topic, so a source that shares a turn brings no topic of its own.
+bool AddsATopic(dispatch::CatchUp& source,
+                const absl::flat_hash_set<const dispatch::Topic*>& topics) {
+  return std::ranges::any_of(source.holes(), [&](const dispatch::Hole& hole) {
+    return !topics.contains(source.positions()[hole.index].partition->topic);
+  });
+}
 
 }  // namespace
 
@@ -50,8 +60,38 @@ void ReplayPool::Add(std::shared_ptr<dispatch::CatchUp> catch_up) {
   changed_.NotifyAll();
 }
 
+ReplayPool::Pace ReplayPool::PaceOf(dispatch::CatchUp& source) const {
+  const int64_t now_ns = MonotonicNs();
+  if (!obstacles_.MayHaveAny(now_ns) || source.holes().empty()) return Pace::kQuick;
+  Pace pace = Pace::kDenied;
+  for (const dispatch::Hole& hole : source.holes()) {
+    const dispatch::StreamPosition& at = source.positions()[hole.index];
+    if (obstacles_.IsDenied(*at.partition, now_ns)) continue;
+    if (obstacles_.IsSlow(*at.partition, at.position.next_offset, now_ns)) return Pace::kSlow;
+    pace = Pace::kQuick;
+  }
+  return pace;
+}
+
+bool ReplayPool::AnyWaits(Pace pace) const {
+  return std::ranges::any_of(waiting_, [&](const auto& one) {
+    mutex_.AssumeHeld();
+    return PaceOf(*one) == pace;
+  });
+}
+
+bool ReplayPool::MayStartSlowTurn() const {
+  if (workers_.size() == 1) return !AnyWaits(Pace::kQuick);
+  const auto is_slow = [](const Worker& any) { return !any.idle && any.pace == Pace::kSlow; };
+  return std::ranges::count_if(workers_, is_slow) < std::ssize(workers_) / 2;
+}
+
 ReplayPool::Waiting::iterator ReplayPool::NextFor(const Worker& worker) {
+  const bool may_be_slow = MayStartSlowTurn();
   return std::ranges::find_if(waiting_, [&](const auto& one) {
+    mutex_.AssumeHeld();
+    const Pace pace = PaceOf(*one);
+    if (pace == Pace::kDenied || (pace == Pace::kSlow && !may_be_slow)) return false;
     const auto keeps = [&](const Worker& any) { return any.idle && any.last_source == one.get(); };
     if (keeps(worker)) return true;
     // Otherwise it goes to the first idle worker, preferring one that keeps nothing, so that few
@@ -64,51 +104,108 @@ ReplayPool::Waiting::iterator ReplayPool::NextFor(const Worker& worker) {
   });
 }
 
-bool ReplayPool::OthersAreWaiting() const {
+void ReplayPool::Gather(const Waiting::iterator& first, Pace pace, dispatch::Replay& replay) {
+  replay.Admit(std::move(*first));
+  waiting_.erase(first);
+  absl::flat_hash_set<const dispatch::Topic*> topics;
+  for (const auto& [partition, range] : replay.ranges()) topics.insert(partition->topic);
+  size_t admitted = 1;
+  std::erase_if(waiting_, [&](const auto& one) {
+    mutex_.AssumeHeld();
+    if (admitted == kMaxSourcesPerTurn || PaceOf(*one) != pace || AddsATopic(*one, topics) ||
+        !replay.Overlaps(*one)) {
+      return false;
+    }
+    replay.Admit(one);
+    ++admitted;
+    return true;
+  });
+}
+
+bool ReplayPool::ShouldYield(Pace pace, int64_t took_ns, bool has_moved, int64_t silent_ns) const {
+  if (stopping_) return true;
+  if (pace == Pace::kSlow) {
+    // Not while a fetch is awaited, for the next turn might have to begin it again.
+    if (silent_ns > HistoryClient::kPatienceNs || (silent_ns == 0 && took_ns > kLongestTurnNs)) {
+      return true;
+    }
+    const MutexLock lock(mutex_);
+    return workers_.size() == 1 && AnyWaits(Pace::kQuick);
+  }
+  if (silent_ns > HistoryClient::kSlowNs || took_ns > kLongestTurnNs) return true;
+  if (took_ns <= kTurnNs || !has_moved) return false;
   const MutexLock lock(mutex_);
-  return !waiting_.empty();
+  return AnyWaits(Pace::kQuick) || (AnyWaits(Pace::kSlow) && MayStartSlowTurn());
+}
+
+absl::Status ReplayPool::TakeTurn(Pace pace, dispatch::Replay& replay, ReplayReader& reader) {
+  const int64_t start_ns = MonotonicNs();
+  dispatch::Partitions skipped;
+  dispatch::Offsets starts;
+  MutexLock lock(mutex_);
+  for (const auto& [partition, range] : replay.ranges()) {
+    if (obstacles_.IsDenied(*partition, start_ns)) skipped.push_back(partition);
+    if (pace == Pace::kSlow) starts[partition] = range.at.next_offset;
+  }
+  lock.Unlock();
+
+  const HistoryClient& client = reader.client();
+  bool was_slow = false;
+  absl::Status status = reader.Read(replay, skipped, [&] {
+    was_slow |= client.silent_ns() > HistoryClient::kSlowNs;
+    return ShouldYield(pace, MonotonicNs() - start_ns, replay.has_moved(), client.silent_ns());
+  });
+
+  const int64_t now_ns = MonotonicNs();
+  const auto offset_of = [&](const auto* one) { return replay.ranges().at(one).at.next_offset; };
+  lock.Lock();
+  for (const auto* partition : reader.denied()) obstacles_.NoteDenied(*partition, now_ns);
+  if (was_slow) {
+    for (const auto* partition : reader.unfinished()) {
+      obstacles_.NoteSlow(*partition, offset_of(partition), now_ns);
+    }
+  } else if (!client.has_been_slow()) {
+    for (const auto& [partition, start] : starts) {
+      if (offset_of(partition) > start) obstacles_.NoteQuick(*partition, start);
+    }
+  }
+  lock.Unlock();
+  if (client.silent_ns() > HistoryClient::kPatienceNs) reader.Rest();  // To fetch afresh.
+  return status;
 }
 
 void ReplayPool::Run(Worker& worker) {
   market::Encoder encoder;
   ReplayReader reader(make_reader_, kPrefetchBytes);
+  int64_t keep_until_ns = 0;
   MutexLock lock(mutex_);
   while (!stopping_) {
     const auto first = NextFor(worker);
     if (first == waiting_.end()) {
-      if (worker.last_source == nullptr) {
-        changed_.Wait(mutex_);
-      } else if (!changed_.WaitUntil(mutex_, MonotonicNs() + kKeepFetchedNs)) {
+      if (worker.last_source != nullptr && MonotonicNs() >= keep_until_ns) {
         worker.last_source = nullptr;
         changed_.NotifyAll();
         lock.Unlock();
         reader.Rest();
         lock.Lock();
+      } else if (worker.last_source != nullptr || !waiting_.empty()) {
+        changed_.WaitUntil(mutex_, MonotonicNs() + kLookAgainNs);
+      } else {
+        changed_.Wait(mutex_);
       }
       continue;
     }
     dispatch::Replay replay(resources_, encoder);
+    const Pace pace = PaceOf(**first);
     worker.idle = false;
+    worker.pace = pace;
     worker.last_source = first->get();
-    replay.Admit(std::move(*first));
-    waiting_.erase(first);
-    size_t admitted = 1;
-    std::erase_if(waiting_, [&](const auto& one) {
-      if (admitted == kMaxSourcesPerTurn || !replay.Overlaps(*one)) return false;
-      replay.Admit(one);
-      ++admitted;
-      return true;
-    });
+    Gather(first, pace, replay);
     changed_.NotifyAll();
     lock.Unlock();
 
-    const int64_t start_ns = MonotonicNs();
-    const absl::Status status = reader.Read(replay, [&] {
-      const int64_t took_ns = MonotonicNs() - start_ns;
-      return stopping_ || took_ns > kLongestTurnNs ||
-             (took_ns > kTurnNs && replay.has_moved() && OthersAreWaiting());
-    });
-    if (!replay.has_moved()) reader.Rest();  // The next turn starts its fetching afresh.
+    const absl::Status status = TakeTurn(pace, replay, reader);
+    keep_until_ns = MonotonicNs() + kKeepFetchedNs;
     LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 10) << "cannot replay: " << status.message();
     lock.Lock();
     worker.idle = true;

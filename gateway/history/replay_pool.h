@@ -7,13 +7,17 @@
 
 #include "base/mutex.h"
 #include "dispatch/sources/catch_up.h"
+#include "dispatch/sources/replay.h"
+#include "gateway/history/obstacles.h"
+#include "gateway/history/replay_reader.h"
 #include "gateway/ingest/topology.h"
 
 namespace tickgate::gateway {
 
 // Feeds the sources whose backlog is only in Kafka. They take turns at a few readers, and share a
 // turn if they need much the same records. A source whose client is not reading holds nothing here.
-// Thread-safe.
+// Turns at which Kafka is slow to answer get at most half of the readers, and a partition that it
+// denies is tried only now and then. Thread-safe.
 class ReplayPool {
  public:
   static constexpr int64_t kPrefetchBytes = int64_t{8} << 20;
@@ -34,8 +38,11 @@ class ReplayPool {
 
  private:
   using Waiting = std::deque<std::shared_ptr<dispatch::CatchUp>>;
+  // What Kafka is expected to do for a source.
+  enum class Pace : uint8_t { kQuick, kSlow, kDenied };
   struct Worker {
     bool idle = true;
+    Pace pace = Pace::kQuick;           // Of its turn.
     const void* last_source = nullptr;  // Its reader has fetched ahead for this one.
     std::thread thread;
   };
@@ -43,7 +50,15 @@ class ReplayPool {
   void Run(Worker& worker);
   // The turn that this worker should start, or the end.
   Waiting::iterator NextFor(const Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool OthersAreWaiting() const;
+  // Moves `first` and those that can share its turn from the queue to the replay.
+  void Gather(const Waiting::iterator& first, Pace pace, dispatch::Replay& replay)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status TakeTurn(Pace pace, dispatch::Replay& replay, ReplayReader& reader);
+  bool ShouldYield(Pace pace, int64_t took_ns, bool has_moved, int64_t silent_ns) const;
+
+  Pace PaceOf(dispatch::CatchUp& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool AnyWaits(Pace pace) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayStartSlowTurn() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const ReaderFactory make_reader_;
   dispatch::Resources& resources_;
@@ -51,7 +66,8 @@ class ReplayPool {
   mutable Mutex mutex_;
   CondVar changed_;
   Waiting waiting_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Worker> workers_;  // Their first two members are under `mutex_`.
+  Obstacles obstacles_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Worker> workers_;  // All but their threads are under `mutex_`.
   std::atomic<bool> stopping_ = false;
 };
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "dispatch/sources/replay.h"
-#include "gateway/ingest/topology.h"
+#include "gateway/history/history_client.h"
 
 namespace tickgate::gateway {
 
@@ -17,13 +16,19 @@ namespace tickgate::gateway {
 class ReplayReader final : private kafka::Reader::Sink {
  public:
   ReplayReader(const ReaderFactory& make_reader, int64_t prefetch_bytes)
-      : make_reader_(make_reader), prefetch_bytes_(prefetch_bytes) {}
+      : client_(make_reader, prefetch_bytes) {}
 
-  // Until the replay is done, or `should_yield` says so.
-  absl::Status Read(dispatch::Replay& replay, absl::FunctionRef<bool()> should_yield);
+  // Until the replay is done but for what is `skipped` or denied, or `should_yield` says so.
+  absl::Status Read(dispatch::Replay& replay, const dispatch::Partitions& skipped,
+                    absl::FunctionRef<bool()> should_yield);
   // Frees what it has fetched ahead.
   void Rest();
   bool holds_partitions() const { return !assigned_.empty(); }
+  const HistoryClient& client() const { return client_; }
+
+  // After a Read: the partitions that it was still reading, and those that the brokers denied it.
+  dispatch::Partitions unfinished() const;
+  const dispatch::Partitions& denied() const { return denied_; }
 
  private:
   struct Assigned {
@@ -35,23 +40,23 @@ class ReplayReader final : private kafka::Reader::Sink {
     dispatch::event::Ended ended;
   };
 
-  absl::Status Follow(const dispatch::Replay& replay);
+  absl::Status Follow(const dispatch::Replay& replay, const dispatch::Partitions& skipped);
   void UnassignIf(absl::FunctionRef<bool(const dispatch::Partition&)> finished);
 
   bool OnRecord(uint32_t tag, const kafka::Record& record) override;
   void OnEnd(uint32_t tag, int64_t next_offset) override;
   void OnOutOfRange(uint32_t tag) override;
   void OnTruncated(uint32_t tag, int64_t end_offset) override;
+  void OnDenied(uint32_t tag) override;
 
-  const ReaderFactory& make_reader_;
-  const int64_t prefetch_bytes_;
-  std::unique_ptr<kafka::Reader> reader_;  // Made when first needed.
+  HistoryClient client_;
   absl::flat_hash_map<const dispatch::Partition*, Assigned> assigned_;
   dispatch::Partitions by_tag_;
 
   dispatch::Replay* replay_ = nullptr;
   bool flush_ = false;
   std::vector<Failure> failures_;
+  dispatch::Partitions denied_;
 };
 
 }  // namespace tickgate::gateway

@@ -1,19 +1,26 @@
-"""Stands between a gateway and one real broker, which it can make slow or old."""
+"""A loopback relay before one broker, which counts requests, and can make it dead, slow or old."""
 
+import contextlib
 import socket
 import struct
 import threading
-from contextlib import suppress
+from collections import Counter
+from typing import BinaryIO
 
-_FETCH, _LIST_OFFSETS, _METADATA, _API_VERSIONS = 1, 2, 3, 18
-_LAST_WITHOUT_TOPIC_IDS = {_FETCH: 12, _METADATA: 9}
-_HOST = b"127.0.0.1"
+from tools.kafka.ports import free_port
+
+FETCH, LIST_OFFSETS, METADATA, FIND_COORDINATOR, API_VERSIONS = 1, 2, 3, 10, 18
+_LAST_WITHOUT_TOPIC_IDS = {FETCH: 12, METADATA: 9}
+# After the correlation id: no tags, no throttling, no error, no session, no topics, no tags.
+_EMPTY_FETCH = bytes(11) + b"\x01\x00"
 
 
-def _frame(link: socket.socket) -> bytes:
-    """Empty at the connection's end."""
-    size = link.recv(4, socket.MSG_WAITALL)
-    return link.recv(int.from_bytes(size), socket.MSG_WAITALL) if len(size) == 4 else b""
+def _frame(stream: BinaryIO) -> bytes:
+    size = int.from_bytes(stream.read(4))
+    body = stream.read(size)
+    if size == 0 or len(body) < size:
+        raise ConnectionError
+    return body
 
 
 def _without_topic_ids(versions: bytes) -> bytes:
@@ -26,19 +33,30 @@ def _without_topic_ids(versions: bytes) -> bytes:
 
 
 class KafkaProxy:
-    """A broker at `address`. As in Kafka, the requests of a connection wait for one another."""
+    """Clients that start at `address` stay with it, as it names itself in place of the broker.
+
+    A fetch that names a topic id in `slow` takes that many seconds, as from tiered storage. With
+    `gives_up`, one whose long poll is shorter comes back empty, as in Kafka 3.6 and 3.7.
+    """
 
     def __init__(self, broker: str, topic_ids: bool = True) -> None:
-        self.held = 0  # Look-ups that have had to wait.
+        host, _, port = broker.rpartition(":")
+        self.slow: dict[bytes, float] = {}
+        self.gives_up = False
+        self.slow_fetches = 0
+        self.held = 0  # Look-ups by time that have had to wait.
         self.metadata_sizes: list[int] = []  # Of the responses.
-        self._broker_port = int(broker.rpartition(":")[2])
+        self.requests: Counter[tuple[str, int]] = Counter()  # By client id and API key.
+        self._target = (host, int(port))
         self._topic_ids = topic_ids
         self._slow_times: list[bytes] = []
         self._released = threading.Event()
-        self._listener = socket.create_server((_HOST.decode(), 0))
-        self._port = self._listener.getsockname()[1]
-        self.address = f"{_HOST.decode()}:{self._port}"
-        threading.Thread(target=self._accept, daemon=True).start()
+        own_port = free_port()
+        self._listener = socket.create_server(("127.0.0.1", own_port))
+        self._names = [host.encode() + struct.pack(">i", p) for p in (int(port), own_port)]
+        self._stopped = threading.Event()
+        self.address = f"127.0.0.1:{own_port}"
+        self.start()
 
     def hold_look_ups(self, seconds: int) -> None:
         """A look-up of this time, since the epoch, gets no answer until `release`."""
@@ -47,35 +65,67 @@ class KafkaProxy:
     def release(self) -> None:
         self._released.set()
 
+    def start(self) -> None:
+        self._stopped.clear()
+        self._listener.listen()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def stop(self) -> None:
+        """Refuses connections as a dead broker's host does, and hangs up at the next request."""
+        self._stopped.set()
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         self.release()
-        self._listener.shutdown(socket.SHUT_RDWR)
+        self.stop()
         self._listener.close()
 
     def _accept(self) -> None:
-        with suppress(OSError):
-            while client := self._listener.accept()[0]:
-                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+        with contextlib.suppress(OSError):
+            while True:
+                near, _ = self._listener.accept()
+                threading.Thread(target=self._relay, args=(near,), daemon=True).start()
 
-    def _serve(self, client: socket.socket) -> None:
-        to = _HOST.decode(), self._broker_port
-        with suppress(OSError), client, socket.create_connection(to) as broker:
-            while request := _frame(client):
-                key = int.from_bytes(request[:2])
-                if key == _LIST_OFFSETS and any(time in request for time in self._slow_times):
+    def _relay(self, near: socket.socket) -> None:
+        """One request at a time, as a broker takes them."""
+        with (
+            near,
+            contextlib.suppress(OSError),
+            socket.create_connection(self._target) as far,
+            near.makefile("rb") as requests,
+            far.makefile("rb") as responses,
+        ):
+            while True:
+                request = _frame(requests)
+                if self._stopped.is_set():
+                    return
+                key, version, _, id_size = struct.unpack_from(">hhih", request)
+                self.requests[request[10 : 10 + id_size].decode(), key] += 1
+                if key == LIST_OFFSETS and any(time in request for time in self._slow_times):
                     self.held += 1
                     self._released.wait()
-                broker.sendall(len(request).to_bytes(4) + request)
-                if not (response := _frame(broker)):
-                    return
-                client.sendall(len(response).to_bytes(4) + self._rewrite(key, response))
+                if key == FETCH and not self._wait(version, request[11 + id_size :]):
+                    response = request[4:8] + _EMPTY_FETCH
+                else:
+                    far.sendall(len(request).to_bytes(4) + request)
+                    response = self._rewrite(key, _frame(responses))
+                near.sendall(len(response).to_bytes(4) + response)
 
     def _rewrite(self, key: int, response: bytes) -> bytes:
-        if key == _API_VERSIONS and not self._topic_ids:
+        if key == API_VERSIONS and not self._topic_ids:
             return _without_topic_ids(response)
-        if key == _METADATA:
+        if key == METADATA:
             self.metadata_sizes.append(len(response))
-        # Wherever the broker names itself, as a leader or a coordinator.
-        return response.replace(
-            _HOST + self._broker_port.to_bytes(4), _HOST + self._port.to_bytes(4)
-        )
+        return response.replace(*self._names) if key in (METADATA, FIND_COORDINATOR) else response
+
+    def _wait(self, version: int, fetch: bytes) -> bool:
+        """Returns whether the fetch gets its records."""
+        seconds = max((s for topic, s in self.slow.copy().items() if topic in fetch), default=0)
+        if seconds == 0:
+            return True
+        self.slow_fetches += 1
+        long_poll = struct.unpack_from(">i", fetch, 0 if version >= 15 else 4)[0] / 1000
+        gives_up = self.gives_up and long_poll < seconds
+        self._stopped.wait(long_poll if gives_up else seconds)
+        return not gives_up
