@@ -10,6 +10,7 @@ cc_library(
     ],
     deps = [
         "//gateway/access:grpc_credentials",
+        "//gateway/config:kafka_settings",
         "//gateway/config:options",
         "//gateway/grpc",
         "//gateway/history",

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "gateway/access/grpc_credentials.h"
+#include "gateway/config/kafka_settings.h"
 #include "gateway/grpc/grpc_peers.h"
 #include "gateway/grpc/grpc_server.h"
 #include "gateway/history/replay_pool.h"
@@ -95,6 +96,9 @@ class RunningGateway final : public Gateway {
   const ReaderFactory make_reader_ = [this](const kafka::Reader::Options& reader) {
     return kafka::Reader::Create(options_.kafka, reader);
   };
+  const ReaderFactory make_replay_reader_ = [this](const kafka::Reader::Options& reader) {
+    return kafka::Reader::Create(ForReplays(options_.kafka), reader);
+  };
   std::unique_ptr<Authenticator> authenticator_;
   std::unique_ptr<kafka::Admin> admin_;
   std::unique_ptr<ClusterWatch> cluster_;
@@ -114,8 +118,9 @@ class RunningGateway final : public Gateway {
 
   mutable dispatch::Lanes lanes_{sizing_.tick_lanes, options_.limits.ring_bytes, resources_};
   Writers writers_{writes_, sizing_.writers};
-  ReplayPool replays_{make_reader_, static_cast<int>(options_.limits.replay_readers), resources_};
-  TimeSampler sampler_{make_reader_};
+  ReplayPool replays_{make_replay_reader_, static_cast<int>(options_.limits.replay_readers),
+                      resources_};
+  TimeSampler sampler_{make_replay_reader_};
   std::unique_ptr<Peers> peers_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Calls> calls_;
