@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -74,6 +75,37 @@ def test_it_samples_the_end_of_each_partition_with_the_topics_settings(feed, tmp
     config = tmp_path / "tickgate.yaml"
     config.write_text(f"topic_settings:\n  {topic}:\n    time_zone: America/New_York\n")
     assert rules(report(feed, "--sample", 2, "--config", config)) == []
+
+
+def test_kafka_times_that_step_back_are_found_far_from_the_end_of_the_log(feed):
+    loaded, ahead, sound = (feed.create(f"{name}.equity.tbbo", 10) for name in "abc")
+    opening = int(time.time()) - 86_400
+    producer = feed.producer({"linger.ms": 20})
+
+    def send(topic, symbol, minutes):
+        for minute in minutes:
+            payload, at = json.dumps(trade(symbol)), int((opening + 60 * minute) * 1000)
+            producer.produce(topic, payload, symbol, timestamp=at)
+
+    day = [n / 10 for n in range(3900)]
+    send(loaded, "AAPL", day)
+    send(loaded, "NVDA", day)  # On the same partition.
+    send(ahead, "AAPL", [*day[:1000], day[1000] + 30, *day[1000:]])
+    send(sound, "AAPL", [minute + 0.9 * (n % 2) for n, minute in enumerate(day)])
+    assert producer.flush(30) == 0
+
+    found = report(feed)
+    assert rules(found) == ["kafka_time_backwards"] * 2
+    evidence = {finding["topic"]: finding["evidence"] for finding in found["findings"]}
+    assert evidence[loaded].startswith("partition 7 goes back 6h")
+    assert re.match(r"partition 7 goes back 30m, from \S+ at offset 1000 to", evidence[ahead])
+
+
+def test_a_compacted_topic_is_a_finding_unless_it_holds_open_fields(feed):
+    topic = feed.create(partitions=10, config={"cleanup.policy": "compact,delete"})
+    feed.create("signals.latest", partitions=10, config={"cleanup.policy": "compact"})
+    (finding,) = report(feed)["findings"]
+    assert (finding["rule"], finding["topic"]) == ("compacted", topic)
 
 
 def test_it_shows_a_group_without_joining_it(feed):

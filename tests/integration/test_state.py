@@ -1,15 +1,19 @@
 """Rows outlive a gateway, in its state folder or in its group's state topic."""
 
 import resource
+import shlex
 import shutil
+import subprocess
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 
-from tests.support import DEADLINE, assert_rows, option, run_tickgate, trade, wait_until
+from tests.ops.programs import lacking
+from tests.support import DEADLINE, assert_rows, binary, option, run_tickgate, trade, wait_until
 
 OFTEN = ("--checkpoint-interval", "200ms")
 
@@ -62,6 +66,11 @@ def wait_until_shared(feed, state_topic, text):
             return [r for r in records if text in (r.value() or b"")]
 
         return wait_until(find, "a checkpoint")[0]
+
+
+def wait_for_more(gateway, counter, more):
+    goal = gateway.metric(counter) + more
+    wait_until(lambda: gateway.metric(counter) >= goal, f"{counter} to reach {goal}")
 
 
 def create_topic(feed, name, config=None):
@@ -158,6 +167,47 @@ def test_a_full_disk_is_reported_once_and_costs_no_row(feed, serve, topic, folde
     assert_rows(rows(gateway.start(), topic), sent)
 
 
+def on_a_small_disk(disk, script):
+    """Makes a script that runs tickgate with a file system of 2 MiB at `disk`, for it alone."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode != 0:
+        lacking("user and mount namespaces")
+    disk.mkdir()
+    inside = 'mount -t tmpfs -o size=2m none "$0" && exec "$@"'
+    command = shlex.join([*unshare, "sh", "-c", inside, str(disk), str(binary().resolve())])
+    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def test_saving_resumes_each_time_that_a_full_disk_has_room_again(
+    feed, serve, topic, folder, tmp_path
+):
+    disk = tmp_path / "disk"
+    gateway = serve("--state-dir", disk / "state", *OFTEN)
+    gateway.stop()
+    shutil.rmtree(disk)
+    gateway.program = on_a_small_disk(disk, tmp_path / "confined")
+    gateway.start()
+    inside = Path(f"/proc/{gateway.pid}/root{disk}")
+
+    sent = []
+    for times, symbol in enumerate(["AAPL", "MSFT"], 1):
+        with pytest.raises(OSError, match="No space left"):
+            (inside / "filler").write_bytes(bytes(4 << 20))
+        sent += send_old(feed, gateway, topic, [(symbol, trade(symbol, padding="x" * 20_000))])
+        wait_for_more(gateway, "tickgate_checkpoint_failures_total", 3)
+        (inside / "filler").unlink()
+        wait_for_more(gateway, "tickgate_checkpoints_total", 1)
+        assert gateway.log.count("is on a full disk") == times
+        assert gateway.log.count("Checkpoints are being saved again") == times
+
+    gateway.pause()
+    shutil.copytree(inside / "state", folder)
+    gateway.kill()
+    assert_rows(rows(serve("--state-dir", folder), topic), sent)
+
+
 def test_a_member_restores_from_the_state_topic_and_leaves_no_folder(
     feed, serve, topic, state_topic, tmp_path
 ):
@@ -220,6 +270,22 @@ def test_a_deleted_state_topic_is_made_and_filled_again(feed, serve, topic, stat
     for symbol in b"AAPL", b"MSFT", b"NVDA":
         wait_until_shared(feed, state_topic, symbol)
 
+    assert_rows(rows(gateway.restart(), topic), sent)
+
+
+def test_a_state_topic_that_cannot_be_created_is_counted_and_made_later(
+    feed, serve, topic, state_topic
+):
+    rival = state_topic.replace(".", "_")
+    create_topic(feed, rival)
+    gateway = serve("--group", feed.name, *OFTEN)
+    # What the alert TickgateCheckpointsFailing asks for, though no record has come.
+    wait_for_more(gateway, "tickgate_checkpoint_failures_total", 2)
+    assert gateway.metric("tickgate_checkpoints_total") == 0
+    sent = old_trades(feed, gateway, topic, "AAPL")
+
+    feed.delete(rival)
+    wait_until(lambda: gateway.metric("tickgate_checkpoints_total"), "a checkpoint")
     assert_rows(rows(gateway.restart(), topic), sent)
 
 

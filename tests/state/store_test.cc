@@ -1,11 +1,14 @@
 #include "state/store.h"
 
 #include <fstream>
+#include <optional>
 #include <random>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "rocksdb/perf_context.h"
 #include "state/bookmark.h"
 #include "state/folder.h"
@@ -192,6 +195,35 @@ TEST_F(StoreTest, AWriteThatDoesNotFitChangesNothing) {
   store.reset();
   EXPECT_EQ(ScanAll(OpenOrDie(folder_.path())->Read(), "prefix-1"),
             (Entries{{"prefix-1a", "kept"}}));
+}
+
+TEST_F(StoreTest, WritesResumeAfterAFailureAndReadsNeverStop) {
+  std::unique_ptr<Store> store = OpenOrDie(folder_.path());
+  Put(*store, {{"prefix-1a", "kept"}});
+  std::optional<Store::View> earlier = store->Read();
+  const auto write = [&](size_t bytes) {
+    Store::Batch batch(*store);
+    batch.Put("prefix-1b", std::string(bytes, 'x'));
+    return store->Write(batch);
+  };
+  const Entries kept = {{"prefix-1a", "kept"}};
+  std::optional<FileSizeLimit> limit(1);
+  EXPECT_FALSE(write(100).ok());
+  EXPECT_FALSE(write(100).ok());
+  EXPECT_EQ(ScanAll(*std::exchange(earlier, std::nullopt), "prefix-1"), kept);
+  EXPECT_FALSE(write(100).ok());
+  EXPECT_FALSE(store->Sync().ok());
+  EXPECT_EQ(store->Get("prefix-1a").value(), "kept");
+  Store::View meanwhile = store->Read();
+
+  limit.reset();
+  for (const absl::Time deadline = absl::Now() + absl::Seconds(30); !write(1).ok();) {
+    ASSERT_LT(absl::Now(), deadline);
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+  EXPECT_EQ(store->Sync(), absl::OkStatus());
+  EXPECT_EQ(ScanAll(std::move(meanwhile), "prefix-1"), kept);
+  EXPECT_EQ(store->Get("prefix-1b").value(), "x");
 }
 
 TEST(FolderTest, TemporaryFoldersGoWithTheirOwnerOrAfterItsCrash) {

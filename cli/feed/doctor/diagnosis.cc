@@ -97,7 +97,8 @@ class TopicChecks {
     Report(kTimeBackwards, sample_.time_backwards);
     CheckKafkaTimes(survey.time_skew);
     // Open fields may well be a table of latest values.
-    if (topic_.kind != market::Kind::kFields && absl::StrContains(topic_.cleanup_policy, "compact")) {
+    if (topic_.kind != market::Kind::kFields &&
+        absl::StrContains(topic_.cleanup_policy, "compact")) {
       Report(kCompacted, absl::StrCat("cleanup.policy is ", topic_.cleanup_policy));
     }
   }

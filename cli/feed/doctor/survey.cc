@@ -72,8 +72,8 @@ absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, 
   if (!reader.ok()) return reader.status();
   const TimeProbes probes = ProbeTimes(logs, *cluster.admin, **reader);
   if (!probes.status.ok()) {
-    survey.unchecked.push_back(absl::StrCat("not all older records' times were checked: ",
-                                            probes.status.message()));
+    survey.unchecked.push_back(
+        absl::StrCat("not all older records' times were checked: ", probes.status.message()));
   }
   for (size_t i = 0; i < tails.size(); ++i) {
     for (const auto& [offset, time_ns] : probes.times_ns[i]) {
