@@ -33,6 +33,7 @@ namespace {
 constexpr absl::Duration kWatchInterval = absl::Milliseconds(250);
 constexpr int64_t kWatchesPerReload = 4;
 constexpr int64_t kWatchesPerPositions = 20;
+constexpr int kLastingGroupFailures = 5;
 constexpr int kLargeJobsNice = 5;
 // So many slow look-ups by time can be under way before a quick one has to wait.
 constexpr int kLookUpThreads = 16;
@@ -273,11 +274,13 @@ absl::Duration RunningGateway::WatchGroup() {
   const absl::StatusOr<kafka::GroupInfo> info = admin_->DescribeGroup(group_, kKafkaTimeout);
   if (absl::IsUnimplemented(info.status())) return absl::Minutes(1);
   group_failures_ = info.ok() ? 0 : group_failures_ + 1;
-  LOG_IF(WARNING, group_failures_ == 5 && cluster_->health().ok()) << info.status().message();
+  LOG_IF(WARNING, group_failures_ == kLastingGroupFailures && cluster_->health().ok())
+      << info.status().message();
   if (info.ok() && directory_.Update(*info)) {
     peers_->KeepOnly(directory_.addresses());
     calls_->PlanAll();
   }
+  if (group_failures_ >= kLastingGroupFailures) return role_.settled_pause;
   return directory_.settled() ? role_.settled_pause : role_.unsettled_pause;
 }
 

@@ -276,7 +276,7 @@ class RdAdmin final : public Admin {
   }
 
   // librdkafka goes on asking a group's former coordinator for as long as that broker is up. So
-  // these questions have a client of their own, which a failure replaces.
+  // these questions have a client of their own, which any failure but a denial replaces.
   template <typename Answer>
   Answer AskCoordinator(Answer (RdAdmin::*ask)(const std::string&, absl::Duration),
                         const std::string& group, absl::Duration timeout) {
@@ -290,7 +290,7 @@ class RdAdmin final : public Admin {
     }
     Answer answer =
         Retry(timeout, [&](absl::Duration left) { return (*client.*ask)(group, left); });
-    if (answer.ok()) {
+    if (answer.ok() || absl::IsPermissionDenied(answer.status())) {
       const MutexLock keep(mutex_);
       for_groups_.swap(client);
     }
