@@ -64,6 +64,8 @@ cc_library(
     srcs = [
         "admin.cc",
         "api_keys.h",
+        "connect_pacer.cc",
+        "connect_pacer.h",
         "embedded_broker.cc",
         "fetch_sizer.cc",
         "group_member.cc",
@@ -91,6 +93,7 @@ cc_library(
         ":no_leader_hints",
         ":record",
         ":topic_id",
+        "//base:clock",
         "//base:mutex",
         "@conda//:absl",
         "@conda//:rdkafka",

@@ -1,5 +1,6 @@
 #include "kafka/handle.h"
 
+#include <sys/socket.h>
 #include <syslog.h>
 
 #include <algorithm>
@@ -19,6 +20,7 @@
 #include "absl/time/clock.h"
 #include "base/mutex.h"
 #include "kafka/api_keys.h"
+#include "kafka/connect_pacer.h"
 
 namespace tickgate::kafka {
 namespace {
@@ -105,6 +107,7 @@ class Handle::Context {
 
   void* owner() const { return owner_; }
   bool has_sent_fetch() const { return has_sent_fetch_; }
+  void OnClosing() { pacer_.Stop(); }
 
   static rd_kafka_resp_err_t Intercept(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/,
                                        void* context, char* /*error*/, size_t /*error_size*/) {
@@ -113,6 +116,12 @@ class Handle::Context {
     rd_kafka_interceptor_add_on_request_sent(client, kInterceptor, &OnRequest, context);
     return rd_kafka_interceptor_add_on_response_received(client, kInterceptor, &OnResponse,
                                                          context);
+  }
+
+  // The one callback before a connection in which librdkafka holds no lock.
+  static int OpenSocket(int domain, int type, int protocol, void* context) {
+    static_cast<Context*>(context)->pacer_.BeforeAttempt();
+    return socket(domain, type | SOCK_CLOEXEC, protocol);
   }
 
   static void Log(const rd_kafka_t* client, int level, const char* facility, const char* text) {
@@ -168,6 +177,7 @@ class Handle::Context {
                                      const char* /*protocol*/, const char* /*host*/, int /*port*/,
                                      const char* state, void* /*context*/) {
     in_handshake = std::ranges::count(kHandshakeStates, state) > 0;
+    if (std::string_view(state) == "UP") ConnectPacer::OnConnected();
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   }
 
@@ -205,6 +215,7 @@ class Handle::Context {
   }
 
   void* const owner_;
+  ConnectPacer pacer_;
   std::atomic<bool> has_sent_fetch_ = false;
   mutable Mutex mutex_;
   Cause last_ ABSL_GUARDED_BY(mutex_);
@@ -253,6 +264,7 @@ absl::StatusOr<std::unique_ptr<Handle>> Handle::Open(rd_kafka_type_t type,
   auto context = std::make_unique<Context>(callbacks.owner);
   rd_kafka_conf_set_opaque(conf.get(), context.get());
   rd_kafka_conf_set_log_cb(conf.get(), &Context::Log);
+  rd_kafka_conf_set_socket_cb(conf.get(), &Context::OpenSocket);
   rd_kafka_conf_interceptor_add_on_new(conf.get(), kInterceptor, &Context::Intercept,
                                        context.get());
   if (callbacks.on_delivery != nullptr) {
@@ -275,6 +287,7 @@ Handle::Handle(rd_kafka_t* client, std::unique_ptr<Context> context, std::string
     : client_(client), context_(std::move(context)), brokers_(std::move(brokers)) {}
 
 Handle::~Handle() {
+  context_->OnClosing();
   // Destroying waits for a name look-up under way, and for commits that no broker will take.
   std::packaged_task<void()> destroy([client = client_, context = std::move(context_)] {
     rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
