@@ -3,13 +3,15 @@
 import json
 import re
 import time
+from contextlib import closing
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from kafka import KafkaProducer
-from tests.support import run_tickgate, trade, wait_until
+from tests.support import Feed, run_tickgate, trade, wait_until
+from tools.kafka.acls import Acls
 
 SYMBOLS = ["AAPL", "MSFT", "SPY", "NVDA", "TSLA", "QQQ"]
 
@@ -106,6 +108,20 @@ def test_a_compacted_topic_is_a_finding_unless_it_holds_open_fields(feed):
     feed.create("signals.latest", partitions=10, config={"cleanup.policy": "compact"})
     (finding,) = report(feed)["findings"]
     assert (finding["rule"], finding["topic"]) == ("compacted", topic)
+
+
+def test_a_policy_that_may_not_be_read_is_only_a_note(sasl_kafka):
+    login = [
+        w for pair in sasl_kafka.sasl.client_settings().items() for w in ("-X", "=".join(pair))
+    ]
+    with closing(Feed(sasl_kafka.address)) as feed:
+        topic = feed.create(partitions=10, config={"cleanup.policy": "compact"})
+        Acls(sasl_kafka).deny(topic, "DESCRIBE_CONFIGS")
+        feed.brokers = sasl_kafka.sasl_address
+        found = report(feed, *login)
+    assert rules(found) == []
+    (note,) = found["notes"]
+    assert note.startswith("compaction was not checked for 1 topic")
 
 
 def test_it_shows_a_group_without_joining_it(feed):
