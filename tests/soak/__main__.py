@@ -16,7 +16,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=float, default=20, help="default: %(default)s")
-    length.add_argument("--short", action="store_true", help="each kind of fault once")
+    length.add_argument("--short", action="store_true", help="each of the quick faults once")
     length.add_argument(
         "--memory",
         nargs="*",
@@ -25,6 +25,12 @@ def main() -> int:
     )
     length.add_argument(
         "--upgrade", action="store_true", help="go from the last release to this tree, and back"
+    )
+    parser.add_argument(
+        "--faults", nargs="+", choices=faults.STEPS, metavar="NAME", help="only these: %(choices)s"
+    )
+    parser.add_argument(
+        "--max-lag", type=float, default=2, help="the members', in seconds; default: %(default)s"
     )
     parser.add_argument("--rate", type=int, default=1000, help="records/s; default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="of the faults")
@@ -47,7 +53,9 @@ def main() -> int:
             passed = upgrade.run(directory, args.rate, args.seed, args.gateway_flags)
         else:
             minutes = 0 if args.short else args.minutes
-            passed = faults.run(directory, minutes, args.rate, args.seed, args.gateway_flags)
+            steps = args.faults or (faults.SHORT_STEPS if args.short else list(faults.STEPS))
+            plan = faults.Plan(args.rate, args.seed, args.gateway_flags, steps, args.max_lag)
+            passed = faults.run(directory, minutes, plan)
     finally:
         for data in directory.glob("broker-*/data"):
             shutil.rmtree(data)

@@ -5,7 +5,9 @@ import threading
 import time
 import warnings
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import grpc
@@ -13,11 +15,13 @@ import tickgate
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
+from tests.soak.liveness import Liveness
 from tests.soak.progress import Progress
-from tests.support import Record
 
 # A gateway sends a heartbeat every second.
 _SILENCE_SECONDS = 3
+_BROKEN = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED
+_DENIED = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.PERMISSION_DENIED
 
 
 class Client(threading.Thread):
@@ -26,17 +30,18 @@ class Client(threading.Thread):
     ) -> None:
         super().__init__(name=name, daemon=True)
         self.addresses, self.topic, self.symbols = addresses, topic, symbols
+        self.conflates = False  # Then only the last trade of each symbol is owed to it.
+        self.pace = 0.0  # The seconds that it spends on each update.
+        self.may_be_denied = False  # While set, it asks again when it is refused the topic.
+        self.liveness: Liveness | None = None
         self.subscribed = threading.Event()
         self.failure: Exception | None = None
-        self.gaps = 0
-        self.serials = array("q")
+        self.updates = self.gaps = 0
+        # By partition.
+        self.offsets: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        self.serials: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self.progress = Progress()
-        self._partitions, self._offsets = array("i"), array("q")
         self._stopping = threading.Event()
-
-    def received(self) -> Iterator[Record]:
-        for partition, offset in zip(self._partitions, self._offsets, strict=False):
-            yield Record(self.topic, partition, offset, None)
 
     def run(self) -> None:
         try:
@@ -54,29 +59,36 @@ class Client(threading.Thread):
 
     def note(self, partition: int, offset: int, size: float) -> None:
         self.progress.note(partition, int(size))
-        self._partitions.append(partition)
-        self._offsets.append(offset)
-        self.serials.append(int(size))
+        self.offsets[partition].append(offset)
+        self.serials[partition].append(int(size))
+        self.updates += 1
 
 
 class PlainClient(Client):
     """Generated stubs alone. On an error or on silence it tries the next gateway."""
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Any, conflate: float = 0) -> None:
         super().__init__(*args)
+        self.conflate, self.conflates = conflate, conflate > 0
         self.reading = threading.Event()  # Clear it to make the client stall.
         self.reading.set()
+        self.told: Counter[str] = Counter()  # Kinds of notice, and codes that refused the topic.
 
     def _read(self) -> None:
         request = pb.SubscribeRequest(topics=[self.topic], symbols=self.symbols)
         request.client_name = self.name
+        if self.conflates:
+            request.conflate_interval.FromTimedelta(timedelta(seconds=self.conflate))
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.http2.bdp_probe", 0)]
         for address in itertools.cycle(self.addresses):
             try:
                 with grpc.insecure_channel(address, options) as channel:
                     self._follow(MarketDataStub(channel).Subscribe(request), request)
             except grpc.RpcError as error:
-                if error.code() not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+                if self.may_be_denied and error.code() in _DENIED:
+                    self.told[error.code().name] += 1
+                    time.sleep(0.25)
+                elif error.code() not in _BROKEN:
                     raise
             if self._stopping.wait(0.05):
                 return
@@ -93,9 +105,16 @@ class PlainClient(Client):
         threading.Thread(target=watch, daemon=True).start()
         for response in call:
             heard = time.monotonic()
+            if self.liveness is not None:
+                self.liveness.check(response)
             for update in response.updates:
                 self.note(update.partition, update.offset, update.tbbo.size)
-            self.gaps += sum(notice.kind == pb.NOTICE_KIND_GAP for notice in response.notices)
+                if pace := self.pace:
+                    time.sleep(pace)
+                    heard = time.monotonic()
+            for notice in response.notices:
+                self.gaps += notice.kind == pb.NOTICE_KIND_GAP
+                self.told[pb.NoticeKind.Name(notice.kind).removeprefix("NOTICE_KIND_")] += 1
             request.resume.MergeFrom(response.cursor)
             self.subscribed.set()
             while not (self.reading.wait(0.25) or self._stopping.is_set()):
@@ -104,6 +123,10 @@ class PlainClient(Client):
 
 class PackageClient(Client):
     """The tickgate package, which reconnects by itself."""
+
+    def __init__(self, *args: Any, on_slow: str = "catch_up") -> None:
+        super().__init__(*args)
+        self._on_slow, self.conflates = on_slow, on_slow == "conflate"
 
     def stop(self) -> None:
         self._stopping.set()
@@ -115,10 +138,27 @@ class PackageClient(Client):
         # Outages are the point here. A gap is an exception, not a warning.
         for expected in tickgate.StaleWarning, tickgate.UnknownSymbolWarning:
             warnings.simplefilter("ignore", expected)
-        with (
-            tickgate.connect(list(self.addresses)) as gateways,
-            gateways.subscribe(self.topic, list(self.symbols)) as self._stream,
-        ):
+        cursor = None
+        with tickgate.connect(list(self.addresses), name=self.name) as gateways:
+            while not self._stopping.wait(0.25 if cursor else 0):
+                self._stream = gateways.subscribe(
+                    self.topic, list(self.symbols), resume=cursor, on_slow=self._on_slow, wait=False
+                )
+                try:
+                    return self._follow()
+                except (
+                    tickgate.NotFoundError,
+                    tickgate.PermissionDeniedError,
+                    tickgate.UnavailableError,
+                ):
+                    if not self.may_be_denied:
+                        raise
+                    cursor = self._stream.cursor
+
+    def _follow(self) -> None:
+        with self._stream:
             self.subscribed.set()
             for update in self._stream:
                 self.note(update.partition, update.offset, update.tbbo.size)
+                if pace := self.pace:
+                    time.sleep(pace)

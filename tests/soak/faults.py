@@ -1,29 +1,60 @@
 """A group of gateways on three brokers, broken in one way after another."""
 
+import json
 import random
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 from confluent_kafka import ElectionType
 
 from tests.soak.clients import Client, PackageClient, PlainClient
+from tests.soak.footprint import ProbedGateway, Sampler, describe
 from tests.soak.link import Link
+from tests.soak.liveness import Liveness
 from tests.soak.load import CHAIN_PARTITIONS, SYMBOLS, TRADE_PARTITIONS, Chain, Trades
 from tests.soak.report import Outcome, Report
-from tests.support import DEADLINE, Feed, Gateway, wait_until
+from tests.support import DEADLINE, Authority, Feed, Gateway, wait_until
 from tests.support.group import settle
 from tests.support.tally import place
-from tools.kafka import Cluster, free_port
+from tools.kafka import Cluster, Sasl, free_port
+from tools.kafka.acls import Acls
+
+G = TypeVar("G", bound=Gateway)
 
 _SESSION_SECONDS = 4
 _MOST_MEMBERS = 4
 _RECOVERY_SECONDS = 2 * DEADLINE
+_CONFLATE_SECONDS = 0.5
+# How late a slow reader that asked for conflation may be.
+_SLOW_READER_SECONDS = 10
+# Within and beyond --time-skew, either way. Kafka refuses a record that is an hour ahead.
+_SKEWS = (-86_400, -300, -30, 30, 300, 1800)
+_TROUBLE = "BEHIND", "SOURCE_DOWN", "NOT_FOUND", "PERMISSION_DENIED"
+# The faults of a step leave as many members as they find.
+STEPS = {
+    "stop_member": ("add_member", "stop_member"),
+    "kill_member": ("kill_member", "add_member"),
+    **{
+        name: (name,)
+        for name in (
+            *("pause_member", "kill_broker", "pause_broker", "cut_links", "stall_client"),
+            *("wrong_clock", "open_transaction", "change_acl", "slow_reader"),
+        )
+    },
+}
+# Without those that must last a while to show anything. A wrong clock cuts the links too.
+SHORT_STEPS = [
+    name
+    for name in STEPS
+    if name not in ("cut_links", "open_transaction", "change_acl", "slow_reader")
+]
 _BROKER_SETTINGS = {
     "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,
@@ -38,25 +69,36 @@ _GATEWAY_FLAGS = (
 )
 
 
+# It may return a remark for the report.
+Fault = Callable[[], str | None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    rate: int
+    seed: int
+    flags: Sequence[str]  # For every member.
+    steps: Collection[str] = ()
+    max_lag: float | None = None  # None where a member may be too old to announce its lag.
+
+
 class Soak:
     """The first member is never restarted, so that its memory shows any leak."""
 
     _BROKERS = 3
 
-    def __init__(
-        self, stack: ExitStack, directory: Path, rate: int, seed: int, flags: Sequence[str]
-    ) -> None:
-        self._directory, self._flags = directory, flags
-        self._chance = random.Random(seed)
-        self._cluster = stack.enter_context(
-            Cluster(directory, size=self._BROKERS, settings=_BROKER_SETTINGS)
-        )
+    def __init__(self, stack: ExitStack, directory: Path, plan: Plan) -> None:
+        self._directory, self._plan = directory, plan
+        self._chance = random.Random(plan.seed)
+        self._problems: list[str] = []  # Of the current fault.
+        self._cluster = stack.enter_context(self._new_cluster())
         self.feed = Feed(self._cluster.address)
-        self.trades, self.chain = Trades(self.feed, rate), Chain(self.feed)
+        self.trades, self.chain = Trades(self.feed, plan.rate), Chain(self.feed)
         self._partitions = TRADE_PARTITIONS + CHAIN_PARTITIONS
 
         ports = [free_port() for _ in range(_MOST_MEMBERS)]
-        self._gateways = [self._gateway(port) for port in ports]
+        self.first = self._gateway(ports[0], ProbedGateway)
+        self._gateways = [self.first, *(self._gateway(port, Gateway) for port in ports[1:])]
         self._links = [Link(port) for port in ports]
         for gateway, link in zip(self._gateways, self._links, strict=True):
             stack.callback(gateway.kill)
@@ -68,6 +110,8 @@ class Soak:
         self._stalling = PlainClient("stalling", via[:1], self.trades.topic, SYMBOLS)
         self._prompt = self._prompt_clients(via)
         self.clients = [*self._prompt, self._stalling]
+        if plan.max_lag is not None:
+            self._watch_lateness(via, plan.max_lag)
         for client in self.clients:
             client.start()
             stack.callback(client.stop)
@@ -80,23 +124,27 @@ class Soak:
     def members(self) -> list[Gateway]:
         return [gateway for gateway in self._gateways if gateway.process is not None]
 
-    def faults(self) -> Iterator[Callable[[], None]]:
-        """Every kind once, in random order. It leaves as many members as it finds."""
-        add = self.add_member
-        steps = [
-            *([add, self.stop_member], [self.kill_member, add], [self.pause_member]),
-            *([self.kill_broker], [self.pause_broker], [self.cut_links], [self.stall_client]),
-        ]
-        for step in self._chance.sample(steps, len(steps)):
-            yield from step
+    def faults(self) -> Iterator[Fault]:
+        """Each step of the plan once, in random order."""
+        for step in self._chance.sample(list(self._plan.steps), len(self._plan.steps)):
+            yield from (getattr(self, name) for name in STEPS[step])
 
-    def survive(self, fault: Callable[[], None]) -> Outcome:
+    def survive(self, fault: Fault) -> Outcome:
         self.chain.requote(self._chance)
         for watched in self.trades, *self._prompt:
             watched.progress.longest_pause = 0
-        fault()
+        judges = [client.liveness for client in self.clients if client.liveness is not None]
+        late = sum(judge.late for judge in judges)
+        for judge in judges:
+            judge.oldest = 0
+        self._problems = []
+        remark = fault()
         self._settle(self.members)
         self._catch_up()
+        for client in self.clients:
+            client.may_be_denied = False
+        if late := sum(judge.late for judge in judges) - late:
+            self._problems.append(f"{late:,} late updates were called live")
         slowest = max(self._prompt, key=lambda client: client.progress.longest_pause)
         return Outcome(
             fault=fault.__name__.replace("_", " "),
@@ -105,6 +153,9 @@ class Soak:
             kafka_pause=self.trades.progress.longest_pause,
             snapshot_whole=self._snapshot_is_whole(self._chance.choice(self.members)),
             rss=[member.rss() for member in self.members],
+            oldest_live=max((judge.oldest for judge in judges), default=0),
+            remark=remark or "",
+            problems=self._problems,
         )
 
     def finish(self) -> None:
@@ -180,15 +231,102 @@ class Soak:
         wait_until(lambda: first.status().totals.overflows > overflows, "an overflow")
         self._stalling.reading.set()
 
-    # ---- Their aftermath ----
+    def wrong_clock(self) -> str:
+        """Clients resume meanwhile, so that such records are read from the past too."""
+        self.trades.skew = skew = self._chance.choice(_SKEWS)
+        self._catch_up()
+        self.cut_links()
+        self.trades.skew = 0
+        return f"{skew:+} s"
 
-    def _gateway(self, port: int) -> Gateway:
+    def open_transaction(self) -> str:
+        commit = self._chance.random() < 0.5
+        with self.trades.held_back(self._chance.randrange(TRADE_PARTITIONS), commit):
+            told = self._hold_up()
+        return f"{'committed' if commit else 'aborted'}; {told}"
+
+    def change_acl(self) -> str:
+        right = self._chance.choice(["READ", "ALL"])
+        for client in self.clients:
+            client.may_be_denied = True
+        acls = Acls(self._cluster)
+        acls.deny(self.trades.topic, right)
+        told = self._hold_up()
+        acls.grant(self.trades.topic)
+        return f"{right} denied; {told}"
+
+    def slow_reader(self) -> str:
+        """Two clients read at a fifth of the rate: one catches up, and one asked for conflation."""
+        latest = 0.0
+        with self._slowed(self._stalling, self._yielding):
+            for _ in range(2 * _SLOW_READER_SECONDS * 10):
+                time.sleep(0.1)
+                stored_at = self.trades.stored_at[self._yielding.progress.slowest()]
+                latest = max(latest, time.time() - stored_at)
+        remark = f"the reader that conflates was {latest:.1f} s late"
+        if latest > _SLOW_READER_SECONDS:
+            self._problems.append(remark)
+        return remark
+
+    @contextmanager
+    def _slowed(self, *clients: Client) -> Iterator[None]:
+        for client in clients:
+            client.pace = 5 / self.trades.rate
+        yield
+        for client in clients:
+            client.pace = 0
+
+    def _hold_up(self) -> str:
+        """Lets records that the gateways cannot read grow late. Clients must be told meanwhile."""
+        client = self._prompt[0]
+        assert isinstance(client, PlainClient) and self._plan.max_lag is not None
+        before = {word: client.told[word] for word in _TROUBLE}
+        time.sleep(self._plan.max_lag + self._chance.uniform(6, 9))
+        told = [word for word in _TROUBLE if client.told[word] > before[word]]
+        if not told:
+            self._problems.append("a stream stood still, and was not told")
+        return f"told {', '.join(told) or 'nothing'}"
+
+    # ---- Setting up, and the faults' aftermath ----
+
+    def _new_cluster(self) -> Cluster:
+        """ACLs need a principal, so for them the gateways log in, with SCRAM over TLS."""
+        sasl = None
+        if "change_acl" in self._plan.steps:
+            identity = Authority(self._directory).issue("kafka")
+            sasl = Sasl(identity.cert, identity.key, identity.ca)
+        return Cluster(
+            self._directory,
+            size=self._BROKERS,
+            sasl=sasl,
+            authorizer=sasl is not None,
+            settings=_BROKER_SETTINGS,
+        )
+
+    def _watch_lateness(self, via: list[str], max_lag: float) -> None:
+        """Adds clients that conflate, and judges the phases that plain clients are given."""
+        trades, topic = self.trades, self.trades.topic
+        self._yielding = PackageClient("yielding", via, topic, SYMBOLS, on_slow="conflate")
+        ticking = PlainClient("conflated", via[::-1], topic, SYMBOLS, conflate=_CONFLATE_SECONDS)
+        self.clients += self._yielding, ticking
+        for client in self.clients:
+            if isinstance(client, PlainClient):
+                allowed = max_lag + client.conflate
+                client.liveness = Liveness(trades.written_at, trades.stored_at, allowed)
+
+    def _gateway(self, port: int, kind: type[G]) -> G:
+        brokers, flags = self._cluster.address, list(self._plan.flags)
+        if sasl := self._cluster.sasl:
+            config = self._directory / "gateway.yaml"
+            config.write_text(json.dumps({"kafka": sasl.client_settings()}))
+            brokers, flags = self._cluster.sasl_address, ["--config", str(config), *flags]
+        if self._plan.max_lag is not None:
+            flags = ["--max-lag", f"{self._plan.max_lag:g}s", *flags]
         args = [
-            *("serve", "--brokers", self.feed.brokers, "--group", self.feed.name, *_GATEWAY_FLAGS),
-            *self._flags,
+            *("serve", "--brokers", brokers, "--group", self.feed.name, *_GATEWAY_FLAGS, *flags),
             *("--listen", f"127.0.0.1:{port}", "--state-dir", self._directory / f"state-{port}"),
         ]
-        gateway = Gateway(args, self._directory / f"gateway-{port}.log")
+        gateway = kind(args, self._directory / f"gateway-{port}.log")
         gateway.http_address = f"127.0.0.1:{free_port()}"
         return gateway
 
@@ -236,9 +374,12 @@ class Soak:
 
     def _has_all(self, client: Client) -> bool:
         written = self.trades.written
+        if client.conflates:
+            newest = {n for serials in client.serials.values() for n in serials[-len(SYMBOLS) :]}
+            return newest.issuperset(range(written - len(SYMBOLS), written))
         rounds, rest = divmod(written, len(SYMBOLS))
         due = rounds * len(client.symbols) + len(set(SYMBOLS[:rest]) & set(client.symbols))
-        return len(client.serials) >= due
+        return client.updates >= due
 
     def _snapshot_is_whole(self, member: Gateway) -> bool:
         def answer() -> object:
@@ -249,18 +390,26 @@ class Soak:
         return sorted(map(place, rows)) == sorted(map(place, self.chain.latest.values()))
 
 
-def run(directory: Path, minutes: float, rate: int, seed: int, flags: Sequence[str]) -> bool:
-    """Goes through every fault once, and again until the time is up."""
-    print(f"Starting three brokers and three gateways; {rate} records/s, seed {seed}.", flush=True)
+def run(directory: Path, minutes: float, plan: Plan) -> bool:
+    """Goes through every step once, and again until the time is up."""
+    print(
+        f"Starting three brokers and three gateways; {plan.rate} records/s, "
+        f"--max-lag {plan.max_lag:g}s, seed {plan.seed}.",
+        flush=True,
+    )
     with ExitStack() as stack:
-        soak = Soak(stack, directory, rate, seed, flags)
+        soak = Soak(stack, directory, plan)
         kind = "real" if soak.chain.real else "invented"
         print(f"Snapshots are of the {kind} SPXW chain: {len(soak.chain.latest):,} contracts.")
-        report = Report()
-        while not report.outcomes or report.seconds < minutes * 60:
-            for fault in soak.faults():
-                report.add(soak.survive(fault))
+        report, sampler = Report(), Sampler(soak.first)
+        sampler.start()
+        try:
+            while not report.outcomes or report.seconds < minutes * 60:
+                for fault in soak.faults():
+                    report.add(soak.survive(fault))
+        finally:  # A run that is cut short still has these to show.
+            sampler.stop()
+            report.summarise_faults()
+            print(f"\n{describe(sampler.samples, report.seconds)}", flush=True)
         soak.finish()
-        passed = report.conclude(soak.feed.read(soak.trades.topic, TRADE_PARTITIONS), soak.clients)
-        report.summarise_faults()
-        return passed
+        return report.conclude(soak.feed.read(soak.trades.topic, TRADE_PARTITIONS), soak.clients)

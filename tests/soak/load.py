@@ -2,9 +2,13 @@
 
 import gzip
 import json
+import math
 import random
 import threading
 import time
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -32,6 +36,10 @@ class Trades(threading.Thread):
         self.topic = feed.create("equity.tbbo", TRADE_PARTITIONS)
         self.written = 0
         self.progress = Progress()  # Of what Kafka has acknowledged.
+        self.skew = 0.0  # Seconds by which the clock that stamps the records is ahead.
+        # By serial number, on the true clock: when each was written, and acknowledged.
+        self.written_at, self.stored_at = array("d"), array("d")
+        self._feed = feed
         self._producer = feed.producer({**_SURE, "linger.ms": 20})
         self.rate = rate
         self._stopping = threading.Event()
@@ -44,7 +52,12 @@ class Trades(threading.Thread):
                 symbol = SYMBOLS[self.written % len(SYMBOLS)]
                 payload = json.dumps(trade(symbol, size=self.written))
                 stored = partial(self._on_stored, self.written)
-                self._producer.produce(self.topic, payload, symbol, on_delivery=stored)
+                self.stored_at.append(math.inf)
+                self.written_at.append(now := time.time())
+                stamp = round((now + self.skew) * 1000)
+                self._producer.produce(
+                    self.topic, payload, symbol, on_delivery=stored, timestamp=stamp
+                )
                 self.written += 1
             self._producer.poll(0)
 
@@ -54,8 +67,22 @@ class Trades(threading.Thread):
             self.join()
             self._producer.flush(DEADLINE)
 
+    @contextmanager
+    def held_back(self, partition: int, commit: bool) -> Iterator[None]:
+        """Keeps a transaction open on a partition. Its one record is owed to no client."""
+        producer = self._feed.producer({"transactional.id": self._feed.name})
+        producer.init_transactions(DEADLINE)
+        producer.begin_transaction()
+        key = "UNWANTED" if commit else SYMBOLS[0]
+        self._feed.send(
+            self.topic, key, trade(key, size=-1), partition=partition, producer=producer
+        )
+        yield
+        (producer.commit_transaction if commit else producer.abort_transaction)(DEADLINE)
+
     def _on_stored(self, serial: int, error: object, message: Any) -> None:
         if error is None:
+            self.stored_at[serial] = time.time()
             self.progress.note(message.partition(), serial)
 
 

@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import grpc
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
-from tests.support import Feed, Gateway, Record, assert_exactly, trade
+from tests.soak.footprint import MIB, PROBE_SECONDS, ProbedGateway, slope
+from tests.support import DEADLINE, Feed, Gateway, Record, assert_exactly, flowing, trade
 from tools.kafka import Cluster
 
 _SYMBOLS = [f"S{n:03}" for n in range(100)]
@@ -19,8 +22,8 @@ _BUDGET = re.compile(r"memory budget: (?:about )?([\d.]+) ?(MiB|GiB)", re.IGNORE
 
 # Whether the limit held, and the figures.
 Verdict = tuple[bool, str]
-Subject = tuple[Feed, str, Gateway]
-Check = Callable[[Feed, str, Gateway], Verdict]
+Subject = tuple[Feed, str, ProbedGateway]
+Check = Callable[[Feed, str, ProbedGateway], Verdict]
 
 
 def _write_megabytes(feed: Feed, topic: str, megabytes: int) -> list[Record]:
@@ -170,6 +173,44 @@ def four_replays_read_highly_compressed_records(
     return held, f"{figures}; it was {before} MiB before the replays"
 
 
+def _come_and_go(gateway: Gateway, shared: MarketDataStub, n: int) -> None:
+    """The nth subscription. Nothing that the gateway might remember it by is used twice."""
+    kinds: list[dict[str, Any]] = [
+        {},
+        {"snapshot": True},
+        {"snapshot": True, "format": pb.FORMAT_COLUMNS},
+        {"format": pb.FORMAT_RAW, "symbol_prefixes": [f"P{n}"]},
+        {"snapshot": True, "conflate_interval": {"nanos": 10_000_000 + n}},
+        {"on_slow": pb.ON_SLOW_CONFLATE},
+        {"start_time": {"seconds": int(time.time()) - 1}},
+    ]
+    symbols = [_SYMBOLS[n % 10], f"UNKNOWN-{n}"]
+    request = pb.SubscribeRequest(symbols=symbols, client_name=f"c{n}", **kinds[n % len(kinds)])
+    with grpc.insecure_channel(gateway.address, [("grpc.use_local_subchannel_pool", 1)]) as own:
+        call = (shared if n % 2 else MarketDataStub(own)).Subscribe(request, timeout=DEADLINE)
+        for response in call:
+            if response.updates or response.columns or n % 5 == 0:  # Some leave at once.
+                break
+        call.cancel()
+
+
+def streams_come_and_go_20000_times(feed: Feed, topic: str, gateway: ProbedGateway) -> Verdict:
+    each_tenth, tenths = 2000, []
+    cycle = partial(_come_and_go, gateway, gateway.stub)
+    for first in range(0, 10 * each_tenth, each_tenth):
+        with flowing(feed, topic, _SYMBOLS[:10]), ThreadPoolExecutor(16) as pool:
+            list(pool.map(cycle, range(first, first + each_tenth)))
+        gateway.wait_for_metric("tickgate_streams", 0)
+        time.sleep(2 * PROBE_SECONDS)
+        tenths.append(gateway.footprint())
+    rise, error = (figure / each_tenth for figure in slope([t.in_use for t in tenths[5:]]))
+    return rise - error < 32, (
+        f"over the second half, {rise:+.0f} ± {error:.0f} bytes in use a stream (limit 32)"
+        f"\n    resident MiB {' '.join(f'{t.resident / MIB:6.1f}' for t in tenths)}"
+        f"\n    in use, MiB  {' '.join(f'{t.in_use / MIB:6.1f}' for t in tenths)}"
+    )
+
+
 _ONLY_STREAMS = "--max-row-bytes=1MiB --max-buffered-bytes=1MiB --max-ring-bytes=1MiB"
 # Limits that a check does not press on are set low, or their share of the budget would hide a leak.
 _CHECKS: list[tuple[Check, str]] = [
@@ -184,6 +225,7 @@ _CHECKS: list[tuple[Check, str]] = [
     (streams_name_20000_symbols, f"{_ONLY_STREAMS} --max-streams=2000"),
     (streams_resume_from_cursors_of_3_mb, f"{_ONLY_STREAMS} --max-streams=2000"),
     (four_replays_read_highly_compressed_records, "--max-row-bytes=16MiB --max-streams=100"),
+    (streams_come_and_go_20000_times, "--max-ring-bytes=1MiB"),
 ]
 NAMES = list(dict.fromkeys(check.__name__ for check, _ in _CHECKS))
 
@@ -193,8 +235,9 @@ def _serving(brokers: str, flags: str, logs: Path) -> Iterator[Subject]:
     with closing(Feed(brokers)) as feed:
         topic = feed.create(partitions=10)
         args = "serve", "--brokers", brokers, "--topics", topic, *flags.split()
-        with closing(Gateway(args, logs / f"gateway-{feed.name}.log")) as gateway:
-            yield feed, topic, gateway.start()
+        with closing(ProbedGateway(args, logs / f"gateway-{feed.name}.log")) as gateway:
+            gateway.start()
+            yield feed, topic, gateway
 
 
 def run(directory: Path, names: Collection[str]) -> bool:

@@ -14,6 +14,10 @@ class Progress:
             self.longest_pause = max(self.longest_pause, now - self._latest[partition][1])
         self._latest[partition] = serial, now
 
+    def slowest(self) -> int:
+        """The latest serial number of the partition that is furthest behind."""
+        return min(serial for serial, _ in list(self._latest.values()))
+
     def short_of(self, serial: int, partitions: int) -> list[int]:
         """The partitions on which it has had no trade with that serial number or a later one."""
         return [p for p in range(partitions) if self._latest.get(p, (-1, 0))[0] < serial]

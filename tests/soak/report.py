@@ -1,13 +1,18 @@
 """What the soak prints, and its verdict."""
 
 import json
+import sys
 import time
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tests.soak.clients import Client
 from tests.support import Record, tally
+
+_COUNTS = "updates", "lost", "repeated", "out of order", "altered", "gaps", "live", "falsely live"
 
 
 @dataclass
@@ -18,13 +23,43 @@ class Outcome:
     kafka_pause: float  # Likewise for the producer, which no gateway can do better than.
     snapshot_whole: bool
     rss: list[int]  # Of each member.
+    oldest_live: float = 0  # The greatest age of an update that was called live.
+    remark: str = ""
+    problems: Sequence[str] = ()  # They fail the run, but do not end it.
+
+
+@dataclass
+class _Log:
+    """One partition. Compact, as an hour has millions of records."""
+
+    offsets: "array[int]" = field(default_factory=lambda: array("q"))
+    serials: "array[int]" = field(default_factory=lambda: array("q"))
+    keys: list[str] = field(default_factory=list)
+
+
+def _compare(client: Client, partition: int, log: _Log) -> tuple[list[int], str]:
+    """How many updates were lost, repeated, out of order and altered, and which."""
+    topic, symbols, offsets = client.topic, set(client.symbols), client.offsets[partition]
+    selected = [(at, key) for at, key in zip(log.offsets, log.keys, strict=True) if key in symbols]
+    found = tally(
+        [Record(topic, partition, at, None) for at in offsets],
+        [Record(topic, partition, *record) for record in selected],
+    )
+    if client.conflates:
+        owed = set({key: at for at, key in selected}.values())
+        found.lost = [place for place in found.lost if place[2] in owed]
+    serials = dict(zip(log.offsets, log.serials, strict=True))
+    got = zip(offsets, client.serials[partition], strict=True)
+    altered = len(found.unexpected) + sum(serials.get(at, serial) != serial for at, serial in got)
+    return [*map(len, (found.lost, found.repeated, found.out_of_order)), altered], str(found)
 
 
 class Report:
     def __init__(self) -> None:
         self.outcomes: list[Outcome] = []
         self._started = time.monotonic()
-        print("\n  time  fault          longest pause     Kafka's  snapshot  MiB each", flush=True)
+        headings = "fault             longest pause      Kafka's  oldest live  snapshot  MiB each"
+        print(f"\n  time  {headings}", flush=True)
 
     @property
     def seconds(self) -> float:
@@ -34,51 +69,53 @@ class Report:
         self.outcomes.append(outcome)
         minutes, seconds = divmod(int(self.seconds), 60)
         print(
-            f"{minutes:3}:{seconds:02}  {outcome.fault:<14}{outcome.pause:5.1f} s "
-            f"{outcome.paused:<11}{outcome.kafka_pause:5.1f} s  "
-            f"{'whole' if outcome.snapshot_whole else 'WRONG':<10}"
-            + " ".join(f"{size >> 20:4}" for size in outcome.rss),
+            f"{minutes:3}:{seconds:02}  {outcome.fault:<17}{outcome.pause:5.1f} s "
+            f"{outcome.paused:<12}{outcome.kafka_pause:5.1f} s{outcome.oldest_live:11.1f} s  "
+            f"{'whole' if outcome.snapshot_whole else 'WRONG':<9}"
+            + " ".join(f"{size >> 20:4}" for size in outcome.rss)
+            + (f"  ({outcome.remark})" if outcome.remark else "")
+            + "".join(f"\n        WRONG: {problem}" for problem in outcome.problems),
             flush=True,
         )
 
     def conclude(self, messages: Iterable[Any], clients: Sequence[Client]) -> bool:
         """Holds what each client got against `messages`, which is all that Kafka has."""
-        records, serials = [], {}
+        logs: dict[int, _Log] = defaultdict(_Log)
         for message in messages:
-            where = message.partition(), message.offset()
-            records.append(Record(clients[0].topic, *where, message.key().decode()))
-            serials[where] = json.loads(message.value())["size"]
+            log = logs[message.partition()]
+            log.offsets.append(message.offset())
+            log.serials.append(json.loads(message.value())["size"])
+            log.keys.append(sys.intern(message.key().decode()))
 
-        headings = "client", "updates", "lost", "repeated", "out of order", "altered", "gaps"
-        print("\n" + "".join(f"{heading:>14}" for heading in headings))
+        print("\n" + "".join(f"{heading:>13}" for heading in ("client", *_COUNTS)))
+        verdicts = [self._judge(client, logs) for client in clients]
+        records = sum(len(log.offsets) for log in logs.values())
         wrong = sum(not outcome.snapshot_whole for outcome in self.outcomes)
-        passed = wrong == 0
-        for client in clients:
-            symbols = set(client.symbols)
-            found = tally(client.received(), (r for r in records if r.key in symbols))
-            altered = len(found.unexpected) + sum(
-                serials.get((got.partition, got.offset), serial) != serial
-                for got, serial in zip(client.received(), client.serials, strict=True)
-            )
-            faults = *map(len, (found.lost, found.repeated, found.out_of_order)), altered
-            counts = len(client.serials), *faults, client.gaps
-            print(f"{client.name:>14}" + "".join(f"{count:14,}" for count in counts))
-            if any(counts[1:]) or client.failure:
-                passed = False
-                print(f"  {client.failure or found}")
-
-        print(f"\n{len(records):,} records; {wrong} wrong snapshots.")
-        return passed
+        problems = sum(len(outcome.problems) for outcome in self.outcomes)
+        print(f"\n{records:,} records; {wrong} wrong snapshots; {problems} other problems.")
+        return all(verdicts) and not wrong and not problems
 
     def summarise_faults(self) -> None:
-        changes = sum("member" in outcome.fault for outcome in self.outcomes)
-        worst = max(self.outcomes, key=lambda outcome: outcome.pause)
-        graceful = max(o.pause for o in self.outcomes if o.fault == "stop member")
-        sizes = [outcome.rss[0] >> 20 for outcome in self.outcomes]
-        print(
-            f"{len(self.outcomes)} faults, {changes} of them in the group.\n"
-            f"Longest pause: {worst.pause:.1f} s ({worst.fault}); "
-            f"after a graceful stop: {graceful:.1f} s.\n"
-            f"The member that ran throughout: {sizes[0]} MiB at first, {sizes[len(sizes) // 2]} "
-            f"halfway, {sizes[-1]} at the end, {max(sizes)} at most."
-        )
+        print(f"\n{'fault':<17}  times  longest pause  Kafka's  oldest live")
+        for fault in sorted({outcome.fault for outcome in self.outcomes}):
+            its = [outcome for outcome in self.outcomes if outcome.fault == fault]
+            print(
+                f"{fault:<17}{len(its):7}{max(o.pause for o in its):13.1f} s"
+                f"{max(o.kafka_pause for o in its):7.1f} s{max(o.oldest_live for o in its):11.1f} s"
+            )
+
+    @staticmethod
+    def _judge(client: Client, logs: dict[int, _Log]) -> bool:
+        compared = [_compare(client, p, logs[p]) for p in sorted({*logs, *client.offsets})]
+        faults = [sum(counts[n] for counts, _ in compared) for n in range(4)]
+        counts = [client.updates, *faults, client.gaps]
+        notes = [repr(client.failure)] if client.failure else []
+        notes += (which for _, which in compared if which)
+        if (liveness := client.liveness) is not None:
+            counts += liveness.live, liveness.late
+            if liveness.late or not liveness.live:
+                notes.append(liveness.first_late or "no update was called live")
+        print(f"{client.name:>13}" + "".join(f"{count:13,}" for count in counts), flush=True)
+        for note in notes:
+            print(f"  {note}")
+        return not (any(faults) or client.gaps or notes)

@@ -1,11 +1,11 @@
 """A group of two that goes from the last release to this tree and back, a member at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.soak.clients import Client, PackageClient, PlainClient
-from tests.soak.faults import Soak
+from tests.soak.faults import Fault, Plan, Soak
 from tests.soak.load import SYMBOLS, TRADE_PARTITIONS
 from tests.soak.probes import check_discovery, watching
 from tests.soak.report import Report
@@ -20,7 +20,7 @@ _BEYOND_ANY_LOOK_BACK = 1e9
 class Upgrade(Soak):
     _BROKERS = 1
 
-    def faults(self) -> Iterator[Callable[[], None]]:
+    def faults(self) -> Iterator[Fault]:
         """Each build stays up while the other member changes, in both directions."""
         yield from (self.upgrade_second, self.stall_client, self.upgrade_first)
         yield from (self.revert_second, self.stall_client, self.revert_first)
@@ -89,7 +89,7 @@ class Upgrade(Soak):
 def run(directory: Path, rate: int, seed: int, flags: Sequence[str]) -> bool:
     print(f"From {release.binary()}\nto {binary()} and back; {rate} records/s.", flush=True)
     with ExitStack() as stack:
-        soak = Upgrade(stack, directory, rate, seed, flags)
+        soak = Upgrade(stack, directory, Plan(rate, seed, flags))
         soak.write_quiet_rows()
         report = Report()
         for step in soak.faults():
