@@ -1,6 +1,7 @@
 """What is decided before any gateway is asked: times, cursors and bad arguments."""
 
 import base64
+import json
 import zlib
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 
@@ -10,6 +11,7 @@ import pytest
 import tickgate
 from tickgate._cursor import Cursor
 from tickgate._times import to_expiry, to_ns
+from tickgate.v1 import market_data_pb2 as pb
 
 NEW_YORK = "America/New_York"
 # 22:00 on the 28th in New York.
@@ -92,6 +94,23 @@ def test_a_cursor_is_short_and_any_damage_is_refused():
             Cursor.decode(damaged)
 
 
+def test_what_a_cursor_covers_is_kept_in_a_string_that_the_release_can_read():
+    def items(cursor):
+        version, body = cursor.encode().split(".")
+        return version, json.loads(zlib.decompress(base64.urlsafe_b64decode(body + "==")))
+
+    cursor = Cursor({"t/0": (5, None, "id")}, NOW, True)
+    released = [{"t/0": [5, None, "id"]}, NOW, True, None]
+    assert items(cursor) == ("tg1", [*released, False])
+    cursor.merge(Cursor.from_proto(pb.Cursor(position_count=1, topics_as_of_ns=NOW)))
+    cursor.merge(Cursor.from_proto(pb.Cursor(as_of_ns=NOW)))
+    version, (*first, _) = items(cursor)
+    assert (version, first) == ("tg1", released)
+    assert Cursor.decode(cursor.encode()) == cursor
+    sent = Cursor.decode(cursor.encode()).to_proto()
+    assert (sent.position_count, sent.topics_as_of_ns) == (1, NOW)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -105,6 +124,8 @@ def test_a_cursor_is_short_and_any_damage_is_refused():
         ({"put_or_call": "both"}, "put_or_call"),
         ({"on_gap": "skip"}, "on_gap"),
         ({"conflate": -1}, "seconds"),
+        ({"max_delay": 0}, "max_delay"),
+        ({"max_delay": "5s"}, "max_delay"),
         ({"resume": "12345"}, "stream.cursor"),
     ],
 )

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 import tickgate
+from tickgate._cursor import Cursor
 
 from tests.python.helpers import rows, take, take_rows
 from tests.support import DEADLINE, assert_exactly, assert_rows, flowing, wait_until
@@ -221,3 +222,14 @@ def test_discovery(md, tbbo, symbol):
     assert tbbo in md.topics()
     assert md.symbols(tbbo, prefix=name) == [name]
     assert md.status().ready
+
+
+@pytest.mark.filterwarnings("ignore::tickgate.UnknownSymbolWarning")
+def test_a_saved_cursor_says_what_it_covered(md, tbbo, symbol):
+    name = symbol()
+    with md.subscribe(None, name) as stream:
+        cursor = Cursor.decode(stream.cursor)
+    assert cursor.position_count == len(cursor.positions) and cursor.topics_as_of_ns > 0
+    del cursor.positions[f"{tbbo}/0"]
+    with pytest.raises(tickgate.InvalidArgumentError, match=f"none for {tbbo}/0"):
+        md.subscribe(None, name, resume=cursor.encode())

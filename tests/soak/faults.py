@@ -257,9 +257,9 @@ class Soak:
 
     def slow_reader(self) -> str:
         """Two clients read at a fifth of the rate: one catches up, and one asked for conflation."""
-        latest = 0.0
+        latest, end = 0.0, time.monotonic() + 2 * _SLOW_READER_SECONDS
         with self._slowed(self._stalling, self._yielding):
-            for _ in range(2 * _SLOW_READER_SECONDS * 10):
+            while time.monotonic() < end:
                 time.sleep(0.1)
                 stored_at = self.trades.stored_at[self._yielding.progress.slowest()]
                 latest = max(latest, time.time() - stored_at)

@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
 from tickgate import _process, errors
+from tickgate._clock import Now
 from tickgate._cursor import Cursor
 from tickgate._notices import OnGap, Warner, check_on_gap, warn
 from tickgate._selection import Expiry, Names, Strike, choice, names, seconds, select
@@ -131,6 +132,7 @@ class Client:
         resume: str | None = None,
         conflate: float | None = None,
         on_slow: str = "catch_up",
+        max_delay: float | None = None,
         on_gap: OnGap = "raise",
         format: str = "typed",
         wait: bool = True,
@@ -144,6 +146,8 @@ class Client:
             resume: A saved `Stream.cursor`. It takes the place of `start` and `snapshot`.
             conflate: At most one update per row in so many seconds.
             on_slow: "catch_up" from Kafka, "conflate" or "disconnect".
+            max_delay: Seconds for which an update may wait before the reader counts as slow. By
+                default 5, but then only a full buffer leads to catching up or disconnecting.
             on_gap: "raise", "warn", "ignore", or a function that takes the GapError.
             format: "raw" for the producer's bytes. "columns" spares `frames()` a second call.
             wait: False returns at once; `async with` then waits without blocking its loop.
@@ -165,10 +169,16 @@ class Client:
         request.snapshot = cursor.snapshot and not cursor
         if cursor.start_ns is not None:
             request.start_time.FromNanoseconds(cursor.start_ns)
+        until = None
         if end is not None:
-            request.end_time.FromNanoseconds(to_ns(end, tz or self._tz, now_ns))
+            request.end_time.FromNanoseconds(end_ns := to_ns(end, tz or self._tz, now_ns))
+            until = Now() if end_ns == now_ns else None
         _conflate(request, conflate)
-        stream = Stream(self._link, request, cursor, check_on_gap(on_gap))
+        if max_delay is not None:
+            if not (delay_ns := round(seconds(max_delay, "max_delay") * 1e9)):
+                raise errors.InvalidArgumentError("max_delay must be more than zero, or None")
+            request.max_delay.FromNanoseconds(delay_ns)
+        stream = Stream(self._link, request, cursor, check_on_gap(on_gap), until)
         if wait:
             stream._wait_until_accepted()
         return stream

@@ -157,6 +157,28 @@ def latest_rows(table: pa.Table, scope: Sequence[str]) -> pa.Table:
     return table.filter((last[rows] == index) & (index >= cleared_at[symbols]))
 
 
+def conflated(table: pa.Table) -> pa.Table:
+    """The last update of each row of a wire table, with the others counted in its `skipped`."""
+    names = table.column_names
+    rows, clears = np.zeros(len(table), np.int64), is_deleted(table)
+    for name in "topic", "partition", "symbol", "contract":
+        rows = _split(rows, table[name]) if name in names else rows
+    if "contract" in names:
+        clears = clears & table["contract"].is_null().to_numpy()
+    # A root's tombstone clears its contracts, so a record that names none must not replace it.
+    rows = 2 * rows + clears
+    index = np.arange(len(table))
+    last, records = np.zeros((2, 2 * len(table)), np.int64)
+    np.maximum.at(last, rows, index)
+    if "skipped" in names:
+        np.add.at(records, rows, table["skipped"].fill_null(0).to_numpy())
+        table = table.drop_columns("skipped")
+    np.add.at(records, rows, 1)
+    skipped = records[rows] - 1
+    table = table.append_column("skipped", pa.array(skipped, mask=skipped == 0))
+    return without_leftovers(table.filter(last[rows] == index))
+
+
 def is_deleted(table: pa.Table) -> Any:
     if "deleted" not in table.column_names:
         return np.zeros(len(table), bool)

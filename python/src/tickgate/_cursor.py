@@ -7,6 +7,7 @@ import json
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tickgate.errors import InvalidArgumentError
 from tickgate.v1 import market_data_pb2 as pb
@@ -16,6 +17,8 @@ Position = tuple[int, int | None, str]
 
 _VERSION = "tg1"
 _MAX_DECODED_BYTES = 16 << 20
+# Fields of pb.Cursor that the first release did not have.
+_NEWER = ("position_count", "topics_as_of_ns")
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Cursor:
     start_ns: int | None = None
     # The stream begins with a snapshot, which is still owed if there are no positions.
     snapshot: bool = False
+    position_count: int = 0
+    topics_as_of_ns: int = 0
 
     def __bool__(self) -> bool:
         return bool(self.positions or self.as_of_ns)
@@ -39,6 +44,8 @@ class Cursor:
     def merge(self, later: Cursor) -> None:
         self.positions.update(later.positions)
         self.as_of_ns = later.as_of_ns or self.as_of_ns
+        self.position_count = later.position_count or self.position_count
+        self.topics_as_of_ns = later.topics_as_of_ns or self.topics_as_of_ns
         if later.all_topics is not None:
             self.all_topics = later.all_topics
 
@@ -53,21 +60,26 @@ class Cursor:
     def from_proto(cls, cursor: pb.Cursor) -> Cursor:
         positions = {k: (p.next_offset, _epoch(p), p.topic_id) for k, p in cursor.positions.items()}
         all_topics = cursor.all_topics if cursor.HasField("all_topics") else None
-        return cls(positions, cursor.as_of_ns, all_topics)
+        newer = {name: getattr(cursor, name) for name in _NEWER}
+        return cls(positions, cursor.as_of_ns, all_topics, **newer)
 
     def to_proto(self) -> pb.Cursor:
         positions = {
             key: pb.Position(next_offset=offset, leader_epoch=epoch, topic_id=topic_id)
             for key, (offset, epoch, topic_id) in self.positions.items()
         }
-        cursor = pb.Cursor(positions=positions, as_of_ns=self.as_of_ns)
+        cursor = pb.Cursor(positions=positions, as_of_ns=self.as_of_ns, **self._newer())
         if self.all_topics is not None:
             cursor.all_topics = self.all_topics
         return cursor
 
     def encode(self) -> str:
         """Compressed JSON in URL-safe base64. zlib's checksum reveals damage."""
-        state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, self.snapshot]
+        # Earlier releases take exactly five items. They read the last as true or false, and ignore
+        # it unless the cursor is empty, so there the newer fields leave the string open to them.
+        newer = self._newer() if self else {}
+        last = {"snapshot": self.snapshot, **newer} if newer else self.snapshot
+        state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, last]
         packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
         return f"{_VERSION}.{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 
@@ -84,13 +96,19 @@ class Cursor:
             state = inflater.decompress(base64.urlsafe_b64decode(body + "=="), _MAX_DECODED_BYTES)
             if not inflater.eof:
                 raise ValueError
-            cursor = cls(*json.loads(state))
+            positions, as_of_ns, all_topics, start_ns, last = json.loads(state)
+            named = last if isinstance(last, dict) else {"snapshot": last}
+            known = {name: named[name] for name in ("snapshot", *_NEWER) if name in named}
+            cursor = cls(positions, as_of_ns, all_topics, start_ns, **known)
             start_ns = None if cursor.start_ns is None else int(cursor.start_ns)
             # The message checks every type and range.
             checked = cls.from_proto(cursor.to_proto())
             return replace(checked, start_ns=start_ns, snapshot=bool(cursor.snapshot))
         except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
             raise InvalidArgumentError("the cursor in resume= is damaged or cut short") from None
+
+    def _newer(self) -> dict[str, Any]:
+        return {name: value for name in _NEWER if (value := getattr(self, name))}
 
 
 def _epoch(message: pb.Update | pb.Position) -> int | None:

@@ -46,8 +46,12 @@ class FrameBuilder:
         self._run: _columns.Run | None = None
         self._names: set[str] = set()
 
-    def add(self, pieces: Iterable[pb.Columns]) -> None:
+    def add(self, pieces: Iterable[pb.Columns | FrameBuilder]) -> None:
         for piece in pieces:
+            if isinstance(piece, FrameBuilder):
+                self.kinds |= piece.kinds
+                self.add_table(piece.wire_table())
+                continue
             self.kinds.add(piece.kind)
             self.rows += piece.rows
             self.pieces += 1
@@ -63,6 +67,10 @@ class FrameBuilder:
     def wire_table(self) -> pa.Table:
         self._end_run()
         return _columns.concatenate(self._tables) if self._tables else pa.table({})
+
+    def conflate(self) -> None:
+        table = _columns.conflated(self.wire_table().unify_dictionaries().combine_chunks())
+        self._tables, self.rows = [table], len(table)
 
     def expect(self, gateways: Gateways, topics: Iterable[str]) -> None:
         """Asks for the topics' kinds if no row shows one, so that an empty frame has columns."""

@@ -6,13 +6,18 @@ import asyncio
 import contextlib
 import itertools
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import length_hint
+from typing import TYPE_CHECKING
 
 from tickgate._cursor import Cursor
 from tickgate.v1 import market_data_pb2 as pb
+
+if TYPE_CHECKING:
+    from tickgate._frames import FrameBuilder
 
 # Waits are cut into pieces this long, to see deadlines, a close from a finalizer, and Ctrl-C on
 # systems where it does not interrupt a lock.
@@ -28,12 +33,19 @@ class Batch:
     """One response, or all the responses of a snapshot, and how much of it has been read."""
 
     updates: Sequence[pb.Update] = ()
-    columns: list[pb.Columns] = field(default_factory=list)
+    columns: list[pb.Columns | FrameBuilder] = field(default_factory=list)
     notices: list[pb.Notice] = field(default_factory=list)
     # To be merged once the batch has been read.
     cursor: Cursor = field(default_factory=Cursor)
     size: int = 0
     snapshot: bool = False
+    # When the gateway had it ready, on `time.monotonic`.
+    ready_at: float = field(default_factory=time.monotonic)
+    # The gateway called it live; or did not, though the call had been live before.
+    live: bool = False
+    overdue: bool = False
+    # The client made it of several, for a slow reader.
+    conflated: bool = False
     # The updates that the stream's cursor has moved past.
     counted: int = 0
     # Readers take updates straight from this, so that keeping the cursor costs nothing per update.
@@ -113,6 +125,27 @@ class Inbox:
         with self._room:
             self._bytes += batch.size + _BATCH_OVERHEAD_BYTES
             self.batches.append(batch)
+
+    def oldest_unread(self) -> Batch | None:
+        """The first batch that has updates left. Any thread may ask."""
+        with contextlib.suppress(IndexError):
+            # By index, because a deque that changes cannot be iterated over.
+            for index in itertools.count():
+                if (batch := self.batches[index]).left or batch.columns:
+                    return batch
+        return None
+
+    def before_a_gap(self) -> list[Batch]:
+        waiting = self.batches.copy()
+        return list(itertools.takewhile(lambda b: not b.notice(pb.NOTICE_KIND_GAP), waiting))
+
+    def replace(self, count: int, batch: Batch) -> None:
+        """Puts one batch in the place of the first `count`, in a step that Ctrl-C cannot split."""
+        with self._room:
+            batches = deque([batch, *itertools.islice(self.batches, count, None)])
+            size = sum(each.size + _BATCH_OVERHEAD_BYTES for each in batches)
+            self.batches, self._bytes = batches, size
+            self._room.notify()
 
     def pop(self) -> None:
         with self._room:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tickgate import _notebook, _process, errors
+from tickgate._clock import Now
+from tickgate._conflation import conflate
 from tickgate._cursor import Cursor
 from tickgate._inbox import Batch, Inbox, Signal
 from tickgate._notices import OnGap, Warner, printable, report_gap
+from tickgate._pace import Pace
 from tickgate._reading import EndOfStream, Reading
 from tickgate._selection import Names, describe, names, seconds
 from tickgate._subscription import Link, Subscription
@@ -37,12 +39,17 @@ class Stream:
     """
 
     def __init__(
-        self, link: Link, request: pb.SubscribeRequest, cursor: Cursor, on_gap: OnGap
+        self,
+        link: Link,
+        request: pb.SubscribeRequest,
+        cursor: Cursor,
+        on_gap: OnGap,
+        until: Now | None = None,
     ) -> None:
         self.on_gap = on_gap
-        self._link, self._request = link, request
+        self._link, self._request, self._until = link, request, until
         self._raw = request.format == pb.FORMAT_RAW
-        self._signal, self._warner = Signal(), Warner()
+        self._signal, self._warner, self._pace = Signal(), Warner(), Pace(request)
         self._lock = threading.RLock()
         self._kinds: set[int] = set()  # Of its frames so far, whose columns later ones keep.
         # Just before the first batch of the inbox, which stays there until it has been read.
@@ -50,7 +57,9 @@ class Stream:
         self._inbox = Inbox()
         # The cursor is past the replay or snapshot that the subscription began with.
         self._caught_up = False
-        self._subscription = Subscription(link, request, cursor, self._inbox, self._signal)
+        self._subscription = Subscription(
+            link, request, cursor, self._inbox, self._signal, until=until
+        )
         _notebook.pause_earlier_runs(self)
 
     # ---- Reading ----
@@ -72,7 +81,7 @@ class Stream:
 
         def poll() -> Iterator[Any] | None:
             nonlocal due
-            frame = self._poll_frame(due, arrow)
+            frame = self._poll_frame(due, every, arrow)
             if frame is None:
                 return None
             due = time.monotonic() + every
@@ -128,10 +137,31 @@ class Stream:
 
     @property
     def state(self) -> str:
-        """connecting, snapshot, replaying, live, source down, reconnecting, paused, ended,
-        failed or closed. It describes the connection, which may be ahead of the reader.
+        """connecting, snapshot, replaying, live, late, source down, reconnecting, paused, ended,
+        failed or closed.
+
+        "late" is a reader that is more than `max_delay` behind, or is skipping updates for that
+        reason. "replaying" includes a gateway that is itself behind.
         """
-        return self._subscription.state
+        state, oldest = self._subscription.state, self._inbox.oldest_unread()
+        timed = oldest is not None and self._pace.applies_to(oldest)
+        if state != "live" and not (state == "replaying" and timed):
+            return state
+        if (oldest is not None and oldest.conflated) or self.delay > self._pace.limit:
+            return "late"
+        return "replaying" if oldest is not None and oldest.overdue else state
+
+    @property
+    def delay(self) -> float:
+        """Seconds since the gateway had the next unread update ready.
+
+        With nothing unread, it is how late the last response arrived. The two machines' clocks
+        need not agree. While "replaying", updates had waited in Kafka before that.
+        """
+        oldest = self._inbox.oldest_unread()
+        if oldest is None:
+            return self._subscription.lateness
+        return max(0, time.monotonic() - oldest.ready_at)
 
     @property
     def gateway(self) -> str | None:
@@ -271,11 +301,18 @@ class Stream:
             return old
         old.close()
         self._caught_up = False
+        self._pace.stop_draining()
         if first is not None:
             self._inbox.put(first)
             cursor = first.cursor
         self._subscription = Subscription(
-            self._link, self._request, cursor, self._inbox, self._signal, replacing=old.established
+            self._link,
+            self._request,
+            cursor,
+            self._inbox,
+            self._signal,
+            replacing=old.established,
+            until=self._until,
         )
         return self._subscription
 
@@ -328,29 +365,43 @@ class Stream:
             report_gap(gap, self.on_gap)
         raise EndOfStream
 
+    def _next_unread(self, leeway: float) -> Batch | None:
+        """The first batch that has updates left, after `on_slow` has had its say."""
+        self._pace.leeway = leeway
+        while (head := self._head()) is not None and not (head.left or head.columns):
+            self._finish(head)
+        if head is None or (verdict := self._pace.judge(head)) == "read":
+            return head
+        if verdict == "disconnect":
+            self._stop_reading()
+            self._subscription.fail(error := self._pace.error())
+            raise error
+        draining = self._pace.still_draining(self._subscription.ready_at)
+        if self._inbox.full or not draining:
+            self._settle()
+            batches = self._inbox.before_a_gap()
+            self._inbox.replace(len(batches), conflate(batches))
+            head.stop()
+        return None if draining else self._inbox.batches[0]
+
     def _poll_updates(self) -> Iterator[pb.Update] | None:
         _process.check_not_forked()
         with self._lock:
             self._use_format(pb.FORMAT_RAW if self._raw else pb.FORMAT_TYPED)
-            while (head := self._head()) is not None:
-                if head.left:
-                    return head.unread
-                self._finish(head)
-        return None
+            head = self._next_unread(leeway=0)
+            return None if head is None else self._pace.while_in_time(head)
 
-    def _poll_frame(self, due: float, arrow: bool) -> Any:
+    def _poll_frame(self, due: float, every: float, arrow: bool) -> Any:
         _process.check_not_forked()
         from tickgate._frames import FrameBuilder
 
         with self._lock:
             self._use_columns()
-            while (head := self._head()) is not None and not head.columns:
-                self._finish(head)
+            head = self._next_unread(leeway=every)
             pressed = self._inbox.full or self._subscription.done
             if head is None or (time.monotonic() < due and not pressed):
                 return None
-            waiting = self._inbox.batches.copy()
-            batches = list(itertools.takewhile(lambda b: not b.notice(pb.NOTICE_KIND_GAP), waiting))
+            batches = self._inbox.before_a_gap()
             builder = FrameBuilder()
             for batch in batches:
                 builder.add(batch.columns)

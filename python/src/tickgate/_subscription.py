@@ -7,10 +7,12 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Protocol
 
 from tickgate import _process, errors
+from tickgate._clock import GatewayClock, Now
 from tickgate._cursor import Cursor
 from tickgate._inbox import POLL_SECONDS, Batch, Signal
 from tickgate._notices import printable
@@ -24,6 +26,7 @@ _QUIET_OUTAGE_SECONDS = 5
 # Expired contracts leave the gateway unannounced, so latest rows are taken anew this often.
 _RENEW_SECONDS = 24 * 3600
 _GREETINGS = (pb.NOTICE_KIND_SUBSCRIBED, pb.NOTICE_KIND_CLOSING)
+_NO_CURSOR = Cursor()
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Link:
     gateways: Gateways
     silence: float
     reconnect_for: float
+
+
+class _AskAgain(Exception):
+    """The request has been corrected, and nothing has been delivered yet."""
 
 
 class Sink(Protocol):
@@ -46,8 +53,9 @@ class Subscription:
     """Puts every response into `sink` once. A snapshot is put whole or not at all.
 
     `latest_only` takes a new snapshot after a break or a gap, in place of what was missed.
-    `replacing` says that a gateway has accepted this stream before. The public attributes are
-    written by the thread, which then notifies `signal`.
+    `replacing` says that a gateway has accepted this stream before. `until` stands in for the
+    request's end time. The public attributes are written by the thread, which then notifies
+    `signal`.
     """
 
     def __init__(
@@ -60,6 +68,7 @@ class Subscription:
         *,
         latest_only: bool = False,
         replacing: bool = False,
+        until: Now | None = None,
     ) -> None:
         self.accepted = False
         self.established = replacing
@@ -68,11 +77,14 @@ class Subscription:
         self.error: Exception | None = None
         self.gateway: str | None = None
         self.current_at: float | None = None
+        # Of the open call's last response: when the gateway had it ready, and how late it came.
+        self.ready_at: float | None = None
+        self.lateness = 0.0
         self._link, self._sink, self._signal = link, sink, signal
         self._request = pb.SubscribeRequest()
         self._request.CopyFrom(request)
         self._cursor = cursor.copy()
-        self._latest_only = latest_only
+        self._latest_only, self._until = latest_only, until
         # Held while a response is put and observed: who has seen either then sees the other too.
         self._handover = threading.RLock()
         self._topics: list[str] = []
@@ -128,6 +140,11 @@ class Subscription:
         """Closes within a tick. Takes no lock, so a finalizer may call it."""
         self._closed = True
 
+    def fail(self, error: Exception) -> None:
+        """Lets go of the gateway within a tick, for good."""
+        self.error = error
+        self.done = True
+
     def close(self) -> None:
         self.abandon()
         if not _process.forked():
@@ -140,7 +157,7 @@ class Subscription:
         return time.monotonic() >= self._pause_at
 
     def _unwanted(self) -> bool:
-        return self.closed or self._paused or not self.selects
+        return self.closed or self.done or self._paused or not self.selects
 
     def _start_attempts(self) -> None:
         self._attempts = Attempts(self._link.gateways)
@@ -149,7 +166,7 @@ class Subscription:
 
     def _run(self) -> None:
         try:
-            while not self.closed:
+            while not (self.closed or self.done):
                 if self._unwanted():
                     self._state = "paused"
                     time.sleep(POLL_SECONDS / 2)
@@ -157,7 +174,7 @@ class Subscription:
                 elif self._attempt():
                     break
         except Exception as error:
-            self.error = error
+            self.error = self.error or error
         finally:
             self.done = True
             self._signal.notify()
@@ -168,6 +185,8 @@ class Subscription:
             if self._read_call():
                 return True
             raise errors.UnavailableError("the stream ended early")
+        except _AskAgain:
+            self._quota_grace = self._attempts.failing_for + 2
         except (errors.UnavailableError, errors.LimitError) as error:
             was_open = self.gateway is not None
             self.gateway, self._source_down = None, None
@@ -202,16 +221,16 @@ class Subscription:
             self._cursor = Cursor()
         if self._cursor:
             self._request.resume.CopyFrom(self._cursor.to_proto())
+        if self._until is not None:
+            self._request.end_time.FromNanoseconds(self._until.ns)
         snapshot: list[Batch] | None = [] if self._request.snapshot and not self._cursor else None
         link, address = self._link, self._attempts.address
         call = Call(
             link.gateways, address, "Subscribe", self._request, link.silence, self._unwanted
         )
         renew_at = time.monotonic() + _RENEW_SECONDS
-        with call as self._call:
-            for data in call:
-                response = pb.SubscribeResponse.FromString(data)
-                batch = _batch_of(response, len(data))
+        with call as self._call, contextlib.closing(self._batches(call)) as batches:
+            for response, batch in batches:
                 outdated = batch.notice(pb.NOTICE_KIND_GAP) or time.monotonic() > renew_at
                 if self._latest_only and outdated:
                     return False
@@ -223,9 +242,36 @@ class Subscription:
                     self._observe(response, in_snapshot=snapshot is not None)
                 self._signal.notify()
                 while not self._sink.wait_for_room():
-                    if self.closed:
+                    if self.closed or self.done:
                         return False
         return self._request.HasField("end_time")
+
+    def _batches(self, call: Call) -> Generator[tuple[pb.SubscribeResponse, Batch], None, None]:
+        clock, was_live = GatewayClock(), False
+        try:
+            for data in call:
+                received_at = time.monotonic()
+                response = pb.SubscribeResponse.FromString(data)
+                if self.ready_at is None:
+                    self._check_first(response)
+                self.ready_at = ready_at = clock.local(response.time_ns, received_at)
+                self.lateness = received_at - ready_at
+                live = response.phase == pb.PHASE_LIVE
+                was_live |= live
+                batch = _batch_of(response, len(data))
+                batch.ready_at, batch.live, batch.overdue = ready_at, live, was_live and not live
+                yield response, batch
+        finally:
+            self.ready_at, self.lateness = None, 0
+
+    def _check_first(self, response: pb.SubscribeResponse) -> None:
+        if self._request.HasField("max_delay") and "max_delay" not in response.applied:
+            raise errors.Error(
+                f"the gateway at {self._attempts.address} is too old to honour max_delay; "
+                "upgrade it, or leave that out"
+            )
+        if self._until is not None and self._until.correct(response.time_ns):
+            raise _AskAgain
 
     def _hold(self, held: list[Batch], batch: Batch) -> list[Batch] | None:
         """Keeps a snapshot back until its end, so that one that is cut off is never seen twice."""
@@ -240,7 +286,7 @@ class Subscription:
         return None
 
     def _deliver(self, batch: Batch) -> None:
-        if batch.updates or batch.columns or batch.notices or batch.cursor:
+        if batch.updates or batch.columns or batch.notices or batch.cursor != _NO_CURSOR:
             self._sink.put(batch)
             self._cursor.merge(batch.cursor)
 
@@ -263,7 +309,7 @@ class Subscription:
         if not any(notice.kind in _GREETINGS for notice in response.notices):
             self._attempts.succeeded()
         if self._state == "live" and not self._source_down:
-            self.current_at = time.monotonic()
+            self.current_at = self.ready_at
 
 
 def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:

@@ -11,6 +11,7 @@ from tickgate import _notebook, _process, errors
 from tickgate._cursor import Cursor
 from tickgate._inbox import Signal
 from tickgate._notices import Warner, printable, warn
+from tickgate._pace import MAX_DELAY_SECONDS
 from tickgate._selection import describe
 from tickgate._subscription import Link, Subscription
 from tickgate.v1 import market_data_pb2 as pb
@@ -58,7 +59,8 @@ class Table:
     @property
     def state(self) -> str:
         """As `Stream.state`. The rows are current while it is "live"."""
-        return self._subscription.state
+        state, late = self._subscription.state, self._subscription.lateness > MAX_DELAY_SECONDS
+        return "late" if state == "live" and late else state
 
     @property
     def age(self) -> float:

@@ -275,5 +275,7 @@ class Call:
 def _error_of(error: Any) -> errors.Error:
     code, details = error.code(), printable(error.details() or "")
     if code == grpc.StatusCode.UNIMPLEMENTED:
-        return errors.Error(f"the server is not a tickgate gateway: {details or code.name}")
+        return errors.Error(
+            f"the server is not a tickgate gateway, or is too old: {details or code.name}"
+        )
     return _ERRORS.get(code, errors.Error)(details or code.name)

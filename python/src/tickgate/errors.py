@@ -60,4 +60,4 @@ class GapWarning(TickgateWarning):
 
 
 class StaleWarning(TickgateWarning):
-    """Nothing is arriving, because the gateway or its Kafka cannot be reached."""
+    """The gateway or its Kafka cannot be reached, or a stream is being read late."""
