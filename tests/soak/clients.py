@@ -41,6 +41,7 @@ class Client(threading.Thread):
         self.offsets: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self.serials: dict[int, array[int]] = defaultdict(lambda: array("q"))
         self.progress = Progress()
+        self._free_at = 0.0
         self._stopping = threading.Event()
 
     def run(self) -> None:
@@ -62,6 +63,12 @@ class Client(threading.Thread):
         self.offsets[partition].append(offset)
         self.serials[partition].append(int(size))
         self.updates += 1
+        if pace := self.pace:
+            # By a schedule, so that a sleep that overruns on a busy machine is made up for.
+            now = time.monotonic()
+            self._free_at = max(self._free_at, now - 1) + pace
+            if self._free_at > now:
+                time.sleep(self._free_at - now)
 
 
 class PlainClient(Client):
@@ -109,9 +116,7 @@ class PlainClient(Client):
                 self.liveness.check(response)
             for update in response.updates:
                 self.note(update.partition, update.offset, update.tbbo.size)
-                if pace := self.pace:
-                    time.sleep(pace)
-                    heard = time.monotonic()
+                heard = time.monotonic()
             for notice in response.notices:
                 self.gaps += notice.kind == pb.NOTICE_KIND_GAP
                 self.told[pb.NoticeKind.Name(notice.kind).removeprefix("NOTICE_KIND_")] += 1
@@ -160,5 +165,3 @@ class PackageClient(Client):
             self.subscribed.set()
             for update in self._stream:
                 self.note(update.partition, update.offset, update.tbbo.size)
-                if pace := self.pace:
-                    time.sleep(pace)

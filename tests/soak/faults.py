@@ -133,9 +133,8 @@ class Soak:
         self.chain.requote(self._chance)
         for watched in self.trades, *self._prompt:
             watched.progress.longest_pause = 0
-        judges = [client.liveness for client in self.clients if client.liveness is not None]
-        late = sum(judge.late for judge in judges)
-        for judge in judges:
+        judges = {client.name: client.liveness for client in self.clients if client.liveness}
+        for judge in judges.values():
             judge.oldest = 0
         self._problems = []
         remark = fault()
@@ -143,8 +142,10 @@ class Soak:
         self._catch_up()
         for client in self.clients:
             client.may_be_denied = False
-        if late := sum(judge.late for judge in judges) - late:
-            self._problems.append(f"{late:,} late updates were called live")
+        for name, judge in judges.items():
+            if judge.example:
+                self._problems.append(f"called live to {name}: {judge.example}")
+                judge.example = ""
         slowest = max(self._prompt, key=lambda client: client.progress.longest_pause)
         return Outcome(
             fault=fault.__name__.replace("_", " "),
@@ -153,7 +154,7 @@ class Soak:
             kafka_pause=self.trades.progress.longest_pause,
             snapshot_whole=self._snapshot_is_whole(self._chance.choice(self.members)),
             rss=[member.rss() for member in self.members],
-            oldest_live=max((judge.oldest for judge in judges), default=0),
+            oldest_live=max((judge.oldest for judge in judges.values()), default=0),
             remark=remark or "",
             problems=self._problems,
         )
@@ -261,8 +262,12 @@ class Soak:
         with self._slowed(self._stalling, self._yielding):
             while time.monotonic() < end:
                 time.sleep(0.1)
-                stored_at = self.trades.stored_at[self._yielding.progress.slowest()]
-                latest = max(latest, time.time() - stored_at)
+                # Against a prompt reader, as Kafka or a gateway may hold up both.
+                prompt, slow = (
+                    self.trades.written_at[client.progress.slowest()]
+                    for client in (self._prompt[0], self._yielding)
+                )
+                latest = max(latest, prompt - slow)
         remark = f"the reader that conflates was {latest:.1f} s late"
         if latest > _SLOW_READER_SECONDS:
             self._problems.append(remark)

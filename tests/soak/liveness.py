@@ -1,6 +1,8 @@
 """Checks that no update is called live that was late when the gateway sent it."""
 
+from collections import deque
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from tickgate.v1 import market_data_pb2 as pb
 
@@ -22,7 +24,8 @@ class Liveness:
     ) -> None:
         self.live = self.late = 0  # Updates that were called live, and those of them that were not.
         self.oldest = 0.0  # The greatest age of one, in seconds. The caller may reset it.
-        self.first_late = ""
+        self.example = ""  # The first that was late, until the caller clears it.
+        self._notices: deque[str] = deque(maxlen=4)
         self._written_at, self._stored_at = written_at, stored_at
         self._allowed = allowed + _SLACK_SECONDS
         self._sent_at = 0.0
@@ -34,6 +37,9 @@ class Liveness:
         # It was sent no sooner than the one before, than it was ready, or than its trades existed.
         newest = self._written_at[max(serials)] if serials else 0
         self._sent_at = max(self._sent_at, response.time_ns / 1e9, newest)
+        for notice in response.notices:
+            kind = pb.NoticeKind.Name(notice.kind).removeprefix("NOTICE_KIND_")
+            self._notices.append(f"{kind} at {self._sent_at % 60:.3f}")
         if response.phase != pb.PHASE_LIVE:
             return
         self.live += len(serials)
@@ -42,4 +48,13 @@ class Liveness:
             self.oldest = max(self.oldest, age)
             if age > self._allowed:
                 self.late += 1
-                self.first_late = self.first_late or f"trade {serial} was live at {age:.1f} s old"
+                self.example = self.example or self._describe(response, serial, age)
+
+    def _describe(self, response: pb.SubscribeResponse, serial: int, age: float) -> str:
+        [partition, *_] = (u.partition for u in response.updates if u.tbbo.size == serial)
+        ready = response.time_ns / 1e9 - self._stored_at[serial]
+        at = datetime.fromtimestamp(self._sent_at, UTC).time().isoformat("milliseconds")
+        return (
+            f"trade {serial} of partition {partition} was {age:.1f} s old at {at}, "
+            f"and {ready:.1f} s by time_ns, after {', '.join(self._notices)}"
+        )

@@ -113,8 +113,10 @@ class Report:
         notes += (which for _, which in compared if which)
         if (liveness := client.liveness) is not None:
             counts += liveness.live, liveness.late
-            if liveness.late or not liveness.live:
-                notes.append(liveness.first_late or "no update was called live")
+            if not liveness.live:
+                notes.append("no update was called live")
+            elif liveness.late:
+                notes.append("late updates were called live")
         print(f"{client.name:>13}" + "".join(f"{count:13,}" for count in counts), flush=True)
         for note in notes:
             print(f"  {note}")

@@ -31,7 +31,7 @@ def test_a_faultless_run_passes():
 
 
 def judged(live, late):
-    return SimpleNamespace(live=live, late=late, first_late="trade 0" if late else "")
+    return SimpleNamespace(live=live, late=late)
 
 
 def test_a_client_that_conflates_is_owed_only_the_last_trade():
