@@ -24,9 +24,11 @@ class Arrivals {
   int64_t AgeNs(int64_t offset, int64_t time_ns, int64_t wall_ns) {
     while (marks_.size() > 1 && marks_[1].end_offset <= offset) marks_.pop_front();
     const bool marked = !marks_.empty() && marks_[0].end_offset <= offset;
-    const bool in_the_future = time_ns > wall_ns + kSecond;
-    const int64_t earliest_ns =
-        std::max(marked ? marks_[0].wall_ns : 0, in_the_future ? 0 : time_ns);
+    // A time after the record was known to be in the log is from a fast clock.
+    const size_t after = marked ? 1 : 0;
+    const bool is_wrong =
+        time_ns > (after < marks_.size() ? marks_[after].wall_ns : wall_ns) + kSecond;
+    const int64_t earliest_ns = std::max(marked ? marks_[0].wall_ns : 0, is_wrong ? 0 : time_ns);
     return std::max<int64_t>(wall_ns - earliest_ns, 0);
   }
 

@@ -30,6 +30,7 @@ LaneSource::LaneSource(Lane& lane, const Feeders& feeders, Resources& resources,
 std::optional<Event> LaneSource::Take(int64_t& room, std::vector<ChunkRef>& out) {
   const MutexLock lock(mutex_);
   waiting_since_ns_ = 0;
+  if (first_take_ns_ == kForeverNs) first_take_ns_ = resources_.clock.NowNs();
   if (slow_ && !ended_ && outbox_.empty() && out.empty()) {
     slow_ = false;
     selection().has_window() ? QueueCopies() : QueueChanges();
@@ -79,13 +80,16 @@ bool LaneSource::drained() const {
 
 bool LaneSource::holds_rows() const {
   const MutexLock lock(mutex_);
-  return !ended_ && outbox_.rows().empty() && (!copies_.empty() || changes_bytes() > 0);
+  return !ended_ && outbox_.rows().empty() &&
+         (!copies_.empty() || changes_bytes() > 0 || owes_live_);
 }
 
 void LaneSource::Tick() {
   const MutexLock lock(mutex_);
   if (ended_ || !outbox_.rows().empty()) return;
   changes_bytes() > 0 ? QueueChanges() : QueueCopies();
+  if (!std::exchange(owes_live_, false)) return;
+  outbox_.Push(event::Live{});
 }
 
 bool LaneSource::overflowed() const {
@@ -159,7 +163,8 @@ void LaneSource::OnJoined(std::optional<RowScan> rows, const Chunks& positions) 
 bool LaneSource::Overflows(int64_t now_ns) const {
   if (outbox_.bytes() > options_.outbox_bytes) return true;
   const int64_t next_ns = outbox_.next_polled_ns();
-  const int64_t waited_ns = now_ns - (next_ns != 0 ? next_ns : waiting_since_ns_);
+  const int64_t waited_ns =
+      now_ns - std::max(next_ns != 0 ? next_ns : waiting_since_ns_, first_take_ns_);
   if (!excused_ && waited_ns > options_.max_delay_ns) return true;
   if (outbox_.bytes() <= kStreamBytes) return false;
   const Budget& budget = resources_.buffered_bytes;
@@ -204,12 +209,13 @@ void LaneSource::OnWatching() {
 void LaneSource::OnLate(bool late) {
   const MutexLock lock(mutex_);
   late_ = late;
+  owes_live_ = !late && options_.conflate && (!copies_.empty() || changes_bytes() > 0);
   if (ended_) return;
   if (late) {
     outbox_.Push(event::Late{
         "the gateway is reading records more than --max-lag after they reached Kafka; they come "
         "late, with nothing lost"});
-  } else if (!slow_) {
+  } else if (!slow_ && !owes_live_) {
     outbox_.Push(event::Live{});
   }
 }

@@ -80,9 +80,12 @@ class LaneSource final : public Source, public Subscriber {
   std::function<void()> resume_ ABSL_GUARDED_BY(mutex_);
   // When the first live update since the last Take came.
   int64_t waiting_since_ns_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool slow_ ABSL_GUARDED_BY(mutex_) = false;      // Conflating because the client is.
-  bool late_ ABSL_GUARDED_BY(mutex_) = false;      // Because the lane is.
-  bool told_old_ ABSL_GUARDED_BY(mutex_) = false;  // That its backlog is.
+  // Time before the first Take, as during a snapshot, is not the client's delay.
+  int64_t first_take_ns_ ABSL_GUARDED_BY(mutex_) = kForeverNs;
+  bool slow_ ABSL_GUARDED_BY(mutex_) = false;       // It conflates because the client is slow.
+  bool late_ ABSL_GUARDED_BY(mutex_) = false;       // The lane is late on one of its partitions.
+  bool owes_live_ ABSL_GUARDED_BY(mutex_) = false;  // Live must follow the next tick's late rows.
+  bool told_old_ ABSL_GUARDED_BY(mutex_) = false;   // Late has been queued for an old backlog.
   // The outbox has not been empty since the lane was late, so the client is not to blame for it.
   bool excused_ ABSL_GUARDED_BY(mutex_) = false;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;

@@ -160,6 +160,7 @@ void TickGate::Pass(Gated& source, ChunkRef chunk) {
     mutex_.AssumeHeld();
     Sent& last = LastSent(version);
     last.at_ns = now_ns;
+    last.time_ns = version.time_ns;
     last.partition = static_cast<int32_t>(version.partition);
   });
   charge_.Set(static_cast<int64_t>((sent_.capacity() + sent_before_.capacity()) *
@@ -195,9 +196,19 @@ ChunkRef TickGate::OnlyLatest(const Chunk& chunk, const LatestRows& latest) {
       ++resources_.updates_conflated;
       return;
     }
+    int64_t skipped = version.skipped;
+    if (is_row) {
+      Sent& last = LastSent(version);
+      skipped = latest.Skipped(version) + std::exchange(last.dropped, 0);
+      // The other member's tick came first, with the newer record.
+      if (last.partition != version.partition && version.time_ns < last.time_ns) {
+        last.dropped = skipped + 1;
+        ++resources_.updates_conflated;
+        return;
+      }
+    }
     ++kept.updates;
-    AppendBytesField(v1::SubscribeResponse::kUpdatesFieldNumber,
-                     WithSkipped(update, is_row ? latest.Skipped(version) : version.skipped),
+    AppendBytesField(v1::SubscribeResponse::kUpdatesFieldNumber, WithSkipped(update, skipped),
                      kept.bytes);
   });
   return std::make_shared<Chunk>(std::move(kept), resources_.buffered_bytes);

@@ -34,6 +34,8 @@ class TickGate : public std::enable_shared_from_this<TickGate> {
   class Gated;
   struct Sent {
     int64_t at_ns = 0;
+    int64_t time_ns = 0;  // Of its record.
+    int64_t dropped = 0;  // Older updates that have come since, for the next one's `skipped`.
     int32_t partition = 0;
     bool split = false;
   };

@@ -132,7 +132,7 @@ class Stream {
   int64_t snapshot_rows_ ABSL_GUARDED_BY(mutex_) = 0;
   bool behind_ ABSL_GUARDED_BY(mutex_);          // CAUGHT_UP is owed.
   bool replaying_ ABSL_GUARDED_BY(mutex_);       // And it is not merely conflating.
-  bool waited_ ABSL_GUARDED_BY(mutex_) = false;  // Its last updates had, for too long.
+  bool waited_ ABSL_GUARDED_BY(mutex_) = false;  // Its last updates were older than max_lag.
   std::optional<Response> after_notice_ ABSL_GUARDED_BY(mutex_);
   int64_t topics_as_of_ns_ ABSL_GUARDED_BY(mutex_) = 0;  // Until their partitions are covered.
   bool starved_ ABSL_GUARDED_BY(mutex_) = false;

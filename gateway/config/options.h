@@ -61,7 +61,7 @@ struct Options {
   std::string state_dir;
   absl::Duration checkpoint_interval = absl::Seconds(30);
   absl::Duration session_timeout = absl::Seconds(10);
-  // How far past end_time a replay reads, because record times are not monotonic.
+  // How far record times may step back in a log that counts as being in order.
   absl::Duration time_skew = absl::Minutes(1);
   // An update that is this late when it is sent is not called live.
   absl::Duration max_lag = absl::Seconds(5);

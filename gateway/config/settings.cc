@@ -129,7 +129,8 @@ void AddKafka(Builder& table) {
   table.Duration("connect-timeout", FIELD(connect_timeout), absl::Milliseconds(100),
                  "How long to try Kafka at start before giving up");
   table.Duration("time-skew", FIELD(time_skew), absl::ZeroDuration(),
-                 "How far past end_time a replay reads; raise it if producers' clocks differ more");
+                 "How far Kafka times may step back in an orderly log; raise it if producers' "
+                 "clocks differ more");
 }
 
 void AddServing(Builder& table) {

@@ -14,6 +14,7 @@ namespace event = dispatch::event;
 constexpr int64_t kQueueBytes = int64_t{1} << 20;
 constexpr int kQueueResponses = 1'024;
 constexpr int64_t kTellOfSilenceNs = 2'200 * kMillisecond;
+constexpr int64_t kPromptNs = 100 * kMillisecond;
 constexpr int64_t kGiveUpNs = 4 * kSecond;
 
 kafka::Position FromProto(const v1::Position& position) {
@@ -72,7 +73,8 @@ std::optional<dispatch::Event> RelaySource::Take(int64_t& room,
   if (outbox_.empty()) queued_responses_ = 0;
   if (paused_ && !IsFull()) {
     paused_ = false;
-    heard_ns_ = tasks_.NowNs();
+    const int64_t now_ns = tasks_.NowNs();
+    held_up_ns_ += now_ns - std::exchange(heard_ns_, now_ns);
     tasks_.Post([call = call_] {
       if (const auto alive = call.lock()) alive->Resume();
     });
@@ -123,9 +125,13 @@ void RelaySource::CheckSilence(int64_t now_ns) {
 void RelaySource::OnEnd(const absl::Status& status) {
   {
     const MutexLock lock(mutex_);
-    const bool too_slow = opened_ && absl::IsResourceExhausted(status);
-    End({.reason = too_slow ? event::Ended::kOverflow : event::Ended::kLost,
-         .detail = absl::StrCat("member ", address_, ": ", status.message())});
+    event::Ended ended{.detail = absl::StrCat("member ", address_, ": ", status.message())};
+    if (opened_ && absl::IsResourceExhausted(status)) {
+      // To the owner we are the slow client, also when it was this gateway that did not read.
+      const bool our_fault = late_by_ns_ > kPromptNs && held_up_ns_ < late_by_ns_ / 2;
+      ended.reason = our_fault ? event::Ended::kSwamped : event::Ended::kOverflow;
+    }
+    End(std::move(ended));
   }
   wake_(false);
 }
@@ -161,6 +167,8 @@ void RelaySource::Translate(std::string response) {
   response.resize(response.size() - rest.size());
   contents.bytes = std::move(response);
   contents.times = TimesOf(tail);
+  late_by_ns_ = resources_.clock.WallNs() - contents.times.ready_ns;
+  if (late_by_ns_ <= kPromptNs) held_up_ns_ = 0;
 
   const bool is_gap =
       std::ranges::count(tail.notices(), v1::NOTICE_KIND_GAP, &v1::Notice::kind) > 0;

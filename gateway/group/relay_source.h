@@ -70,6 +70,10 @@ class RelaySource final : public dispatch::Source,
   // Our wall clock less the owner's. It is taken for zero, unless a response would then have been
   // made before we asked, or after it came.
   int64_t clock_offset_ns_ ABSL_GUARDED_BY(mutex_) = 0;
+  // How late the last response came, and how long the client has kept us from reading since the
+  // last one that was prompt.
+  int64_t late_by_ns_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t held_up_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   std::string owners_trouble_ ABSL_GUARDED_BY(mutex_);
   bool silent_ ABSL_GUARDED_BY(mutex_) = false;
   int queued_responses_ ABSL_GUARDED_BY(mutex_) = 0;

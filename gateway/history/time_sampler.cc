@@ -99,38 +99,42 @@ void TimeSampler::Stop() {
   slow_client_.Close();
 }
 
-void TimeSampler::Ask(TimeSamples samples, OnSamples then) {
-  quick_thread_.Post([this, samples = std::move(samples), then = std::move(then)]() mutable {
-    const absl::Status status = Fill(samples, quick_client_, HistoryClient::kSlowNs);
-    if (absl::IsDeadlineExceeded(status)) return AskPatiently(std::move(samples), std::move(then));
+void TimeSampler::Ask(TimeSamples samples, std::function<bool()> wanted, OnSamples then) {
+  quick_thread_.Post([this, samples = std::move(samples), wanted = std::move(wanted),
+                      then = std::move(then)]() mutable {
+    const absl::Status status = Fill(samples, quick_client_, HistoryClient::kSlowNs, wanted);
+    if (absl::IsDeadlineExceeded(status))
+      return AskPatiently(std::move(samples), std::move(wanted), std::move(then));
     status.ok() ? then(std::move(samples)) : then(status);
   });
 }
 
-void TimeSampler::AskPatiently(TimeSamples samples, OnSamples then) {
+void TimeSampler::AskPatiently(TimeSamples samples, std::function<bool()> wanted, OnSamples then) {
   if (slow_asks_ == kMaxSlowAsks) return then(Unanswered());
   ++slow_asks_;
-  slow_thread_.Post([this, samples = std::move(samples), then = std::move(then)]() mutable {
-    const absl::Status status = Fill(samples, slow_client_, HistoryClient::kPatienceNs);
+  slow_thread_.Post([this, samples = std::move(samples), wanted = std::move(wanted),
+                     then = std::move(then)]() mutable {
+    const absl::Status status = Fill(samples, slow_client_, HistoryClient::kPatienceNs, wanted);
     --slow_asks_;
     if (absl::IsDeadlineExceeded(status)) return then(Unanswered());
     status.ok() ? then(std::move(samples)) : then(status);
   });
 }
 
-absl::Status TimeSampler::Fill(TimeSamples& samples, HistoryClient& client, int64_t patience_ns) {
+absl::Status TimeSampler::Fill(TimeSamples& samples, HistoryClient& client, int64_t patience_ns,
+                               const std::function<bool()>& wanted) {
   Pass pass(client);
   absl::Status status = Recall(samples, patience_ns, pass);
   if (!status.ok()) return status;
   while (status.ok() && !pass.done()) {
-    status = pass.Step();
+    status = wanted() ? pass.Step() : absl::CancelledError("nobody waits for it");
     if (stopping_ || client.silent_ns() > patience_ns)
       status.Update(absl::DeadlineExceededError(""));
   }
   if (!status.ok() || client.has_been_slow()) client.Close();
   Remember(samples);
   const MutexLock lock(mutex_);
-  pass.Blame(obstacles_);
+  if (!absl::IsCancelled(status)) pass.Blame(obstacles_);
   return status;
 }
 

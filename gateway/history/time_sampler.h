@@ -35,8 +35,8 @@ class TimeSampler {
   void Stop();
 
   // Fills in the times. One partition may have several samples. `then` is called on one of the
-  // sampler's threads, and should only post a task.
-  void Ask(TimeSamples samples, OnSamples then);
+  // sampler's threads, and should only post a task. It gives up once `wanted` says no.
+  void Ask(TimeSamples samples, std::function<bool()> wanted, OnSamples then);
 
  private:
   class Pass;
@@ -44,9 +44,10 @@ class TimeSampler {
 
   static constexpr int64_t kPrefetchBytes = int64_t{1} << 20;
 
-  void AskPatiently(TimeSamples samples, OnSamples then);
+  void AskPatiently(TimeSamples samples, std::function<bool()> wanted, OnSamples then);
   // DeadlineExceeded if Kafka is silent for longer than `patience_ns`, or is expected to be.
-  absl::Status Fill(TimeSamples& samples, HistoryClient& client, int64_t patience_ns);
+  absl::Status Fill(TimeSamples& samples, HistoryClient& client, int64_t patience_ns,
+                    const std::function<bool()>& wanted);
   // Fills in the times that are known, and gives the pass the others.
   absl::Status Recall(TimeSamples& samples, int64_t patience_ns, Pass& pass);
   void Remember(const TimeSamples& samples);

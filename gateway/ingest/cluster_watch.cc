@@ -11,8 +11,7 @@ namespace {
 // One broker of several may swallow a request, so a single failure proves nothing.
 constexpr int kFailuresWhenDown = 2;
 constexpr int64_t kSilenceWhenDownNs = 4 * kSecond;
-// A listing takes about a microsecond for each topic and each partition, and so a thousandth of a
-// core.
+// Listing costs about 1 µs a topic or partition, so this pause keeps it at 0.1% of a core.
 constexpr int64_t kListPausePerEntryNs = kMillisecond;
 constexpr int64_t kLongestListPauseNs = 4 * kSecond;
 
@@ -67,7 +66,7 @@ absl::Status ClusterWatch::Poll() {
       const int64_t asked_wall_ns = waiters_.topology.WallNs();
       const absl::StatusOr<kafka::ClusterInfo> cluster = Describe(query, kKafkaTimeout);
       if (cluster.ok() && ledger_.Confirm(cluster->topics, asked_wall_ns)) return absl::OkStatus();
-      // Only a listing makes a topology, as streams take it to lack no topic older than its newest.
+      // A topology comes only from a full listing: topics_as_of_ns assumes that it lacks none.
       list_at_ns_ = 0;
       if (!cluster.ok()) return cluster.status();
     }
@@ -120,12 +119,15 @@ absl::StatusOr<BoundsRef> ClusterWatch::FetchBounds(int64_t since_ns) {
   const std::vector<kafka::TopicPartition> names = KafkaNames(partitions);
   const auto begins = admin_.BeginOffsets(names, kKafkaTimeout);
   if (!begins.ok()) return begins.status();
+  const auto written = admin_.HighWatermarks(names, kKafkaTimeout);
+  if (!written.ok()) return written.status();
   const auto ends = admin_.EndOffsets(names, kKafkaTimeout);
   if (!ends.ok()) return ends.status();
   for (size_t i = 0; i < partitions.size(); ++i) {
     const int64_t begin = (*begins)[i];
     const int64_t end = (*ends)[i];
-    if (begin >= 0 && end >= 0) bounds->ranges[partitions[i]] = {begin, std::max(begin, end)};
+    if (std::min({begin, end, (*written)[i]}) < 0) continue;
+    bounds->ranges[partitions[i]] = {begin, std::max(begin, end), (*written)[i]};
   }
   return bounds;
 }

@@ -25,6 +25,7 @@ struct LogBounds {
   struct Range {
     int64_t begin = 0;
     int64_t end = 0;
+    int64_t written = 0;  // The high watermark. If it is past `end`, a transaction is open.
   };
   TopologyRef topology;
   absl::flat_hash_map<const dispatch::Partition*, Range> ranges;

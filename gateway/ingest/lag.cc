@@ -43,11 +43,6 @@ absl::StatusOr<std::vector<LagMeter::Ends>> LagMeter::AskEnds(
   return ends;
 }
 
-void LagMeter::Report(const dispatch::Partition& partition, Trouble trouble) {
-  troubles_.try_emplace(partition.topic->name(), std::move(trouble))
-      .first->second.partitions.push_back(&partition);
-}
-
 dispatch::Partitions LagMeter::Measure() {
   dispatch::Partitions partitions;
   for (const auto& state : lanes_.States()) partitions.push_back(state.partition);
@@ -89,19 +84,16 @@ dispatch::Partitions LagMeter::Measure() {
     if (gauge.caught_up_ns > 0) behind_ns = std::min(behind_ns, now_ns - gauge.caught_up_ns);
     gauge.lag.seconds = gauge.lag.records > 0 ? Seconds(behind_ns) : 0;
     if (now_ns - gauge.well_ns > kStuckNs) {
-      Report(*state->partition,
-             {Trouble::kStalled,
-              absl::StrCat("the gateway cannot read ", state->partition->key, " from Kafka")});
+      troubles_[state->partition->topic->name()] = {
+          Trouble::kStalled,
+          absl::StrCat("the gateway cannot read ", state->partition->key, " from Kafka")};
       if (end >= 0 && now_ns - gauge.reported_ns > kStuckNs) {
         gauge.reported_ns = now_ns;
         stuck.push_back(state->partition);
       }
     } else if (open_for_ns > max_lag_ns_) {
-      Report(*state->partition,
-             {Trouble::kOpenTransaction,
-              absl::StrCat("an open transaction holds back ", state->partition->key,
-                           " from offset ", gauge.open_offset,
-                           " on; its producer must commit or abort it, or it must time out")});
+      troubles_.try_emplace(state->partition->topic->name(), Trouble::kOpenTransaction,
+                            HeldBackMessage(*state->partition, gauge.open_offset));
     }
   }
   gauges_.swap(gauges);

@@ -57,8 +57,6 @@ class LagMeter {
   };
 
   absl::StatusOr<std::vector<Ends>> AskEnds(const dispatch::Partitions& partitions);
-  void Report(const dispatch::Partition& partition, Trouble trouble)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   kafka::Admin& admin_;
   ClusterWatch& cluster_;

@@ -173,7 +173,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
   for (const Partition* partition : partitions) {
     const auto range = (*bounds)->ranges.find(partition);
     if (range == (*bounds)->ranges.end()) continue;
-    const auto [begin, end] = range->second;
+    const auto [begin, end, written] = range->second;
     const ServedTopic& served = *(*bounds)->topology->Find(partition->topic->name());
     std::optional<dispatch::PartitionImage> image;
     // With no id, a checkpoint does not say which topic of that name it is from.
@@ -202,7 +202,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     answered &= offsets.ok() && std::ranges::count(*offsets, kafka::Admin::kUnknown) == 0;
     for (size_t i = 0; offsets.ok() && i < asked.size(); ++i) {
       if ((*offsets)[i] == kafka::Admin::kUnknown) continue;
-      const auto [begin, end] = (*bounds)->ranges.at(asked[i]);
+      const auto [begin, end, written] = (*bounds)->ranges.at(asked[i]);
       const int64_t from =
           (*offsets)[i] == kafka::Admin::kNone ? end : std::clamp((*offsets)[i], begin, end);
       gain(*asked[i], {.topic_id = (*bounds)->topology->Find(asked[i]->topic->name())->id,

@@ -25,8 +25,7 @@ struct Trouble {
   static constexpr std::string_view kStalled = "stalled";
 
   std::string_view reason;
-  std::string message;              // For people. It names no other topic.
-  dispatch::Partitions partitions;  // Those that it holds back, if the topic is served.
+  std::string message;  // For people. It names no other topic.
 
   bool operator==(const Trouble&) const = default;
 };
@@ -35,6 +34,11 @@ using Troubles = std::map<std::string, Trouble, std::less<>>;  // By topic.
 inline std::string DeletedMessage(std::string_view topic) {
   return absl::StrCat("topic ", topic,
                       " has been deleted, or the gateway has lost access to it in Kafka");
+}
+
+inline std::string HeldBackMessage(const dispatch::Partition& partition, int64_t offset) {
+  return absl::StrCat("an open transaction holds back ", partition.key, " from offset ", offset,
+                      " on; its producer must commit or abort it, or it must time out");
 }
 
 struct ServedTopic {

@@ -29,7 +29,8 @@ struct Backend {
   // Unavailable, with the reason, while the gateway should take no new request.
   std::function<absl::Status()> readiness;
   std::function<Troubles()> troubles;
-  std::function<void(TimeSamples, OnSamples)> sample_times;  // As TimeSampler::Ask.
+  // As TimeSampler::Ask.
+  std::function<void(TimeSamples, std::function<bool()>, OnSamples)> sample_times;
 };
 
 // A callback, for any thread, that has `step` take the answer on `tasks`.

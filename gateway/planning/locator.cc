@@ -22,7 +22,7 @@ absl::StatusOr<int64_t> Within(const LogBounds& bounds, const dispatch::Partitio
                                int64_t offset) {
   const auto range = bounds.ranges.find(&partition);
   if (range == bounds.ranges.end() || offset == kafka::Admin::kUnknown) return NoLeader(partition);
-  const auto [begin, end] = range->second;
+  const auto [begin, end, written] = range->second;
   return offset == kafka::Admin::kNone ? end : std::clamp(offset, begin, end);
 }
 
@@ -149,9 +149,7 @@ void Locator::AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& 
   const auto then = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
     offsets.ok() ? step(*std::move(offsets)) : Fail(search, offsets.status());
   };
-  backend_.cluster.AskOffsetsAt(
-      partitions, time, otherwise, [this] { return !stream_.state().ending; },
-      On(backend_.plans, then));
+  backend_.cluster.AskOffsetsAt(partitions, time, otherwise, Wanted(), On(backend_.plans, then));
 }
 
 void Locator::LookUpStops(const SearchRef& search) {
@@ -161,22 +159,21 @@ void Locator::LookUpStops(const SearchRef& search) {
   const auto step = [=, this](const std::vector<int64_t>& offsets) {
     dispatch::Offsets stops;
     TimeSamples samples;
-    const Troubles troubles = backend_.troubles();
     for (size_t i = 0; i < partitions.size(); ++i) {
       const dispatch::Partition& partition = *partitions[i];
       const auto first_past = Within(*search->bounds, partition, offsets[i]);
       if (!first_past.ok()) return Fail(search, first_past.status());
-      // The window reaches as far as the partition can be read, so more of it may be held back.
-      const auto trouble = troubles.find(partition.topic->name());
-      if (offsets[i] == kafka::Admin::kNone && trouble != troubles.end() &&
-          trouble->second.reason == Trouble::kOpenTransaction &&
-          std::ranges::count(trouble->second.partitions, &partition) > 0) {
-        return Fail(search, absl::UnavailableError(trouble->second.message));
+      // A window that reaches the log's end waits for the transactions that were open at first.
+      const LogBounds::Range& range = search->bounds->ranges.at(&partition);
+      int64_t& written = written_.try_emplace(&partition, range.written).first->second;
+      written = std::min(written, range.written);
+      if (offsets[i] == kafka::Admin::kNone && range.end < written) {
+        return Fail(search, absl::UnavailableError(HeldBackMessage(partition, range.end)));
       }
       const StreamPosition now{&partition,
                                search->bounds->topology->Find(partition.topic->name())->id};
       stops[&partition] =
-          PlanStop(now, *first_past, search->bounds->ranges.at(&partition).end,
+          PlanStop(now, *first_past, range.end,
                    backend_.lanes.Of(partition).FindWindow(now, *subscription_.selection), samples);
     }
     SampleRest(search, std::move(stops), std::move(samples));
@@ -198,7 +195,7 @@ void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeS
     LookUpTimes(search);
   };
   if (samples.empty()) return step(TimeSamples());
-  backend_.sample_times(std::move(samples), On(backend_.plans, step));
+  backend_.sample_times(std::move(samples), Wanted(), On(backend_.plans, step));
 }
 
 void Locator::LookUpTimes(const SearchRef& search) {
@@ -255,7 +252,7 @@ absl::Status Locator::Check(const LogBounds& bounds, StreamPosition& one) {
   const dispatch::Partition& partition = *one.partition;
   const auto range = bounds.ranges.find(&partition);
   if (range == bounds.ranges.end()) return NoLeader(partition);
-  const auto [begin, end] = range->second;
+  const auto [begin, end, written] = range->second;
   const ServedTopic& served = *bounds.topology->Find(partition.topic->name());
   const std::string& topic_id = served.id;
   const bool is_own = stream_.PositionIn(partition).fixed();  // It is not just the client's word.

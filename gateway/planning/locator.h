@@ -56,6 +56,9 @@ class Locator {
   // Whether the topic has left the gateway and come back since the position was last checked.
   bool HasReturned(const ServedTopic& served, const dispatch::Partition& partition) const;
   std::optional<Spell> SpellOf(const dispatch::Partition& partition) const;
+  std::function<bool()> Wanted() const {
+    return [this] { return !stream_.state().ending; };
+  }
   void AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
                     absl::Time time, int64_t otherwise,
                     const std::function<void(std::vector<int64_t>)>& step);
@@ -75,6 +78,7 @@ class Locator {
   const TopologyRef first_;
   int64_t check_since_ns_;  // Zero while nothing is in doubt.
   dispatch::Offsets stops_;
+  dispatch::Offsets written_;  // The high watermarks when the stops were first sought.
   const int64_t start_wall_ns_ = backend_.resources.clock.WallNs();
   // In which each position was last checked, if that is not the one in `first_`.
   absl::flat_hash_map<const dispatch::Partition*, Spell> spells_;

@@ -133,6 +133,9 @@ absl::Status Planner::Resolve(const absl::StatusOr<TopologyRef>& fresh) {
   }
   named_.assign(named.begin(), named.end());
   SelectTopics(topology);
+  if (subscription_.selection->bounded() && !missed_.empty()) {
+    return absl::UnavailableError(topology->WhyNotServed(*missed_.begin()));
+  }
   if (absl::Status status =
           CheckCursorPartitions(subscription_.request.resume(), *topology, topics());
       !status.ok()) {
@@ -179,9 +182,10 @@ void Planner::Select() {
   // A snapshot may be over before the stream could be told that its rows are stale.
   if (subscription_.stream.snapshot && state.phase == v1::PHASE_UNSPECIFIED) {
     for (const auto& [topic, trouble] : backend_.troubles()) {
-      if (std::ranges::binary_search(topics(), topic)) {
+      if (!std::ranges::binary_search(topics(), topic)) continue;
+      if (trouble.reason == Trouble::kStalled)
         return Conclude(absl::UnavailableError(trouble.message));
-      }
+      stream_.SetTrouble(Stream::kKafka, trouble.message);
     }
   }
   if (symbols_settled_) return Locate(topology, partitions);

@@ -46,6 +46,30 @@ def test_what_a_paused_gateway_sends_late_is_not_called_live(feed, serve):
     assert not live & {(record.partition, record.offset) for record in late}
 
 
+def test_a_member_that_was_paused_neither_blames_its_client_nor_calls_old_rows_live(
+    module_feed, members, topic, symbol
+):
+    how = {"max_delay": timedelta(seconds=0.5), "on_slow": pb.ON_SLOW_DISCONNECT}
+    relayed = members[0].subscribe(symbols=[symbol], **how)
+    conflated = members[0].subscribe(symbols=[symbol + "C"], conflate_interval=timedelta(seconds=6))
+    rows = module_feed.trades(topic, [symbol + "C"], partition=0)
+    conflated.take(1)
+    members[0].pause()
+    sent = []
+    try:
+        rows += module_feed.trades(topic, [symbol + "C"], partition=0)
+        until = time.monotonic() + MAX_LAG + 0.5
+        while time.monotonic() < until:
+            sent += module_feed.trades(topic, [symbol], each=5, padding=10_000, partition=1)
+            time.sleep(0.02)
+    finally:
+        members[0].resume()
+    assert_exactly(relayed.take(len(sent)), sent)
+    assert_exactly(conflated.take(2), rows)
+    assert conflated.in_phase("LIVE") == conflated.updates[:1]
+    conflated.notice("CAUGHT_UP")
+
+
 def test_a_quiet_or_back_dated_feed_is_not_lag(module_feed, members, topic, symbol):
     stream = members[0].subscribe(symbols=[symbol])
     time.sleep(MAX_LAG + 0.5)
@@ -97,8 +121,11 @@ def test_a_group_conflates_a_split_key_once(module_feed, members, topic, symbol)
     for n in range(100):
         sent += module_feed.trades(topic, [symbol], partition=n % 2)
         time.sleep(0.02)
-    stream.until(lambda: sum(1 + u.skipped for u in stream.updates) == len(sent), "every record")
+    final = sent[-1].partition, sent[-1].offset
+    stream.until(lambda: final in [(u.partition, u.offset) for u in stream.updates], "the last")
+    over = time.monotonic() + 3 * interval
+    stream.until(lambda: time.monotonic() > over, "two more ticks")
+    assert len(sent) / 2 < sum(1 + update.skipped for update in stream.updates) <= len(sent)
     times = [response.time_ns / 1e9 for response in stream.responses for _ in response.updates]
     assert len(times) <= 2 + (times[-1] - times[0]) / interval
-    latest = max(stream.updates, key=lambda update: update.kafka_time_ns)
-    assert (latest.partition, latest.offset) == (sent[-1].partition, sent[-1].offset)
+    assert (stream.updates[-1].partition, stream.updates[-1].offset) == final

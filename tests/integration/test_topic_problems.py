@@ -101,6 +101,9 @@ def test_a_right_that_is_revoked_is_announced_and_cursors_survive_its_return(
     missed = guarded.trades(topic, "ABCDEF", each=5)
     streams.append(gateway.subscribe(**requests[1], resume=cursors[1]))
     assert topic in streams[-1].notice("SOURCE_DOWN").message
+    window = gateway.open(all_symbols=True, resume=cursors[1], end_time={"seconds": 2})
+    assert window.end() == StatusCode.UNAVAILABLE
+    assert topic in window.details
     assert gateway.ready
 
     acls.grant(topic)
@@ -125,14 +128,17 @@ def test_an_open_transaction_shows_as_lag_and_streams_are_told(feed, serve):
     producer.begin_transaction()
     feed.trades(topic, ["OPEN"], producer=producer)
     behind = feed.trades(topic, ["A"], each=9)
+    window = {"start_time": LONG_AGO, "end_time": {"seconds": int(time.time())}}
+    short = gateway.open(topics=[topic], all_symbols=True, **window)
 
     assert f"open transaction holds back {topic}/0" in stream.notice("SOURCE_DOWN").message
     metrics = gateway.metrics()
     assert metrics.sum("tickgate_topic_problem", topic=topic, reason="open_transaction") == 1
     assert metrics.sum("tickgate_consumer_lag_records", topic=topic) == 10
     assert metrics.sum("tickgate_consumer_lag_seconds", topic=topic) > 1
-    window = {"start_time": LONG_AGO, "end_time": {"seconds": int(time.time())}}
-    short = gateway.open(topics=[topic], all_symbols=True, **window)
+    snapshot = gateway.snapshot(topics=[topic], all_symbols=True)
+    assert snapshot.end() == StatusCode.OK
+    assert "open transaction" in snapshot.notice("SOURCE_DOWN").message
     assert short.end() == StatusCode.UNAVAILABLE
     assert "open transaction" in short.details
     assert gateway.ready

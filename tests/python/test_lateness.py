@@ -217,7 +217,7 @@ def test_a_wrong_clock_here_changes_no_answer(ahead, md, shared_feed, tbbo, symb
 def lateness(*responses):
     """Of the last of these (gateway's time, time of arrival) pairs."""
     clock = _clock.GatewayClock()
-    return [at - clock.local(round(stamp * 1e9), at) for stamp, at in responses][-1]
+    return [at - clock.local(round(stamp * 1e9), at, *how) for stamp, at, *how in responses][-1]
 
 
 @pytest.mark.parametrize(
@@ -230,6 +230,7 @@ def lateness(*responses):
         ([(9000, 50), (8971, 51), (8972, 52)], 0),  # And back.
         ([(9000, 50), (9004, 60), (9002, 61)], 9),  # A backlog need not be in order of time.
         ([(9000 + n * 0.9999, 50 + n) for n in range(0, 86_400, 10)], 0),  # It runs slow.
+        ([(9000, 50, True), (8996, 50)], 4),  # A notice has overtaken them.
         ([(0, 50), (0, 58)], 0),  # It gives no times.
     ],
 )

@@ -73,8 +73,8 @@ class ModelLog final : public kafka::Admin {
   Offsets BeginOffsets(Asked asked, absl::Duration) override;
   Offsets EndOffsets(Asked asked, absl::Duration) override;
   Offsets OffsetsAt(Asked asked, absl::Time time, absl::Duration) override;
+  Offsets HighWatermarks(Asked asked, absl::Duration) override { return EndOffsets(asked, {}); }
 
-  Offsets HighWatermarks(Asked, absl::Duration) override { return Unused(); }
   absl::Status CreateTopic(const kafka::NewTopic&, absl::Duration) override { return Unused(); }
   absl::StatusOr<kafka::GroupInfo> DescribeGroup(const std::string&, absl::Duration) override {
     return Unused();

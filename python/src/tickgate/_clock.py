@@ -21,18 +21,19 @@ class GatewayClock:
     def __init__(self) -> None:
         self._offset = math.inf
         self._stamp = self._received_at = 0.0  # Of the last response.
+        self._was_notice = False
 
-    def local(self, time_ns: int, received_at: float) -> float:
+    def local(self, time_ns: int, received_at: float, notice: bool = False) -> float:
         if time_ns <= 0:  # An older gateway gives none.
             return received_at
         stamp = time_ns / 1e9
         was_prompt = self._received_at - self._stamp - self._offset < _PROMPT_SECONDS
-        # Nothing old waits behind a prompt response, so the gateway's clock was set back.
-        if was_prompt and stamp < self._stamp - _PROMPT_SECONDS:
+        # Only a notice overtakes older updates. Otherwise the gateway's clock was set back.
+        if was_prompt and not self._was_notice and stamp < self._stamp - _PROMPT_SECONDS:
             self._offset = math.inf
         drifted = self._offset + _DRIFT * (received_at - self._received_at)
         self._offset = min(drifted, received_at - stamp)
-        self._stamp, self._received_at = stamp, received_at
+        self._stamp, self._received_at, self._was_notice = stamp, received_at, notice
         return stamp + self._offset
 
 

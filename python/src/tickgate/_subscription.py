@@ -254,7 +254,8 @@ class Subscription:
                 response = pb.SubscribeResponse.FromString(data)
                 if self.ready_at is None:
                     self._check_first(response)
-                self.ready_at = ready_at = clock.local(response.time_ns, received_at)
+                ready_at = clock.local(response.time_ns, received_at, bool(response.notices))
+                self.ready_at = ready_at
                 self.lateness = received_at - ready_at
                 live = response.phase == pb.PHASE_LIVE
                 was_live |= live

@@ -211,7 +211,7 @@ TEST_F(LocatorTest, AnEndTimeStopsAfterTheSkewOrAtTheEndOfTheLog) {
   ResumeAt(1, 20);
   request_.mutable_end_time()->set_seconds(500);
   LogOf(0) = {.begin = 10, .end = 50'000, .at_time = 30};
-  backend_.sample_times = [](TimeSamples samples, const OnSamples& then) {
+  backend_.sample_times = [](TimeSamples samples, const auto& /*wanted*/, const OnSamples& then) {
     for (TimeSample& sample : samples) sample.times_ns.assign(sample.offsets.size(), 900 * kSecond);
     then(samples);
   };
