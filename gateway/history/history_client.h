@@ -5,6 +5,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "base/clock.h"
 #include "gateway/ingest/topology.h"
 
 namespace tickgate::gateway {
