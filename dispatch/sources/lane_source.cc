@@ -85,11 +85,13 @@ bool LaneSource::holds_rows() const {
 }
 
 void LaneSource::Tick() {
-  const MutexLock lock(mutex_);
+  MutexLock lock(mutex_);
   if (ended_ || !outbox_.rows().empty()) return;
   changes_bytes() > 0 ? QueueChanges() : QueueCopies();
   if (!std::exchange(owes_live_, false)) return;
   outbox_.Push(event::Live{});
+  lock.Unlock();
+  Wake(false);
 }
 
 bool LaneSource::overflowed() const {
