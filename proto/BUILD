@@ -40,6 +40,11 @@ proto_services(
 )
 
 proto_messages(
+    name = "history_messages",
+    src = "tickgate/internal/v1/history.proto",
+)
+
+proto_messages(
     name = "health_messages",
     src = "grpc/health/v1/health.proto",
     alwayslink = True,
