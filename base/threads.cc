@@ -78,9 +78,9 @@ void TaskQueue::Stop() {
   }
 }
 
-void Loop::Start(std::string name, std::function<absl::Duration()> step) {
-  thread_ = std::thread([this, name = std::move(name), step = std::move(step)] {
-    SetUpThread(name);
+void Loop::Start(std::string name, std::function<absl::Duration()> step, int nice) {
+  thread_ = std::thread([this, nice, name = std::move(name), step = std::move(step)] {
+    SetUpThread(name, nice);
     MutexLock lock(mutex_);
     while (!stopping_) {
       poked_ = false;

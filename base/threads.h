@@ -62,7 +62,7 @@ class Loop {
   Loop() = default;
   ~Loop() { Stop(); }
 
-  void Start(std::string name, std::function<absl::Duration()> step);
+  void Start(std::string name, std::function<absl::Duration()> step, int nice = 0);
   // Cuts the current or the next pause short.
   void Poke();
   void RequestStop();

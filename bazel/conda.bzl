@@ -7,6 +7,7 @@ _PACKAGES = {
         for name in [
             "check",
             "cord",
+            "crc32c",
             "flat_hash_map",
             "log",
             "log_globals",

@@ -70,6 +70,8 @@ struct Resources {
   const Clock& clock = kSystemClock;
   int64_t max_lag_ns = kForeverNs;  // An update that is later than this is not live.
   int64_t time_skew_ns = 0;         // How far record times may step back in an orderly log.
+  // A replay in time order hands over to live once it has all that Kafka had this long ago.
+  int64_t seam_ns = 2 * kSecond;
 
   // Set by a stream that waits for room in the buffers, and cleared by whoever makes some.
   std::atomic<bool> starved = false;

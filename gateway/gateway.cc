@@ -17,6 +17,7 @@
 #include "gateway/config/kafka_settings.h"
 #include "gateway/grpc/grpc_peers.h"
 #include "gateway/grpc/grpc_server.h"
+#include "gateway/history/cache_service.h"
 #include "gateway/history/replay_pool.h"
 #include "gateway/ingest/checkpointer.h"
 #include "gateway/ingest/committer.h"
@@ -114,15 +115,19 @@ class RunningGateway final : public Gateway {
   TaskQueue topology_waiter_{"tg-describe", 1};
   TaskQueue bounds_waiter_{"tg-bounds", 1};
   TaskQueue time_waiters_{"tg-times", kLookUpThreads};
+  TaskQueue past_jobs_{"tg-past", 2 * sizing_.writers, kLargeJobsNice};
   const dispatch::Feeders feeders_{small_jobs_, large_jobs_,
-                                   [this](auto catch_up) { replays_.Add(std::move(catch_up)); }};
+                                   [this](auto errand) { archive_->Add(std::move(errand)); }};
 
   mutable dispatch::Lanes lanes_{sizing_.tick_lanes, options_.limits.ring_bytes, resources_};
   Writers writers_{writes_, sizing_.writers};
+  dispatch::Sightings sightings_;
   ReplayPool replays_{make_replay_reader_, static_cast<int>(options_.limits.replay_readers),
-                      resources_};
+                      resources_, sightings_};
   TimeSampler sampler_{make_replay_reader_};
   std::unique_ptr<Peers> peers_;
+  std::unique_ptr<HistoryCache> cache_;
+  std::unique_ptr<Archive> archive_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Calls> calls_;
 
@@ -131,6 +136,7 @@ class RunningGateway final : public Gateway {
   std::unique_ptr<Ownership> ownership_;
   std::unique_ptr<Committer> committer_;
   std::unique_ptr<LagMeter> lag_;
+  std::unique_ptr<CacheService> cache_service_;
 
   std::unique_ptr<GrpcServer> grpc_;
   std::unique_ptr<HttpServer> http_;
@@ -176,10 +182,18 @@ absl::Status RunningGateway::Listen() {
   cluster_ = std::make_unique<ClusterWatch>(
       options_, sizing_.tick_lanes, *admin_,
       ClusterWatch::Waiters{topology_waiter_, bounds_waiter_, time_waiters_}, on_change);
-  backend_ = std::make_unique<Backend>(Backend{
-      options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, plans_, writes_,
-      [this] { return Readiness(); }, [this] { return started_ ? lag_->troubles() : Troubles(); },
-      std::bind_front(&TimeSampler::Ask, &sampler_)});
+  if (options_.history_bytes > 0) {
+    cache_ = std::make_unique<HistoryCache>(std::filesystem::path(options_.state_dir) / "history",
+                                            options_.history_bytes);
+  }
+  archive_ = std::make_unique<Archive>(
+      Archive::Parts{lanes_, resources_, sightings_, *role_.share, *peers_, past_jobs_,
+                     cache_.get(), std::bind_front(&ReplayPool::Add, &replays_)});
+  backend_ = std::make_unique<Backend>(
+      Backend{options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, *archive_,
+              plans_, writes_, [this] { return Readiness(); },
+              [this] { return started_ ? lag_->troubles() : Troubles(); },
+              std::bind_front(&TimeSampler::Ask, &sampler_)});
   calls_ = std::make_unique<Calls>(*backend_, writers_);
   const auto status = [this] { return Status(); };
   absl::Status listening =
@@ -204,7 +218,13 @@ absl::Status RunningGateway::Join() {
   if (checkpoints_ != nullptr) {
     checkpointer_ = std::make_unique<Checkpointer>(lanes_, *role_.share, *checkpoints_);
   }
+  // Only now, as the checkpoints have claimed the folder.
+  if (cache_ != nullptr) {
+    cache_service_ = std::make_unique<CacheService>(*cache_, lanes_, *cluster_, *admin_,
+                                                    make_replay_reader_, clock_);
+  }
   const auto on_change = [this] {
+    if (cache_service_ != nullptr) cache_service_->Poke();
     calls_->PlanAll();
     calls_loop_.Poke();
   };
@@ -308,7 +328,11 @@ absl::Status RunningGateway::Readiness() const {
   if (closing_) return absl::UnavailableError("the gateway is shutting down");
   if (!started_) return absl::UnavailableError("the gateway is connecting to Kafka");
   absl::Status status = cluster_->health();
-  return status.ok() ? ownership_->restored() : status;
+  if (status.ok()) status = ownership_->restored();
+  if (status.ok() && cache_service_ != nullptr && cache_service_->IsStarting()) {
+    return absl::UnavailableError("the history cache is being checked");
+  }
+  return status;
 }
 
 v1::GetStatusResponse RunningGateway::Status() const {
@@ -327,6 +351,7 @@ v1::GetStatusResponse RunningGateway::Status() const {
   status.mutable_group()->set_rebalances(rebalances_);
   ReportTopics(*backend_, *lag_, status);
   ReportProblems(*backend_, status);
+  if (cache_service_ != nullptr) cache_service_->Report(status);
   ReportLanes(lanes_, ownership_->stats(), status);
   calls_->Report(status);
   writers_.Report(status);
@@ -361,7 +386,7 @@ RunningGateway::~RunningGateway() {
   auto closed = std::async(std::launch::async, [this] {
     if (calls_ != nullptr) calls_->CloseAll(absl::Seconds(1));
     grpc_ = nullptr;
-    for (TaskQueue* tasks : {&plans_, &small_jobs_, &large_jobs_, &topology_waiter_,
+    for (TaskQueue* tasks : {&plans_, &small_jobs_, &large_jobs_, &past_jobs_, &topology_waiter_,
                              &bounds_waiter_, &time_waiters_}) {
       tasks->Stop();
     }
@@ -372,6 +397,7 @@ RunningGateway::~RunningGateway() {
   if (started_) committer_->Leave();
   closed.wait();
   for (Loop* loop : loops) loop->Stop();
+  cache_service_ = nullptr;
   if (ownership_ != nullptr) ownership_->Stop();
   writes_.Stop();
   peers_ = nullptr;

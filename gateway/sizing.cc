@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "dispatch/resources.h"
+#include "gateway/history/cache_service.h"
 #include "gateway/history/replay_pool.h"
 #include "gateway/ingest/lane_reader.h"
 
@@ -35,10 +36,13 @@ std::string DescribeMemoryBudget(const Options& options, const Sizing& sizing) {
   const int64_t prefetch = mib(((sizing.tick_lanes + 1) * LaneReader::kPrefetchBytes) +
                                (limits.replay_readers * ReplayPool::kPrefetchBytes));
   const int64_t streams = mib(limits.streams * dispatch::kStreamBytes);
-  return absl::StrCat("memory budget: ", (2 * rows) + buffered + ring + prefetch + streams,
+  const int64_t cache =
+      options.history_bytes > 0 ? mib(CacheService::MemoryBytes(options.history_bytes)) : 0;
+  return absl::StrCat("memory budget: ", (2 * rows) + buffered + ring + prefetch + streams + cache,
                       " MiB (rows ", rows, ", rows that wait for clients ", rows,
                       ", buffered updates ", buffered, ", ring ", ring, ", Kafka prefetch ",
-                      prefetch, ", ", limits.streams, " streams ", streams, ")");
+                      prefetch, ", ", limits.streams, " streams ", streams,
+                      cache > 0 ? absl::StrCat(", history cache ", cache) : "", ")");
 }
 
 }  // namespace tickgate::gateway

@@ -23,6 +23,8 @@ class Reader {
     int64_t prefetch_bytes = int64_t{16} << 20;
     // The broker's long poll. A newly assigned partition may wait this long for its first fetch.
     absl::Duration fetch_wait = absl::Milliseconds(100);
+    // The most that one fetch asks of a partition, compressed.
+    int64_t partition_fetch_bytes = int64_t{1} << 20;
   };
 
   struct Assignment {

@@ -54,7 +54,8 @@ Settings ReaderTuning(const Reader::Options& options) {
           {"queued.min.messages", absl::StrCat(shares.queue_bytes / kBookkeepingBytes)},
           // A broker exceeds these two for a first batch that is larger.
           {"fetch.max.bytes", absl::StrCat(fetch)},
-          {"max.partition.fetch.bytes", absl::StrCat(std::min<int64_t>(fetch / 2, 1 << 20))},
+          {"max.partition.fetch.bytes",
+           absl::StrCat(std::min(fetch / 2, options.partition_fetch_bytes))},
           // To a consumer this is only the least that fetch.max.bytes may be.
           {"message.max.bytes", absl::StrCat(64 << 10)},
           {"fetch.wait.max.ms", Millis(options.fetch_wait)},

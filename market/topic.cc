@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "market/spellings.h"
@@ -41,6 +42,19 @@ absl::Duration BarLookBack(std::string_view name, absl::Duration otherwise) {
   if (name.ends_with('h')) return absl::Hours(24);
   if (name.ends_with('m') || name.ends_with("min")) return absl::Hours(4);
   return otherwise;
+}
+
+// Of a text such as "5m", or else zero.
+absl::Duration BarInterval(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  int count = 0;
+  if (!absl::SimpleAtoi(text.substr(0, digits), &count)) return {};
+  const std::string_view unit = text.substr(digits);
+  if (unit == "w") return count * absl::Hours(7 * 24);
+  if (unit == "d") return count * absl::Hours(24);
+  if (unit == "h") return count * absl::Hours(1);
+  if (unit == "m" || unit == "min") return count * absl::Minutes(1);
+  return unit == "s" ? absl::Seconds(count) : absl::ZeroDuration();
 }
 
 absl::Status ValidateSpelling(Kind kind, std::string_view name, std::string_view field) {
@@ -87,6 +101,7 @@ TopicSettings DefaultSettings(std::string_view topic) {
   } else if (leaf.starts_with("bars_")) {
     settings.kind = Kind::kBar;
     settings.look_back = BarLookBack(leaf, settings.look_back);
+    settings.bar_interval = BarInterval(leaf.substr(leaf.find('_') + 1));
   }
   return settings;
 }

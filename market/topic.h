@@ -29,6 +29,8 @@ struct TopicSettings {
   double price_scale = 1;
   // How far back a gateway with no checkpoint reads to restore the topic's rows.
   absl::Duration look_back = absl::Minutes(10);
+  // Of its bars, if its name says.
+  absl::Duration bar_interval;
   // It comes in bursts, and gets a lane of its own so as not to hold up ticks.
   bool bulk = false;
 };

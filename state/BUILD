@@ -6,6 +6,7 @@ cc_library(
         "bookmark.cc",
         "folder.cc",
         "follower.cc",
+        "sorted_file.cc",
         "store.cc",
     ],
     hdrs = [
@@ -13,6 +14,7 @@ cc_library(
         "bytes.h",
         "folder.h",
         "follower.h",
+        "sorted_file.h",
         "store.h",
     ],
     visibility = [

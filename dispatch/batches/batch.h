@@ -69,6 +69,8 @@ class Batch {
 
   // Does nothing unless entry `i` is of an option topic. Threads may find different entries'.
   void FindContract(uint32_t i, market::Encoder& encoder);
+  // For one that is, if its contract has been found before.
+  void SetContract(uint32_t i, const market::Contract& contract) { contracts_[i] = contract; }
 
  private:
   friend class BatchBuilder;

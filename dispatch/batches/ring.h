@@ -22,6 +22,8 @@ class Ring {
   void Push(BatchRef batch);
   // Whether it holds all of the partition from `offset` on.
   bool Reaches(const Partition& partition, int64_t offset) const;
+  // The least such offset, for a partition that has been started.
+  int64_t start(const Partition& partition) const { return spans_.at(&partition).first_offset; }
 
   // Oldest first, the batches that hold anything of these partitions from these offsets on, which
   // it must reach. It stops at about `max_records`.

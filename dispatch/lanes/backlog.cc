@@ -5,48 +5,45 @@
 
 namespace tickgate::dispatch {
 
+std::optional<int64_t> SkipAbsent(const OwnedPartition& owned, const SymbolSet& symbols,
+                                  kafka::Position& position, int64_t limit) {
+  const auto extent = owned.rows.MayOccur(symbols, position.next_offset, limit);
+  if (const int64_t from = extent ? std::min(extent->from, limit) : limit;
+      from > position.next_offset) {
+    position = from == owned.head.next_offset ? owned.head
+                                              : kafka::Position{from, owned.epochs.Before(from)};
+  }
+  return position.next_offset < limit ? std::optional(std::min(extent->to, limit)) : std::nullopt;
+}
+
 Backlog Survey(const Subscriber& subscriber, std::span<StreamPosition> positions,
                absl::FunctionRef<const OwnedPartition*(const Partition&)> find, const Ring& ring) {
-  const Selection& selection = subscriber.selection();
+  const SymbolSet& symbols = subscriber.selection().symbols;
   Backlog backlog;
-  bool in_ring = !selection.bounded();
+  bool in_ring = true;
   for (size_t i = 0; i < positions.size(); ++i) {
     const Partition& partition = *positions[i].partition;
     kafka::Position& position = positions[i].position;
     const OwnedPartition* owned = find(partition);
-    if (owned != nullptr && owned->topic_id != positions[i].topic_id) owned = nullptr;
     // One that is being restored was lost and gained again meanwhile, and is not live.
-    if ((owned == nullptr || owned->restoring()) && !selection.bounded()) {
+    if (owned == nullptr || owned->topic_id != positions[i].topic_id || owned->restoring()) {
       return {.next = Backlog::kLost, .where = {&partition}};
     }
-    int64_t to = positions[i].stop;
-    if (owned != nullptr) {
-      if (const auto divergence = owned->epochs.Divergence(position)) {
-        return {.next = Backlog::kTruncated, .where = {&partition, *divergence}};
-      }
-      const int64_t at = position.next_offset;
-      if (subscriber.always_watches() && at >= owned->rows.complete_from()) continue;
-      const int64_t head = std::min(owned->head.next_offset, selection.bounded() ? to : INT64_MAX);
-      // Looking for the symbols must not cost more than reading the records would.
-      const bool is_short = at < head && !selection.bounded() && ring.Reaches(partition, at) &&
-                            head - at < std::ssize(selection.symbols.symbols());
-      const auto extent = is_short ? PartitionRows::Extent{at, head}
-                                   : owned->rows.MayOccur(selection.symbols, at, head);
-      if (const int64_t from = extent ? extent->from : head; from > at) {
-        position = {from, owned->epochs.Before(from)};
-        if (from == owned->head.next_offset) position = owned->head;
-      }
-      if (extent) {
-        to = std::min(extent->to, head);
-        if (subscriber.always_watches()) to = std::min(to, owned->rows.complete_from());
-        in_ring &= ring.Reaches(partition, position.next_offset);
-      } else if (!selection.bounded()) {
-        continue;
-      }
+    if (const auto divergence = owned->epochs.Divergence(position)) {
+      return {.next = Backlog::kTruncated, .where = {&partition, *divergence}};
     }
-    if (position.next_offset < to) backlog.holes.push_back({i, to});
+    const int64_t at = position.next_offset;
+    if (subscriber.always_watches() && at >= owned->rows.complete_from()) continue;
+    const int64_t head = owned->head.next_offset;
+    // Looking for the symbols must not cost more than reading the records would.
+    const bool is_short = ring.Reaches(partition, at) && head - at < std::ssize(symbols.symbols());
+    int64_t to = is_short ? head : SkipAbsent(*owned, symbols, position, head).value_or(0);
+    if (subscriber.always_watches()) to = std::min(to, owned->rows.complete_from());
+    if (position.next_offset >= to) continue;
+    in_ring &= ring.Reaches(partition, position.next_offset);
+    backlog.holes.push_back({i, to});
   }
-  if (!backlog.holes.empty()) backlog.next = in_ring ? Backlog::kRing : Backlog::kKafka;
+  if (!backlog.holes.empty()) backlog.next = in_ring ? Backlog::kRing : Backlog::kElsewhere;
   return backlog;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,9 +21,9 @@ struct Hole {
 
 struct Backlog {
   enum Next : uint8_t {
-    kNothing,    // It has joined the lane, or reached the end of its window.
+    kNothing,    // It has joined the lane.
     kRing,       // Deliver `reading`, and ask again.
-    kKafka,      // Read `holes`, and ask again.
+    kElsewhere,  // Read `holes`, and ask again.
     kLost,       // The lane does not have `where`.
     kTruncated,  // The log diverges from `where` on.
   };
@@ -32,6 +33,11 @@ struct Backlog {
   Ring::Reading reading;
   PartitionPosition where{};
 };
+
+// Moves the position towards `limit`, which is at most the head, past offsets in which the symbols
+// are known to be absent. Returns where they may end, unless it has reached the limit.
+std::optional<int64_t> SkipAbsent(const OwnedPartition& owned, const SymbolSet& symbols,
+                                  kafka::Position& position, int64_t limit);
 
 // Moves the positions past offsets in which the symbols are known to be absent, and lists what is
 // left. One that watches has no hole where the rows can stand in for the records. `find` gives null

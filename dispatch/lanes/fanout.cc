@@ -6,7 +6,7 @@ namespace tickgate::dispatch {
 namespace {
 
 template <typename Index, typename Key>
-void Unlist(Index& index, const Key& key, Subscriber& subscriber) {
+void Unlist(Index& index, const Key& key, Matcher& subscriber) {
   const auto found = index.find(key);
   std::erase(found->second, &subscriber);
   if (found->second.empty()) index.erase(found);
@@ -20,7 +20,7 @@ Entries AllEntries(const Batch& batch) {
   return {all.data(), batch.entries().size()};
 }
 
-void Fanout::Add(Subscriber& subscriber) {
+void Fanout::Add(Matcher& subscriber) {
   const SymbolSet& set = subscriber.selection().symbols;
   if (set.all()) {
     for (const Topic* topic : subscriber.topics_) all_by_topic_[topic].push_back(&subscriber);
@@ -33,7 +33,7 @@ void Fanout::Add(Subscriber& subscriber) {
   }
 }
 
-void Fanout::Remove(Subscriber& subscriber) {
+void Fanout::Remove(Matcher& subscriber) {
   const SymbolSet& set = subscriber.selection().symbols;
   if (set.all()) {
     for (const Topic* topic : subscriber.topics_) Unlist(all_by_topic_, topic, subscriber);
@@ -59,8 +59,8 @@ void Fanout::Match(const Batch& batch, Entries candidates, Released released, Re
     MatchTopic(*topic, found->second, candidates, receiver);
   }
   if (!by_symbol_.empty() || !by_prefix_.empty()) MatchSymbols(candidates);
-  for (Subscriber* subscriber : touched_) receiver(*subscriber, subscriber->matched_);
-  for (Subscriber* subscriber : touched_) subscriber->matched_.clear();
+  for (Matcher* subscriber : touched_) receiver(*subscriber, subscriber->matched_);
+  for (Matcher* subscriber : touched_) subscriber->matched_.clear();
   touched_.clear();
 }
 
@@ -77,7 +77,7 @@ void Fanout::MatchTopic(const Topic& topic, const List& subscribers, Entries can
   if (entries.empty()) return;
 
   choosy_.clear();
-  for (Subscriber* subscriber : subscribers) {
+  for (Matcher* subscriber : subscribers) {
     const Selection& selection = subscriber->selection();
     const auto takes_span = [&](const Batch::Span& span) {
       if (span.partition->topic != &topic) return true;
@@ -114,7 +114,7 @@ void Fanout::MatchSymbols(Entries candidates) {
 void Fanout::MatchEntry(const List& subscribers, uint32_t i) {
   const Batch::Entry& entry = batch_->entries()[i];
   const market::Contract* contract = batch_->contract(i);
-  for (Subscriber* subscriber : subscribers) {
+  for (Matcher* subscriber : subscribers) {
     const bool watches = subscriber->watches_since_ <= released_.moment;
     if (watches && released_.writes[i].written_before >= subscriber->watches_since_) continue;
     const auto from = subscriber->from_->find(entry.partition);

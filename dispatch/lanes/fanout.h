@@ -17,15 +17,15 @@ namespace tickgate::dispatch {
 class Fanout {
  public:
   // The entries stay valid until Match returns.
-  using Receiver = absl::FunctionRef<void(Subscriber&, Entries)>;
+  using Receiver = absl::FunctionRef<void(Matcher&, Entries)>;
   // What a live batch has done to the rows.
   struct Released {
     Moment moment;
     std::span<const Write> writes;  // By entry.
   };
 
-  void Add(Subscriber& subscriber);
-  void Remove(Subscriber& subscriber);
+  void Add(Matcher& subscriber);
+  void Remove(Matcher& subscriber);
 
   bool empty() const { return all_by_topic_.empty() && by_prefix_.empty() && by_symbol_.empty(); }
   // False only if no subscriber wants the symbol.
@@ -37,7 +37,7 @@ class Fanout {
   void Match(const Batch& batch, Entries candidates, Released released, Receiver receiver);
 
  private:
-  using List = std::vector<Subscriber*>;
+  using List = std::vector<Matcher*>;
 
   void MatchTopic(const Topic& topic, const List& subscribers, Entries candidates,
                   Receiver receiver);

@@ -12,8 +12,9 @@ constexpr size_t kFewStreams = 2;
 constexpr std::string_view kLost = "this gateway no longer reads one of the partitions";
 
 PartitionState StateOf(const OwnedPartition& owned) {
-  return {&owned.partition, owned.topic_id,     owned.head,         owned.restore_end,
-          owned.records,    owned.last_time_ns, owned.rows.count(), owned.rows.bytes()};
+  return {&owned.partition,   owned.topic_id,     owned.head,
+          owned.restore_end,  owned.records,      owned.last_time_ns,
+          owned.rows.count(), owned.rows.bytes(), owned.tenure};
 }
 
 }  // namespace
@@ -143,7 +144,8 @@ void Lane::Deliver(const Batch& batch, Encodings& encodings, market::Encoder& en
   const Moment now = pins_.now;
   Delivery delivery(batch, encodings, encoder, resources_.buffered_bytes, times);
   std::vector<Subscriber*> slow;
-  const auto receive = [&](Subscriber& subscriber, Entries entries) {
+  const auto receive = [&](Matcher& matcher, Entries entries) {
+    auto& subscriber = static_cast<Subscriber&>(matcher);
     bool wake = false;
     if (subscriber.watches_since_ <= now) {
       wake = subscriber.NoteChanges(batch, entries, writes_);
@@ -230,10 +232,41 @@ Backlog Lane::Approach(const std::shared_ptr<Subscriber>& subscriber,
     }
     backlog = {};
   }
-  if (backlog.next == Backlog::kNothing && !subscriber->selection().bounded()) {
-    Join(subscriber, positions);
-  }
+  if (backlog.next == Backlog::kNothing) Join(subscriber, positions);
   return backlog;
+}
+
+std::optional<Lane::Sight> Lane::Look(const SymbolSet& symbols, StreamPosition at, int64_t to) {
+  const Hold hold(mutex_);
+  const OwnedPartition* owned = Find(*at.partition);
+  if (owned == nullptr || owned->topic_id != at.topic_id) return std::nullopt;
+  Sight sight{
+      .tenure = owned->tenure, .head = owned->head.next_offset, .from = at.position, .to = to};
+  if (const auto divergence = owned->epochs.Divergence(at.position)) {
+    sight.diverges = true;
+    sight.from = *divergence;
+    return sight;
+  }
+  if (const auto end = SkipAbsent(*owned, symbols, sight.from, std::min(to, sight.head))) {
+    sight.to = std::min(*end, ring_.start(*at.partition));
+    if (sight.from.next_offset >= sight.to) {
+      sight.to = *end;
+      sight.ring =
+          ring_.Read({{at.partition, sight.from.next_offset}}, 4 * int64_t{resources_.page_rows});
+    }
+  }
+  return sight;
+}
+
+Ring::Reading Lane::ReadRing(absl::flat_hash_map<const Partition*, Follower>& followers) {
+  const Hold hold(mutex_);
+  Offsets offsets;
+  for (auto& [partition, follower] : followers) {
+    const OwnedPartition* owned = Find(*partition);
+    if (owned == nullptr || owned->tenure != follower.tenure) continue;
+    offsets[partition] = follower.offset = std::max(follower.offset, ring_.start(*partition));
+  }
+  return ring_.Read(offsets, 16 * int64_t{resources_.page_rows});
 }
 
 void Lane::Join(const std::shared_ptr<Subscriber>& subscriber,
@@ -297,7 +330,8 @@ std::optional<Lane::Seen> Lane::FindWindow(const StreamPosition& position,
   const OwnedPartition* owned = Find(*position.partition);
   if (owned == nullptr || owned->topic_id != position.topic_id) return std::nullopt;
   return Seen{owned->read_from, owned->head.next_offset,
-              owned->times.Find(selection.start_ns, selection.end_ns)};
+              owned->times.Find(selection.start_ns, selection.end_ns), owned->times.step_back_ns(),
+              owned->tenure};
 }
 
 int64_t Lane::HeldBy(const Changes& changes) {

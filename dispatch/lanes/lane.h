@@ -31,6 +31,7 @@ struct PartitionState {
   int64_t last_time_ns = 0;
   int64_t rows = 0;
   int64_t row_bytes = 0;
+  uint64_t tenure = 0;  // As in OwnedPartition.
 };
 
 // Some partitions, their rows and recent batches, and the subscribers that are live on them.
@@ -79,6 +80,8 @@ class Lane {
     int64_t from = 0;
     int64_t to = 0;
     TimeIndex::Reach reach;
+    int64_t step_back_ns = 0;  // The most that any record's time has.
+    uint64_t tenure = 0;
   };
   std::optional<Seen> FindWindow(const StreamPosition& position, const Selection& selection);
   // What a subscriber's or a scan's changes take, with the removed rows that they keep alive.
@@ -86,6 +89,27 @@ class Lane {
   int64_t HeldBy(const Changes& changes);
   // Gives each subscriber the head positions, so that cursors move on quiet partitions too.
   void PublishPositions();
+
+  // For readers of the past, who do not join.
+
+  // What the lane knows of some symbols' records from a position up to an offset.
+  struct Sight {
+    uint64_t tenure = 0;
+    int64_t head = 0;
+    bool diverges = false;  // From `from` on.
+    // There are none before `from`. Up to `to`, they are in `ring`, or else have to be read.
+    kafka::Position from;
+    int64_t to = 0;
+    Ring::Reading ring;
+  };
+  std::optional<Sight> Look(const SymbolSet& symbols, StreamPosition at, int64_t to);
+  struct Follower {
+    uint64_t tenure = 0;
+    int64_t offset = 0;
+  };
+  // The next batches of each partition that is still in its tenure. It first moves an offset that
+  // the ring no longer reaches.
+  Ring::Reading ReadRing(absl::flat_hash_map<const Partition*, Follower>& followers);
 
   // For scans, each of which is read to its end or dropped.
 

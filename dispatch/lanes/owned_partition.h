@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/random/random.h"
 #include "dispatch/lanes/arrivals.h"
 #include "dispatch/lanes/epoch_history.h"
 #include "dispatch/lanes/time_index.h"
@@ -31,6 +32,9 @@ struct OwnedPartition {
   const int64_t complete_since_ns;
   const int64_t restore_end;
   const int64_t read_from;
+  // Names this spell of reading it. A truncation or a recreated topic ends the spell, so what is
+  // learnt of the log before `head` holds for as long as this stays the same. Never zero.
+  const uint64_t tenure = absl::Uniform<uint64_t>(absl::BitGen()) | 1;
 
   PartitionRows rows;
   EpochHistory epochs;

@@ -5,7 +5,7 @@
 
 namespace tickgate::dispatch {
 
-void Subscriber::SetFrom(Offsets from) {
+void Matcher::SetFrom(Offsets from) {
   topics_.clear();
   for (const auto& [partition, offset] : from) topics_.push_back(partition->topic);
   std::ranges::sort(topics_);

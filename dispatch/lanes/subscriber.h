@@ -14,25 +14,46 @@
 
 namespace tickgate::dispatch {
 
-// All that a lane knows of a stream: a selection on some partitions, each from an offset on.
+// What a Fanout matches records against: a selection on some partitions, each from an offset on.
+class Matcher {
+ public:
+  explicit Matcher(std::shared_ptr<const Selection> selection) : selection_(std::move(selection)) {}
+
+  // Only while it is in no Fanout.
+  void SetFrom(Offsets from);
+  const Selection& selection() const { return *selection_; }
+  int64_t start(const Partition& partition) const { return from_->at(&partition); }
+
+ private:
+  friend class Fanout;
+  friend class Lane;
+  friend class Subscriber;
+  static constexpr Moment kNever = std::numeric_limits<Moment>::max();
+
+  const std::shared_ptr<const Selection> selection_;
+  std::shared_ptr<const Offsets> from_;
+  std::vector<const Topic*> topics_;
+
+  // For whoever has the Fanout that it is in.
+  std::vector<uint32_t> matched_;  // Of the batch being delivered.
+  Moment watches_since_ = kNever;
+};
+
+// All that a lane knows of a stream.
 //
 // A subscriber either takes updates or *watches*. One that watches costs nothing per record: it
 // notes each of its rows once, when that is first written, until it takes those changes.
-class Subscriber : public std::enable_shared_from_this<Subscriber> {
+class Subscriber : public Matcher, public std::enable_shared_from_this<Subscriber> {
  public:
   enum class Verdict : uint8_t { kQueued, kWake, kWakeAndWatch };
 
   // With `conflates`, it watches from the start, if rows can serve its selection.
   Subscriber(std::shared_ptr<const Selection> selection, bool conflates, Budget& held_bytes)
-      : selection_(std::move(selection)),
+      : Matcher(std::move(selection)),
         always_watches_(conflates && !selection_->has_window()),
         changes_charge_(held_bytes) {}
   virtual ~Subscriber() = default;
 
-  // Only while it is in no Fanout.
-  void SetFrom(Offsets from);
-
-  const Selection& selection() const { return *selection_; }
   bool always_watches() const { return always_watches_; }
   // Zero unless it has changes to take. Thread-safe.
   int64_t changes_bytes() const { return changes_charge_.amount(); }
@@ -58,21 +79,14 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   virtual void Wake(bool alone) const = 0;
 
  private:
-  friend class Fanout;
   friend class Lane;
-  static constexpr Moment kNever = std::numeric_limits<Moment>::max();
 
   // Returns whether they are its first.
   bool NoteChanges(const Batch& batch, Entries entries, std::span<const Write> writes);
 
-  const std::shared_ptr<const Selection> selection_;
   const bool always_watches_;
-  std::shared_ptr<const Offsets> from_;
-  std::vector<const Topic*> topics_;
 
   // Under the lock of the lane that it has joined.
-  std::vector<uint32_t> matched_;  // Of the batch being delivered.
-  Moment watches_since_ = kNever;
   int late_partitions_ = 0;
   Changes changes_;
   Charge changes_charge_;

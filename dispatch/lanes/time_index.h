@@ -27,10 +27,13 @@ class TimeIndex {
     if (time_ns < stretch.first_ns) stretch.first_ns = time_ns;
     if (time_ns > latest_ns_) latest_ns_ = time_ns;
     stretch.reach.any = offset + 1;
+    if (latest_ns_ - time_ns > step_back_ns_) step_back_ns_ = latest_ns_ - time_ns;
     if (latest_ns_ - time_ns > skew_ns_) stretch.reach.misplaced = offset + 1;
   }
 
   Reach Find(int64_t start_ns, int64_t end_ns) const;
+  // The most that a record's time has been before that of an earlier one.
+  int64_t step_back_ns() const { return step_back_ns_; }
 
  private:
   struct Stretch {
@@ -47,6 +50,7 @@ class TimeIndex {
   std::vector<Stretch> stretches_;  // By time.
   size_t last_ = 0;
   int64_t latest_ns_ = 0;
+  int64_t step_back_ns_ = 0;
 };
 
 }  // namespace tickgate::dispatch

@@ -12,20 +12,6 @@ bool ClearsRoot(const Pick& pick) {
   return pick.partition->topic->has_contracts() && pick.row->tombstone() && !pick.row->contract();
 }
 
-// Merges the partitions' rows by time, each partition's staying in order, so that a root's
-// tombstone comes between the contracts that it removes and those that follow it.
-void MergeByTime(Picks& picks) {
-  std::vector<std::pair<int64_t, size_t>> order;
-  for (size_t i = 0; i < picks.size(); ++i) {
-    const bool follows = i > 0 && picks[i].partition == picks[i - 1].partition;
-    order.emplace_back(std::max(picks[i].row->time_ns(), follows ? order.back().first : 0), i);
-  }
-  std::ranges::sort(order);
-  Picks merged;
-  for (const auto& [time_ns, i] : order) merged.push_back(std::move(picks[i]));
-  picks.swap(merged);
-}
-
 // Nothing for a row that has no rival. After a root was `cleared`, its contracts may be there
 // twice.
 std::optional<LatestRows::Version> VersionOf(const Pick& pick, bool cleared) {
@@ -66,7 +52,24 @@ bool LatestRows::IsCleared(const Version& version) const {
          root->second.rank > RankOf(version);
 }
 
-void KeepLatest(Purpose purpose, Picks& picks) {
+void MergeByTime(Picks& picks) {
+  std::vector<std::pair<int64_t, size_t>> order;
+  order.reserve(picks.size());
+  for (size_t i = 0; i < picks.size(); ++i) {
+    const bool follows = i > 0 && picks[i].partition == picks[i - 1].partition;
+    order.emplace_back(std::max(picks[i].row->time_ns(), follows ? order.back().first : 0), i);
+  }
+  std::ranges::sort(order, [&](const auto& a, const auto& b) {
+    const Topic* one = picks[a.second].partition->topic;
+    const Topic* other = picks[b.second].partition->topic;
+    return a.first != b.first || one == other ? a < b : one->name() < other->name();
+  });
+  Picks merged;
+  for (const auto& [time_ns, i] : order) merged.push_back(std::move(picks[i]));
+  picks.swap(merged);
+}
+
+void KeepLatest(Purpose purpose, Picks& picks, bool by_time) {
   const bool cleared = purpose == Purpose::kConflation && std::ranges::any_of(picks, ClearsRoot);
   LatestRows latest;
   std::vector<size_t> rivals;
@@ -88,7 +91,8 @@ void KeepLatest(Purpose purpose, Picks& picks) {
   std::erase_if(picks, [&](const Pick& pick) {
     return pick.partition == nullptr || (purpose == Purpose::kSnapshot && pick.row->tombstone());
   });
-  if (cleared) MergeByTime(picks);
+  // So that a root's tombstone comes between the contracts that it removes and those that follow.
+  if (cleared || by_time) MergeByTime(picks);
 }
 
 }  // namespace tickgate::dispatch

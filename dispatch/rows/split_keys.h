@@ -56,6 +56,8 @@ enum class Purpose : uint8_t {
 };
 
 // Leaves only the rows that count. They come by partition and offset, and each partition's stay so.
-void KeepLatest(Purpose purpose, Picks& picks);
+void KeepLatest(Purpose purpose, Picks& picks, bool by_time = false);
+// Takes rows by partition and offset, and merges them as a replay would.
+void MergeByTime(Picks& picks);
 
 }  // namespace tickgate::dispatch

@@ -1,6 +1,7 @@
 #include "dispatch/shapes/chunk.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/mutex.h"
@@ -9,6 +10,8 @@ namespace tickgate::dispatch {
 namespace {
 
 constexpr size_t kPositionBytes = 64;  // On the wire, beside its key.
+
+constexpr int kRecentPositions = 32;
 
 Mutex products_mutex;
 
@@ -58,8 +61,11 @@ void ChunkPacker::Add(std::string_view update) {
 }
 
 void ChunkPacker::Add(const PartitionPosition& position) {
-  if (!open_.positions.empty() && open_.positions.back().partition == position.partition) {
-    open_.positions.back() = position;
+  // A replay in time order goes round its partitions.
+  for (PartitionPosition& earlier :
+       open_.positions | std::views::reverse | std::views::take(kRecentPositions)) {
+    if (earlier.partition != position.partition) continue;
+    earlier = position;
     return;
   }
   // An update and its position stay together, so only a run of bare positions is split here.

@@ -258,7 +258,7 @@ std::string_view TakeUpdate(std::string_view& updates) {
 
 }  // namespace
 
-size_t AppendColumns(std::string_view updates, size_t max_bytes, std::string& out) {
+size_t AppendColumns(std::string_view updates, size_t max_bytes, std::string& out, bool in_order) {
   std::deque<Table> tables;
   absl::flat_hash_map<std::string_view, Table*> by_topic;
   Table* table = nullptr;
@@ -269,7 +269,7 @@ size_t AppendColumns(std::string_view updates, size_t max_bytes, std::string& ou
     const std::string_view topic = TopicOf(update);
     if (table == nullptr || table->topic() != topic) {
       Table*& entry = by_topic[topic];
-      if (entry == nullptr) entry = &tables.emplace_back(topic);
+      if (entry == nullptr || in_order) entry = &tables.emplace_back(topic);
       table = entry;
     }
     bytes += table->Stage(update);

@@ -29,10 +29,7 @@ void FedSource::Schedule(int64_t delay_ns) {
 
 void FedSource::Step() {
   MutexLock work(work_mutex_);
-  {
-    const MutexLock lock(mutex_);
-    if (done_) return;
-  }
+  if (done()) return;
   Made made = Make(std::min(kStepBytes, ahead_bytes()));
   if (made.last) Free();
   work.Unlock();
@@ -69,6 +66,11 @@ void FedSource::Close() {
     const MutexLock work(self->work_mutex_);
     self->Free();
   });
+}
+
+bool FedSource::done() const {
+  const MutexLock lock(mutex_);
+  return done_;
 }
 
 int64_t FedSource::backlog_bytes() const {

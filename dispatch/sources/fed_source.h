@@ -21,6 +21,8 @@ class FedSource : public virtual Source, public std::enable_shared_from_this<Fed
   std::optional<Event> Take(int64_t& room, std::vector<ChunkRef>& out) final;
   void Close() final;
   int64_t backlog_bytes() const final;
+  // It has been closed, or has made its last.
+  bool done() const;
 
  protected:
   struct Made {
@@ -55,7 +57,7 @@ class FedSource : public virtual Source, public std::enable_shared_from_this<Fed
   mutable Mutex mutex_;
   Outbox outbox_ ABSL_GUARDED_BY(mutex_);
   bool parked_ ABSL_GUARDED_BY(mutex_) = false;
-  bool done_ ABSL_GUARDED_BY(mutex_) = false;  // It has been closed, or has made its last.
+  bool done_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tickgate::dispatch

@@ -7,7 +7,7 @@
 
 namespace tickgate::dispatch {
 
-class CatchUp;
+class Errand;
 
 // Who does the work that goes at a client's pace, one short step at a time. A job starts as a
 // small one, and counts as large once it has shown itself to be, so that large jobs take turns and
@@ -15,8 +15,8 @@ class CatchUp;
 struct Feeders {
   Executor& small;
   Executor& large;
-  // Takes over one whose holes are only in Kafka, for a Replay.
-  std::function<void(std::shared_ptr<CatchUp>)> kafka;
+  // Fills some of an errand's holes, by the cheapest means, and continues it or has it fail.
+  std::function<void(std::shared_ptr<Errand>)> past;
 };
 
 }  // namespace tickgate::dispatch

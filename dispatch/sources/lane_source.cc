@@ -58,7 +58,7 @@ void LaneSource::Close() {
 
 int64_t LaneSource::backlog_bytes() const {
   const MutexLock lock(mutex_);
-  int64_t bytes = outbox_.bytes() + copies_.bytes() + changes_bytes();
+  int64_t bytes = outbox_.bytes() + copies_.bytes() + changes_bytes() + read_ahead_.amount();
   for (const auto& rows : outbox_.rows()) bytes += rows->backlog_bytes();
   return bytes;
 }
@@ -107,6 +107,7 @@ bool LaneSource::ended() const {
 void LaneSource::QueueRows(RowSource::Setup setup) {
   setup.purpose = Purpose::kConflation;
   setup.shape = selection().shape;
+  setup.by_time = selection().has_window();
   outbox_.PushRows(RowSource::Start(std::move(setup), feeders_, resources_, options_.wake));
   outbox_.Push(std::exchange(after_rows_, {}));
 }
@@ -245,10 +246,16 @@ void LaneSource::OnProgress(event::Behind progress) {
   if (!ended_ && (outbox_.bytes() > 0 || outbox_.empty())) outbox_.Push(progress);
 }
 
-void LaneSource::End(event::Ended ended) {
+void LaneSource::OnDisorder(event::OutOfOrder disorder) {
+  const MutexLock lock(mutex_);
+  if (!ended_) outbox_.Push(disorder);
+}
+
+void LaneSource::End(event::Ended ended, const Chunks& positions) {
   const MutexLock lock(mutex_);
   if (std::exchange(ended_, true)) return;
   QueueCopies();
+  outbox_.Push(positions);
   outbox_.Push(std::move(ended));
 }
 

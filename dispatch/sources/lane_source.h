@@ -15,7 +15,8 @@ namespace tickgate::dispatch {
 
 // A stream's updates from some partitions of one lane. If it starts behind, a CatchUp feeds it at
 // the client's pace until it joins the lane. It never goes back: it ends if it overflows there, and
-// the stream gets a new source, from its cursor.
+// the stream gets a new source, from its cursor. One that an OrderedReplay feeds may have any
+// partitions, and never joins.
 class LaneSource final : public Source, public Subscriber {
  public:
   struct Options {
@@ -48,15 +49,19 @@ class LaneSource final : public Source, public Subscriber {
   bool ended() const override;
   void Wake(bool alone) const override { options_.wake(alone); }
 
-  // For its CatchUp, which calls Wake afterwards.
+  // For its errand, which calls Wake afterwards.
 
-  int64_t outbox_bytes() const { return options_.outbox_bytes; }
+  const Options& options() const { return options_; }
+  // What the errand holds for it.
+  Charge& read_ahead() { return read_ahead_; }
   bool has_room() const;
   // Returns false if it has room. Otherwise `resume` is called once it has, if ever, and must only
   // post a task.
   bool Park(std::function<void()> resume);
   void OnProgress(event::Behind progress);
-  void End(event::Ended ended);
+  void OnDisorder(event::OutOfOrder disorder);
+  // After all that it has, and then the positions.
+  void End(event::Ended ended, const Chunks& positions = {});
 
  private:
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -72,6 +77,7 @@ class LaneSource final : public Source, public Subscriber {
   const Feeders& feeders_;
   Resources& resources_;
   const Options options_;
+  Charge read_ahead_{resources_.buffered_bytes};
 
   mutable Mutex mutex_;
   Outbox outbox_ ABSL_GUARDED_BY(mutex_);

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "dispatch/sources/catch_up.h"
+#include "dispatch/sources/ordered_replay.h"
+#include "dispatch/sources/recall.h"
 #include "dispatch/sources/row_source.h"
 
 namespace tickgate::dispatch {
@@ -29,6 +31,32 @@ std::vector<Cover> LocalCovers::CatchingUp(std::vector<StreamPosition> positions
     covers.push_back({.source = source, .positions = std::move(own)});
   }
   return covers;
+}
+
+Cover LocalCovers::InTimeOrder(std::vector<StreamPosition> positions, LaneSource::Options options,
+                               int64_t stops_wall_ns) const {
+  const int64_t read_ahead_bytes = options.outbox_bytes / 4 * 3;
+  options.outbox_bytes -= read_ahead_bytes;
+  const auto source =
+      std::make_shared<LaneSource>(lanes.all()[0], feeders, resources, std::move(options));
+  std::make_shared<OrderedReplay>(source, positions, stops_wall_ns, read_ahead_bytes, feeders,
+                                  resources)
+      ->Continue();
+  return {.source = source, .positions = std::move(positions)};
+}
+
+Cover LocalCovers::Recalled(std::vector<StreamPosition> ranges, const LaneSource::Options& options,
+                            int depth, int64_t complete_since_ns) const {
+  const Selection& wanted = *options.selection;
+  const auto source = std::make_shared<RowSource>(
+      RowSource::Setup{.shape = wanted.shape, .end = {complete_since_ns}}, feeders, resources,
+      options.wake);
+  auto at_any_time =
+      std::make_shared<Selection>(Selection{.symbols = wanted.symbols, .options = wanted.options});
+  std::make_shared<Recall>(source, std::move(at_any_time), depth, std::move(ranges), feeders,
+                           resources)
+      ->Continue();
+  return {.source = source, .snapshot = true};
 }
 
 absl::StatusOr<std::vector<Cover>> LocalCovers::FromHeads(std::vector<StreamPosition> positions,

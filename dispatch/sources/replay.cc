@@ -11,27 +11,32 @@ constexpr int64_t kRecordsPerFlush = 20'000;
 
 }  // namespace
 
-void Replay::Admit(std::shared_ptr<CatchUp> member) {
+void Replay::Admit(std::shared_ptr<Errand> member) {
+  Offsets starts;
   for (const Hole& hole : member->holes()) {
-    const StreamPosition& from = member->positions()[hole.index];
+    const StreamPosition& from = member->at(hole);
     const auto [at, is_new] =
         ranges_.try_emplace(from.partition, Range{from.position, hole.to, from.topic_id});
     Range& range = at->second;
     open_ranges_ += is_new ? 1 : 0;
     range.to = std::max(range.to, hole.to);
     if (from.position.next_offset < range.at.next_offset) range.at = from.position;
+    range.scan.from = range.at.next_offset;
+    starts[from.partition] = from.position.next_offset;
   }
-  member->source().SetFrom(StartsOf(member->holes(), member->positions()));
-  fanout_.Add(member->source());
+  nibbles_ &= member->nibbles();
+  notes_symbols_ |= member->selection().symbols.prefixes().empty();
+  member->SetFrom(std::move(starts));
+  fanout_.Add(*member);
   members_.push_back(std::move(member));
 }
 
-bool Replay::Overlaps(CatchUp& other) const {
+bool Replay::Overlaps(Errand& other) const {
   int64_t own = 0;
   int64_t added = 0;
   int64_t shared = 0;
   for (const Hole& hole : other.holes()) {
-    const StreamPosition& start = other.positions()[hole.index];
+    const StreamPosition& start = other.at(hole);
     const int64_t from = start.position.next_offset;
     own += hole.to - from;
     const auto found = ranges_.find(start.partition);
@@ -63,26 +68,36 @@ bool Replay::OnRecord(const Partition& partition, const kafka::Record& record) {
     last_partition_ = &partition;
     last_range_ = &ranges_.at(&partition);
   }
+  Range& range = *last_range_;
+  if (record.offset >= range.to) {
+    const bool was_open = range.at.next_offset < range.to;
+    MoveTo(range, {range.to, range.at.epoch});
+    return !was_open;
+  }
   if (builder_ == nullptr) {
     int64_t bytes =
         resources_.buffered_bytes.tight() ? kStreamBytes / 4 : BatchBuilder::kDefaultBytes;
-    for (const auto& member : members_)
-      bytes = std::min(bytes, member->source().outbox_bytes() / 2);
+    for (const auto& member : members_) {
+      bytes = std::min(bytes,
+                       std::max(member->Appetite(member->holes()[0]), nibbles_ ? kStreamBytes : 1));
+    }
     builder_ = std::make_unique<BatchBuilder>(bytes);
   }
-  MoveTo(*last_range_, {record.offset + 1, record.epoch});
-  const bool keyed_by_symbol = !partition.topic->has_contracts();
-  if (fanout_.MayWant(keyed_by_symbol
-                          ? record.key
-                          : market::RouteByKey(market::Kind::kOption, record.key).symbol)) {
-    builder_->Add(partition, record);
+  MoveTo(range, {record.offset + 1, record.epoch});
+  if (range.first_time_ns == 0) range.first_time_ns = record.time_ns;
+  const std::string_view symbol = partition.topic->has_contracts()
+                                      ? market::RouteByKey(market::Kind::kOption, record.key).symbol
+                                      : record.key;
+  if (fanout_.MayWant(symbol)) builder_->Add(partition, record);
+  if (notes_symbols_ && range.scan.symbols.insert(HashSymbol(symbol)).second) {
+    notes_symbols_ = ++symbols_noted_ < Sightings::kMaxSymbols / 4;
   }
-  return ++scanned_ < kRecordsPerFlush && !builder_->full() && !done();
+  return ++scanned_ < kRecordsPerFlush && !builder_->full() && range.at.next_offset < range.to;
 }
 
 void Replay::OnEnd(const Partition& partition, int64_t next_offset) {
   Range& range = ranges_.at(&partition);
-  MoveTo(range, {next_offset, range.at.epoch});
+  MoveTo(range, {std::min(next_offset, range.to), range.at.epoch});
 }
 
 void Replay::Flush(int64_t now_ns) {
@@ -92,48 +107,68 @@ void Replay::Flush(int64_t now_ns) {
     encodings_.Reset(*batch);
     Delivery delivery(*batch, encodings_, encoder_, resources_.buffered_bytes,
                       {.ready_ns = resources_.clock.WallNs()});
-    fanout_.Match(*batch, AllEntries(*batch), {}, [&](Subscriber& subscriber, Entries entries) {
-      subscriber.OnBacklog(delivery, entries);
+    fanout_.Match(*batch, AllEntries(*batch), {}, [&](Matcher& member, Entries entries) {
+      static_cast<Errand&>(member).OnRecords(delivery, entries);
     });
   }
-  std::erase_if(members_, [&](const std::shared_ptr<CatchUp>& member) {
+  resources_.records_scanned += scanned_;
+  std::erase_if(members_, [&](const std::shared_ptr<Errand>& member) {
+    bool wants_more = false;
     for (const Hole& hole : member->holes()) {
-      StreamPosition& own = member->positions()[hole.index];
-      const kafka::Position at = ranges_.at(own.partition).at;
-      if (at.next_offset > own.position.next_offset) own.position = at;
+      const Range& range = ranges_.at(member->at(hole).partition);
+      // Its time says nothing of an errand that began further on.
+      const bool began_here = member->start(*member->at(hole).partition) == range.scan.from;
+      member->OnPassed(hole, range.at, began_here ? range.first_time_ns : 0);
+      wants_more |= member->IsOpen(hole);
     }
-    member->OnScanned(scanned_, now_ns);
-    member->source().Wake(false);
-    if (member->source().has_room()) return false;
-    fanout_.Remove(member->source());
-    member->Continue();
+    if (member->OnScanned(scanned_, now_ns) && wants_more) return false;
+    fanout_.Remove(*member);
+    leaving_.push_back(member);
     return true;
   });
-  resources_.records_scanned += std::exchange(scanned_, 0);
+  scanned_ = 0;
+  if (members_.empty()) return;
+  Narrow();
+  for (const auto& member : std::exchange(leaving_, {})) member->Continue();
+}
+
+void Replay::Narrow() {
+  for (auto& [partition, range] : ranges_) range.to = 0;
+  for (const auto& member : members_) {
+    for (const Hole& hole : member->holes()) {
+      Range& range = ranges_.at(member->at(hole).partition);
+      if (member->IsOpen(hole)) range.to = std::max(range.to, hole.to);
+    }
+  }
+  open_ranges_ = std::ranges::count_if(
+      ranges_, [](const auto& one) { return one.second.at.next_offset < one.second.to; });
 }
 
 void Replay::OnUnreadable(const Partition& partition, const event::Ended& ended) {
   const Range& range = ranges_.at(&partition);
   for (const auto& member : members_) {
     for (const Hole& hole : member->holes()) {
-      const StreamPosition& own = member->positions()[hole.index];
+      const StreamPosition& own = member->at(hole);
       if (own.partition == &partition && own.position.next_offset <= range.at.next_offset) {
-        member->source().End(ended);
-        member->source().Wake(false);
+        member->Fail(ended);
       }
     }
   }
   open_ranges_ = 0;
+  notes_symbols_ = false;
 }
 
 void Replay::Finish(const std::optional<event::Ended>& failure) {
-  for (const auto& member : std::exchange(members_, {})) {
-    if (!failure) {
-      member->Continue();
-      continue;
+  if (notes_symbols_) {
+    for (auto& [partition, range] : ranges_) {
+      range.scan.to = range.at.next_offset;
+      range.scan.epoch = range.at.epoch;
+      sightings_.Note(*partition, range.scan, generation_);
     }
-    member->source().End(*failure);
-    member->source().Wake(false);
+  }
+  for (const auto& member : std::exchange(leaving_, {})) member->Continue();
+  for (const auto& member : std::exchange(members_, {})) {
+    failure ? member->Fail(*failure) : member->Continue();
   }
 }
 

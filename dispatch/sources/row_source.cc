@@ -27,7 +27,20 @@ RowSource::RowSource(Setup setup, const Feeders& feeders, Resources& resources, 
   SetSize(setup_.copies.size());
 }
 
+void RowSource::Supply(std::variant<Picks, event::Ended> outcome) {
+  {
+    const MutexLock work(work_mutex_);
+    if (std::exchange(collected_, true) || done()) return;
+    if (auto* picks = std::get_if<Picks>(&outcome)) picks_ = std::move(*picks);
+    if (auto* ended = std::get_if<event::Ended>(&outcome)) failure_ = std::move(*ended);
+    SetSize(picks_.size());
+    collecting_bytes_ = 0;
+  }
+  FedSource::Start();
+}
+
 FedSource::Made RowSource::Make(int64_t bytes) {
+  if (failure_) return {.last = *failure_};
   for (auto& [name, pick] : std::exchange(setup_.copies, {})) picks_.push_back(std::move(pick));
   // Whoever holds the most is about to be ended, and this may be the one.
   if (!collected_ && large() && resources_.held_bytes.spent()) return {.blocked = true};
@@ -62,7 +75,7 @@ absl::StatusOr<bool> RowSource::Collect() {
   } else {
     PutInOrder(picks_);
   }
-  KeepLatest(setup_.purpose, picks_);
+  KeepLatest(setup_.purpose, picks_, setup_.by_time);
   return true;
 }
 
@@ -113,7 +126,7 @@ void RowSource::Free() {
 
 int64_t RowSource::held_bytes() const {
   const MutexLock work(work_mutex_);
-  int64_t bytes = charge_.amount();
+  int64_t bytes = charge_.amount() + collecting_bytes_;
   for (const auto& [lane, rows] : setup_.scans) {
     bytes += rows.pin()->kept_bytes;
     if (const std::optional<Changes>& changes = rows.changes()) bytes += lane->HeldBy(*changes);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "dispatch/lanes/lane.h"
@@ -23,6 +25,7 @@ class RowSource final : public FedSource {
   struct Setup {
     Purpose purpose = Purpose::kSnapshot;
     Shape shape;
+    bool by_time = false;  // The partitions' rows are merged.
     // The rows are these, or those of the scans, or the changes that a subscriber of `lane` has
     // when a feeder comes to it.
     Conflator::Rows copies;
@@ -35,6 +38,11 @@ class RowSource final : public FedSource {
   static std::shared_ptr<RowSource> Start(Setup setup, const Feeders& feeders, Resources& resources,
                                           Waker wake);
   RowSource(Setup setup, const Feeders& feeders, Resources& resources, Waker wake);
+
+  // For one that was not started, and whose rows someone else collects: what those take so far,
+  // and then the rows in their order, or why there are none.
+  void SetCollecting(int64_t bytes) { collecting_bytes_ = bytes; }
+  void Supply(std::variant<Picks, event::Ended> outcome);
 
   int64_t held_bytes() const override;
 
@@ -50,6 +58,8 @@ class RowSource final : public FedSource {
   Picks picks_ ABSL_GUARDED_BY(work_mutex_);
   Picks scanned_ ABSL_GUARDED_BY(work_mutex_);  // Of the last scan.
   bool collected_ ABSL_GUARDED_BY(work_mutex_) = false;
+  std::optional<event::Ended> failure_ ABSL_GUARDED_BY(work_mutex_);
+  std::atomic<int64_t> collecting_bytes_ = 0;
   Charge charge_;
 };
 

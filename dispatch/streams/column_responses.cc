@@ -76,7 +76,7 @@ bool IsProductOf(const Chunk::Product& product, const std::vector<ChunkRef>& chu
 }  // namespace
 
 void AppendAsColumns(Response response, size_t max_update_bytes, Budget& budget,
-                     std::deque<Response>& out) {
+                     std::deque<Response>& out, bool in_order) {
   if (response.chunks.empty()) return out.push_back(std::move(response));
   const size_t max_bytes =
       kResponseBytes - std::min(response.tail.size() + 1'024, kResponseBytes - kMinColumnBytes);
@@ -91,7 +91,8 @@ void AppendAsColumns(Response response, size_t max_update_bytes, Budget& budget,
   for (const ChunkRef& chunk : response.chunks) joined += chunk->contents().bytes;
   for (std::string_view rest = joined; !rest.empty();) {
     Chunk::Contents columns{.times = first.contents().times};
-    const std::string_view part = rest.substr(0, AppendColumns(rest, max_bytes, columns.bytes));
+    const std::string_view part =
+        rest.substr(0, AppendColumns(rest, max_bytes, columns.bytes, in_order));
     rest.remove_prefix(part.size());
     columns.updates = CountUpdates(part);
     if (const size_t size = columns.bytes.size(); size > std::max(max_update_bytes, max_bytes)) {

@@ -11,6 +11,6 @@ namespace tickgate::dispatch {
 // same chunks share the result. An update whose columns would pass `max_update_bytes` loses its
 // body.
 void AppendAsColumns(Response response, size_t max_update_bytes, Budget& budget,
-                     std::deque<Response>& out);
+                     std::deque<Response>& out, bool in_order = false);
 
 }  // namespace tickgate::dispatch

@@ -64,6 +64,22 @@ v1::Notice WaitedNotice() {
                     "updates have waited for longer than --max-lag to be sent; they come late");
 }
 
+v1::Notice OutOfOrderNotice(const event::OutOfOrder& disorder) {
+  const Partition& partition = *disorder.partition;
+  v1::Notice notice = MakeNotice(
+      v1::NOTICE_KIND_OUT_OF_ORDER,
+      absl::StrCat(
+          partition.key, ": Kafka time steps back by ",
+          absl::FormatDuration(absl::Nanoseconds(disorder.step_back_ns)), " at offset ",
+          disorder.offset,
+          ", so the replay is not in time order; merge files by time before loading them"));
+  notice.set_topic(partition.topic->name());
+  notice.set_partition(partition.number);
+  notice.set_first_offset(disorder.offset);
+  notice.set_step_back_ns(disorder.step_back_ns);
+  return notice;
+}
+
 v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
                      int64_t end_offset) {
   const std::string offsets = absl::StrCat("offsets ", first_offset, " to ", end_offset - 1);

@@ -17,6 +17,7 @@ v1::Notice SubscribedNotice(std::span<const std::string> topics);
 v1::Notice SnapshotEndNotice(const event::SnapshotEnd& end, int64_t rows);
 v1::Notice ProgressNotice(const event::Behind& progress);
 v1::Notice WaitedNotice();
+v1::Notice OutOfOrderNotice(const event::OutOfOrder& disorder);
 v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
                      int64_t end_offset);
 v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions);

@@ -40,12 +40,8 @@ void Responder::Tell(std::span<const v1::Notice> notices) {
   }
 }
 
-void Responder::TellFirst(const v1::Notice& notice, std::span<const std::string> applied,
-                          bool with_cursor) {
+void Responder::TellFirst(const v1::Notice& notice, bool with_cursor) {
   Tell(notice);
-  for (const std::string& name : applied) {
-    AppendBytesField(v1::SubscribeResponse::kAppliedFieldNumber, name, waiting_.back().notices);
-  }
   waiting_.back().whole_cursor = with_cursor;
   std::rotate(waiting_.begin(), waiting_.end() - 1, waiting_.end());
 }
@@ -80,6 +76,9 @@ Response Responder::Interject(const v1::Notice& notice, v1::Phase phase, int64_t
 
 void Responder::Complete(Response& response, int64_t wall_ns, bool whole_cursor) {
   AppendPhaseAndTime(response, wall_ns, relayed_);
+  for (const std::string& name : std::exchange(applied_, {})) {
+    AppendBytesField(v1::SubscribeResponse::kAppliedFieldNumber, name, response.tail);
+  }
   if (whole_cursor) cursor_.MarkAllChanged();
   cursor_sent_ |= whole_cursor;
   if (!cursor_sent_) return;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dispatch/shapes/chunk.h"
@@ -23,8 +24,11 @@ struct Response {
 // What a stream says beside its updates: the notices that wait, and the cursor. Not thread-safe.
 class Responder {
  public:
-  Responder(bool all_topics, bool relayed, int64_t as_of_ns)
-      : all_topics_(all_topics), relayed_(relayed), as_of_ns_(as_of_ns) {}
+  Responder(bool all_topics, bool relayed, int64_t as_of_ns, std::vector<std::string> applied)
+      : all_topics_(all_topics),
+        relayed_(relayed),
+        as_of_ns_(as_of_ns),
+        applied_(std::move(applied)) {}
 
   Cursor& cursor() { return cursor_; }
   const Cursor& cursor() const { return cursor_; }
@@ -39,7 +43,7 @@ class Responder {
   // Each queues a response without updates, or a few.
   void Tell(std::span<const v1::Notice> notices);
   void Tell(const v1::Notice& notice) { Tell({&notice, 1}); }
-  void TellFirst(const v1::Notice& notice, std::span<const std::string> applied, bool with_cursor);
+  void TellFirst(const v1::Notice& notice, bool with_cursor);
   void TellWithCursor(const v1::Notice& notice);
   void TellGap(const v1::Notice& notice, const StreamPosition& after);
   void TellPositions() { waiting_.emplace_back(); }
@@ -63,7 +67,8 @@ class Responder {
   const bool all_topics_;
   const bool relayed_;
   int64_t as_of_ns_;
-  int64_t topics_as_of_ns_ = 0;  // Zero once it has been sent.
+  std::vector<std::string> applied_;  // Until the first response.
+  int64_t topics_as_of_ns_ = 0;       // Zero once it has been sent.
   Cursor cursor_;
   bool cursor_sent_ = false;
   std::deque<Waiting> waiting_;

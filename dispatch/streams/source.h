@@ -33,25 +33,34 @@ struct Late {
 // The client is slow, and has asked to be conflated when it is.
 struct Conflating {};
 struct Live {};
+// The next update's Kafka time is further before an earlier one's than the skew allows.
+struct OutOfOrder {
+  const Partition* partition = nullptr;
+  int64_t offset = 0;
+  int64_t step_back_ns = 0;
+};
 // Why updates cannot come for now. Empty when they can again.
 struct Trouble {
   std::string reason;
 };
-// Nothing follows. All but kComplete and kRefused have the stream go on from its cursor with a new
-// source.
+// Nothing follows. All but kComplete and the last two have the stream go on from its cursor with a
+// new source.
 struct Ended {
   enum Reason : uint8_t {
     kComplete,   // It has reached end_time.
+    kMerged,     // It has put in time order what it was given, or most of that.
     kOverflow,   // The client was too slow, and what was queued has been dropped.
     kSwamped,    // The same, but because the gateway was late and then sent much at once.
     kStarved,    // The buffers that all streams share have no room for its next updates.
     kLost,       // Its partitions cannot be had this way any more, or not from these positions.
     kTruncated,  // The log diverges from what the client has had, from `truncated` on.
     kRefused,    // It cannot do all that the request asks, which ends the stream.
+    kTooLarge,   // Nor could any other, within the limits.
   };
   Reason reason = kLost;
   std::string detail;
   PartitionPosition truncated{};
+  int64_t merged_until_ns = 0;  // It has sent all that Kafka had at this time on the wall clock.
 };
 
 }  // namespace event
@@ -60,8 +69,9 @@ inline event::Ended Starved() {
   return {event::Ended::kStarved, "the gateway's buffers are full (--max-buffered-bytes)"};
 }
 
-using Event = std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Late,
-                           event::Conflating, event::Live, event::Trouble, event::Ended>;
+using Event =
+    std::variant<event::Opened, event::SnapshotEnd, event::Behind, event::Late, event::Conflating,
+                 event::Live, event::OutOfOrder, event::Trouble, event::Ended>;
 
 // Tells a stream that a source has something to take. `alone` is a hint that the caller holds no
 // lock and has few others to tell, so that it could write to the client itself.

@@ -22,8 +22,9 @@ int64_t HeartbeatAfter(int64_t sent_ns) {
 Stream::Stream(Options options, Resources& resources)
     : options_(std::move(options)),
       resources_(resources),
-      responder_(options_.all_topics, options_.relayed, options_.as_of_ns),
+      responder_(options_.all_topics, options_.relayed, options_.as_of_ns, options_.applied),
       ticker_(options_.conflate_ns),
+      order_(options_.in_time_order ? Order::kByTime : Order::kAny),
       behind_(options_.starts_behind),
       replaying_(options_.starts_behind) {}
 
@@ -116,6 +117,14 @@ void Stream::Notify(const std::vector<v1::Notice>& notices) {
   if (stage_ != Stage::kEnding) responder_.Tell(notices);
 }
 
+void Stream::NotifyUnknown(const std::vector<v1::Notice>& notices) {
+  const MutexLock lock(mutex_);
+  if (stage_ == Stage::kEnding) return;
+  const bool reads_past =
+      order_ == Order::kByTime || (options_.recalled && stage_ != Stage::kStreaming);
+  reads_past ? unknown_.Add(notices) : responder_.Tell(notices);
+}
+
 void Stream::End(absl::Status status, std::optional<v1::Notice> notice) {
   const MutexLock lock(mutex_);
   if (stage_ == Stage::kEnding) return;
@@ -136,6 +145,8 @@ Stream::State Stream::state() const {
   const MutexLock lock(mutex_);
   State state{.phase = stage_ == Stage::kOpening ? v1::PHASE_UNSPECIFIED : phase(),
               .behind = behind_,
+              .in_time_order = order_ == Order::kByTime,
+              .has_source = !coverage_.covers().empty(),
               .starved = starved_,
               .ending = stage_ == Stage::kEnding,
               .too_slow = absl::IsResourceExhausted(final_status_),
@@ -255,13 +266,13 @@ bool Stream::Gather(std::vector<ChunkRef>& chunks, int64_t now_ns, Step& step) {
   ++turn_;
   for (size_t n = 0; n < covers.size(); ++n) {
     Cover& cover = covers[(turn_ + n) % covers.size()];
-    if (stage_ == Stage::kOpening ? cover.opened : stage_ == Stage::kSnapshot && !cover.snapshot) {
-      continue;
-    }
+    const bool opens = stage_ == Stage::kOpening || order_ == Order::kHandingOver;
+    if (opens ? cover.opened : stage_ == Stage::kSnapshot && !cover.snapshot) continue;
     const size_t before = chunks.size();
     const std::optional<Event> event = cover.source->Take(room, chunks);
     for (size_t i = before; i < chunks.size(); ++i) {
       if (cover.snapshot && merger_ == nullptr) snapshot_rows_ += chunks[i]->contents().updates;
+      unknown_.OnSent(*chunks[i]);
       for (const PartitionPosition& position : chunks[i]->contents().positions) {
         if (coverage_.Covers(*cover.source, *position.partition)) {
           responder_.cursor().Advance(position);
@@ -314,6 +325,9 @@ void Stream::OnEvent(Cover& cover, const Event& event, int64_t now_ns, Step& ste
       total.records_left += one.progress.records_left;
     }
     responder_.Tell(ProgressNotice(total));
+  } else if (const auto* disorder = std::get_if<event::OutOfOrder>(&event)) {
+    if (out_of_order_.insert(disorder->partition).second)
+      responder_.Tell(OutOfOrderNotice(*disorder));
   } else if (const auto* trouble = std::get_if<event::Trouble>(&event)) {
     cover.trouble = trouble->reason;
   } else {
@@ -326,7 +340,7 @@ void Stream::FallBehind(const std::string& why) {
 }
 
 void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
-  if (cover.snapshot && stage_ == Stage::kSnapshot) {
+  if (cover.snapshot && stage_ == Stage::kSnapshot && ended.reason != event::Ended::kTooLarge) {
     return EndLocked(absl::UnavailableError("the snapshot was cut short (" + ended.detail +
                                             "); ask for it again"));
   }
@@ -335,6 +349,17 @@ void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
   switch (ended.reason) {
     case event::Ended::kComplete:
       break;
+    case event::Ended::kMerged:
+      if (resources_.clock.WallNs() - ended.merged_until_ns < resources_.seam_ns &&
+          ended.merged_until_ns != 0) {
+        order_ = Order::kHandingOver;
+        responder_.Tell(unknown_.Take());
+      } else {
+        step.wants_check = true;  // For where the log ends now.
+      }
+      break;
+    case event::Ended::kTooLarge:
+      return EndLocked(absl::ResourceExhaustedError(ended.detail));
     case event::Ended::kOverflow:
       if (options_.disconnect_when_slow) {
         return EndLocked(absl::ResourceExhaustedError(
@@ -381,8 +406,7 @@ void Stream::Proceed(int64_t now_ns) {
     sent_ns_ = now_ns;
     if (behind_) ticker_.Restart(now_ns);
     const v1::Notice subscribed = SubscribedNotice(std::exchange(topics_, {}));
-    if (!options_.snapshot_only)
-      responder_.TellFirst(subscribed, options_.applied, !options_.snapshot);
+    if (!options_.snapshot_only) responder_.TellFirst(subscribed, !options_.snapshot);
   }
   if (stage_ == Stage::kEnding) return;
   TellTrouble();
@@ -394,16 +418,22 @@ void Stream::Proceed(int64_t now_ns) {
     }
     stage_ = Stage::kStreaming;
     ticker_.Restart(now_ns);
+    if (order_ == Order::kAny) responder_.Tell(unknown_.Take());
     responder_.TellWithCursor(SnapshotEndNotice(snapshot_end_, snapshot_rows_));
     if (options_.snapshot_only) return EndLocked(absl::OkStatus());
   }
   if (!coverage_.whole()) return;
   if (options_.bounded) {
     if (!covers.empty()) return;
+    responder_.Tell(unknown_.Take());
     responder_.TellPositions();
-    EndLocked(absl::OkStatus());
-  } else if (behind_ && !waited_ && responder_.waiting() == 0 &&
-             std::ranges::all_of(covers, &Cover::live)) {
+    return EndLocked(absl::OkStatus());
+  }
+  const bool caught_up = order_ == Order::kAny
+                             ? std::ranges::all_of(covers, &Cover::live)
+                             : order_ == Order::kHandingOver && coverage_.settled();
+  if (behind_ && caught_up && !waited_ && responder_.waiting() == 0) {
+    if (std::exchange(order_, Order::kAny) != Order::kAny) ticker_.Restart(now_ns);
     behind_ = replaying_ = false;
     responder_.Tell(MakeNotice(v1::NOTICE_KIND_CAUGHT_UP, "caught up; updates are live"));
   }

@@ -7,12 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/mutex.h"
 #include "dispatch/streams/coverage.h"
 #include "dispatch/streams/responder.h"
 #include "dispatch/streams/ticker.h"
+#include "dispatch/streams/unknown_symbols.h"
 
 namespace tickgate::dispatch {
 
@@ -27,7 +29,9 @@ class Stream {
   struct Options {
     bool snapshot = false;
     bool snapshot_only = false;  // No SUBSCRIBED, and it ends after SNAPSHOT_END.
+    bool recalled = false;       // The snapshot is read from the past, not from the rows.
     bool starts_behind = false;
+    bool in_time_order = false;  // Until it has caught up, one source covers all partitions.
     bool bounded = false;
     bool disconnect_when_slow = false;
     bool all_topics = false;
@@ -66,6 +70,8 @@ class Stream {
   // reason. Returns whether it changed anything.
   bool SetTrouble(Trouble trouble, const std::string& reason);
   void Notify(const std::vector<v1::Notice>& notices);
+  // UNKNOWN_SYMBOL notices. Each is dropped if the past that the stream reads has its symbol.
+  void NotifyUnknown(const std::vector<v1::Notice>& notices);
   // Drops the sources, and finishes after `notice`, if there is one. The first call counts.
   void End(absl::Status status, std::optional<v1::Notice> notice = std::nullopt);
 
@@ -85,6 +91,8 @@ class Stream {
     v1::Phase phase = v1::PHASE_UNSPECIFIED;  // Unspecified before SUBSCRIBED.
     int64_t backlog_bytes = 0;
     bool behind = false;
+    bool in_time_order = false;  // Its next source must be.
+    bool has_source = false;
     bool starved = false;                              // A source was, and has no successor yet.
     bool ending = false;                               // It finishes as soon as the client reads.
     bool too_slow = false;                             // That is because it has overflowed.
@@ -128,6 +136,11 @@ class Stream {
   std::string last_failure_ ABSL_GUARDED_BY(mutex_);
 
   std::shared_ptr<Merger> merger_ ABSL_GUARDED_BY(mutex_);  // Until the parts are in.
+  // Sources that follow a replay in time order need not be, so CAUGHT_UP goes before their updates.
+  enum class Order : uint8_t { kByTime, kHandingOver, kAny };
+  Order order_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<const Partition*> out_of_order_ ABSL_GUARDED_BY(mutex_);  // Told of.
+  UnknownSymbols unknown_ ABSL_GUARDED_BY(mutex_);
   event::SnapshotEnd snapshot_end_ ABSL_GUARDED_BY(mutex_);
   int64_t snapshot_rows_ ABSL_GUARDED_BY(mutex_) = 0;
   bool behind_ ABSL_GUARDED_BY(mutex_);          // CAUGHT_UP is owed.

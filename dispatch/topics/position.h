@@ -24,7 +24,7 @@ struct StreamPosition {
   const Partition* partition = nullptr;
   std::string topic_id;
   kafka::Position position{kAtHead};
-  int64_t stop = 0;  // Where a selection with an end time ends.
+  int64_t stop = 0;  // Where reading the past ends.
 };
 
 // Some partitions, each with the first offset that is wanted of it.

@@ -104,6 +104,9 @@ void Redact(const Principal& principal, v1::GetStatusResponse& status) {
   // Free text may name any topic or member.
   const bool every_topic = std::ranges::find(principal.topics, "*") != principal.topics.end();
   if (!principal.is_operator || !every_topic) group.clear_problems();
+  if (!principal.is_operator && !status.history().problem().empty()) {
+    status.mutable_history()->set_problem("an operator can see why");
+  }
   if (!every_topic && !status.not_ready_reason().empty()) {
     status.set_not_ready_reason("an operator can see why");
   }

@@ -72,8 +72,11 @@ void Call::Run() {
     if (!step.response) {
       if (Rest(step.wake_at_ns)) return;
     } else if (subscription_.request.format() == v1::FORMAT_COLUMNS) {
+      const bool in_order = subscription_.stream.in_time_order &&
+                            step.response->phase != v1::PHASE_LIVE &&
+                            !subscription_.request.columns_by_topic();
       AppendAsColumns(std::move(*step.response), backend_.options.limits.payload.max_bytes,
-                      backend_.resources.buffered_bytes, responses_);
+                      backend_.resources.buffered_bytes, responses_, in_order);
     } else {
       responses_.push_back(std::move(*step.response));
       return Write(now_ns);

@@ -59,6 +59,7 @@ struct Options {
   int shards = 0;                              // Zero: by the number of cores.
   int lanes = 0;                               // For topics that are not bulk. Zero: likewise.
   std::string state_dir;
+  int64_t history_bytes = 0;  // Of the history cache, in `state_dir`. Zero: there is none.
   absl::Duration checkpoint_interval = absl::Seconds(30);
   absl::Duration session_timeout = absl::Seconds(10);
   // How far record times may step back in a log that counts as being in order.

@@ -155,6 +155,8 @@ void AddGroup(Builder& table) {
   table.Address("advertise", FIELD(advertise),
                 "Where other members reach this one; unset, the address listened on");
   table.Text("state-dir", "DIR", FIELD(state_dir), "The folder of the local copy of checkpoints");
+  table.Bytes("history-bytes", FIELD(history_bytes), 0, 1024 * 1024 * kGiB,
+              "Disk for past records by symbol, in --state-dir; 0 keeps none");
   table.Duration("checkpoint-interval", FIELD(checkpoint_interval), absl::Milliseconds(100),
                  "How often changed rows are written; less makes a takeover's replay shorter");
   table.Duration("session-timeout", FIELD(session_timeout), absl::Seconds(1),
@@ -185,7 +187,7 @@ void AddLimits(Builder& table) {
               "Symbols, prefixes and contracts in one request");
   table.Count("max-streams", FIELD(limits.streams), 1, kBillion, "Streams open at once");
   table.Count("max-replays", FIELD(limits.replays), 1, kBillion,
-              "Streams at once that asked for a start_time and are not yet live");
+              "Streams at once that asked for the past and are not yet live");
   table.Count("replay-readers", FIELD(limits.replay_readers), 1, 256,
               "Kafka readers that streams share to catch up; raise it if replays wait");
   table.Bytes("max-outbox-bytes", FIELD(limits.outbox_bytes), kKiB, kGiB,
@@ -240,6 +242,10 @@ absl::Status CheckConsistency(const Options& options) {
     problem = "--tls-client-ca needs --tls-cert and --tls-key";
   } else if (access.tls_cert.empty() && !access.peer_ca.empty()) {
     problem = "--peer-ca needs --tls-cert and --tls-key, as members use TLS all or none";
+  } else if (options.history_bytes > 0 && options.state_dir.empty()) {
+    problem = "--history-bytes needs --state-dir, the folder to keep the cache in";
+  } else if (options.history_bytes > 0 && options.history_bytes < 64 * kKiB) {
+    problem = "--history-bytes must be 0 or at least 64KiB; give a unit, as in 20GiB";
   } else if (options.kafka.brokers.empty()) {
     problem = "--brokers is empty";
   }

@@ -33,6 +33,7 @@ class PeerCall {
 class Peers {
  public:
   using OnSymbols = std::function<void(absl::StatusOr<internal::v1::FindSymbolsResponse>)>;
+  using OnPast = std::function<void(absl::StatusOr<internal::v1::ReadPastResponse>)>;
 
   // Cancels the calls, and waits for their callers to be told.
   virtual ~Peers() = default;
@@ -44,6 +45,9 @@ class Peers {
   // `then` is called once, on any thread, and must not block.
   virtual void FindSymbols(const std::string& address, internal::v1::FindSymbolsRequest request,
                            OnSymbols then) = 0;
+  // Likewise.
+  virtual void ReadPast(const std::string& address, internal::v1::ReadPastRequest request,
+                        OnPast then) = 0;
   // Lets go of the connections to all others.
   virtual void KeepOnly(const std::vector<std::string>& addresses) = 0;
   virtual int64_t calls() const = 0;

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/mutex.h"
 #include "gateway/access/grpc_credentials.h"
@@ -16,7 +17,7 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr absl::Duration kFindTimeout = absl::Seconds(2);
+constexpr absl::Duration kAskTimeout = absl::Seconds(2);
 
 absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
@@ -100,14 +101,14 @@ class GrpcPeers final : public Peers {
   ~GrpcPeers() override {
     MutexLock lock(mutex_);
     auto calls = calls_;
-    auto finds = finds_;
+    auto asks = asks_;
     lock.Unlock();
     for (const auto& [key, call] : calls) call->Cancel();
-    for (const auto& find : finds) find->context.TryCancel();
+    for (const auto& context : asks) context->TryCancel();
     calls.clear();
-    finds.clear();
+    asks.clear();
     lock.Lock();
-    while (!calls_.empty() || !finds_.empty()) call_ended_.Wait(mutex_);
+    while (!calls_.empty() || !asks_.empty()) call_ended_.Wait(mutex_);
   }
 
   std::shared_ptr<PeerCall> Subscribe(const std::string& address,
@@ -129,25 +130,12 @@ class GrpcPeers final : public Peers {
 
   void FindSymbols(const std::string& address, internal::v1::FindSymbolsRequest request,
                    OnSymbols then) override {
-    const auto find = std::make_shared<Find>();
-    find->request = std::move(request);
-    find->context.set_deadline(absl::ToChronoTime(absl::Now() + kFindTimeout));
-    if (!credentials_.authorization.empty()) {
-      find->context.AddMetadata("authorization", credentials_.authorization);
-    }
-    {
-      const MutexLock lock(mutex_);
-      finds_.insert(find);
-    }
-    grpc::TemplatedGenericStubCallback<internal::v1::FindSymbolsRequest,
-                                       internal::v1::FindSymbolsResponse>(ChannelTo(address))
-        .UnaryCall(&find->context, "/tickgate.internal.v1.Relay/FindSymbols", {}, &find->request,
-                   &find->response, [this, find, then = std::move(then)](grpc::Status status) {
-                     status.ok() ? then(std::move(find->response)) : then(FromGrpc(status));
-                     const MutexLock lock(mutex_);
-                     finds_.erase(find);
-                     call_ended_.NotifyAll();
-                   });
+    Ask(address, "FindSymbols", std::move(request), std::move(then));
+  }
+
+  void ReadPast(const std::string& address, internal::v1::ReadPastRequest request,
+                OnPast then) override {
+    Ask(address, "ReadPast", std::move(request), std::move(then));
   }
 
   void KeepOnly(const std::vector<std::string>& addresses) override {
@@ -163,11 +151,29 @@ class GrpcPeers final : public Peers {
   }
 
  private:
-  struct Find {
-    grpc::ClientContext context;
-    internal::v1::FindSymbolsRequest request;
-    internal::v1::FindSymbolsResponse response;
-  };
+  template <typename Request, typename Response>
+  void Ask(const std::string& address, std::string_view method, Request request,
+           std::function<void(absl::StatusOr<Response>)> then) {
+    const auto context = std::make_shared<grpc::ClientContext>();
+    const auto messages =
+        std::make_shared<std::pair<Request, Response>>(std::move(request), Response());
+    context->set_deadline(absl::ToChronoTime(absl::Now() + kAskTimeout));
+    if (!credentials_.authorization.empty())
+      context->AddMetadata("authorization", credentials_.authorization);
+    {
+      const MutexLock lock(mutex_);
+      asks_.insert(context);
+    }
+    grpc::TemplatedGenericStubCallback<Request, Response>(ChannelTo(address))
+        .UnaryCall(context.get(), absl::StrCat("/tickgate.internal.v1.Relay/", method), {},
+                   &messages->first, &messages->second,
+                   [this, context, messages, then = std::move(then)](grpc::Status status) {
+                     status.ok() ? then(std::move(messages->second)) : then(FromGrpc(status));
+                     const MutexLock lock(mutex_);
+                     asks_.erase(context);
+                     call_ended_.NotifyAll();
+                   });
+  }
 
   std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
     const MutexLock lock(mutex_);
@@ -196,7 +202,7 @@ class GrpcPeers final : public Peers {
   CondVar call_ended_;
   std::map<std::string, std::shared_ptr<grpc::Channel>> channels_ ABSL_GUARDED_BY(mutex_);
   std::map<GrpcCall*, std::shared_ptr<GrpcCall>> calls_ ABSL_GUARDED_BY(mutex_);
-  std::set<std::shared_ptr<Find>> finds_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::shared_ptr<grpc::ClientContext>> asks_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

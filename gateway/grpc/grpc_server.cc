@@ -206,7 +206,8 @@ class MarketDataService final
 using GeneratedRelay = internal::v1::Relay;
 class RelayService final
     : public GeneratedRelay::WithRawCallbackMethod_Subscribe<
-          GeneratedRelay::WithCallbackMethod_FindSymbols<GeneratedRelay::Service>> {
+          GeneratedRelay::WithCallbackMethod_FindSymbols<
+              GeneratedRelay::WithCallbackMethod_ReadPast<GeneratedRelay::Service>>> {
  public:
   explicit RelayService(const GrpcServer::Parts& parts) : parts_(parts) {}
 
@@ -225,8 +226,17 @@ class RelayService final
                          });
   }
 
+  grpc::ServerUnaryReactor* ReadPast(Context* context, const internal::v1::ReadPastRequest* request,
+                                     internal::v1::ReadPastResponse* response) override {
+    return readings_.Post(*context, *response,
+                          [this, request](const Principal& principal, Executor&, auto done) {
+                            done(ReadOwnPast(parts_.backend, principal, *request));
+                          });
+  }
+
   const GrpcServer::Parts& parts_;
   Queries queries_{parts_, "tg-member", true};
+  Queries readings_{parts_, "tg-lend", true};  // Apart, as they may wait for the disk.
 };
 
 class RunningServer final : public GrpcServer {

@@ -15,6 +15,8 @@ cc_library(
         "//base:mutex",
         "//base:threads",
         "//dispatch/sources",
+        "//gateway/cache",
+        "//gateway/group",
         "//gateway/ingest",
         "@conda//:absl",
     ],

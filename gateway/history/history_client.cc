@@ -18,7 +18,8 @@ absl::Status HistoryClient::Assign(std::span<const kafka::Reader::Assignment> as
     // A short long poll, or new assignments would begin by waiting out the last ones'.
     auto reader = make_reader_({.client_id = "tickgate-replay",
                                 .prefetch_bytes = prefetch_bytes_,
-                                .fetch_wait = absl::Milliseconds(10)});
+                                .fetch_wait = absl::Milliseconds(10),
+                                .partition_fetch_bytes = partition_fetch_bytes_});
     if (!reader.ok()) return reader.status();
     reader_ = *std::move(reader);
   }

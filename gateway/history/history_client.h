@@ -18,8 +18,11 @@ class HistoryClient {
   static constexpr int64_t kSlowNs = 500 * kMillisecond;
   static constexpr int64_t kPatienceNs = 30 * kSecond;
 
-  HistoryClient(const ReaderFactory& make_reader, int64_t prefetch_bytes)
-      : make_reader_(make_reader), prefetch_bytes_(prefetch_bytes) {}
+  HistoryClient(const ReaderFactory& make_reader, int64_t prefetch_bytes,
+                int64_t partition_fetch_bytes = kafka::Reader::Options().partition_fetch_bytes)
+      : make_reader_(make_reader),
+        prefetch_bytes_(prefetch_bytes),
+        partition_fetch_bytes_(partition_fetch_bytes) {}
 
   // Connects if need be.
   absl::Status Assign(std::span<const kafka::Reader::Assignment> assignments);
@@ -39,6 +42,7 @@ class HistoryClient {
  private:
   const ReaderFactory& make_reader_;
   const int64_t prefetch_bytes_;
+  const int64_t partition_fetch_bytes_;
   std::unique_ptr<kafka::Reader> reader_;
   bool heard_ = false;
   int64_t login_ns_ = 0;

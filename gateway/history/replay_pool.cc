@@ -21,17 +21,21 @@ constexpr int64_t kKeepFetchedNs = 2 * kSecond;
 constexpr int64_t kLookAgainNs = 250 * kMillisecond;
 
 // Rights and tiering go by topic, so a source that shares a turn brings no topic of its own.
-bool AddsATopic(dispatch::CatchUp& source,
+bool AddsATopic(dispatch::Errand& source,
                 const absl::flat_hash_set<const dispatch::Topic*>& topics) {
   return std::ranges::any_of(source.holes(), [&](const dispatch::Hole& hole) {
-    return !topics.contains(source.positions()[hole.index].partition->topic);
+    return !topics.contains(source.at(hole).partition->topic);
   });
 }
 
 }  // namespace
 
-ReplayPool::ReplayPool(ReaderFactory make_reader, int readers, dispatch::Resources& resources)
-    : make_reader_(std::move(make_reader)), resources_(resources), workers_(readers) {
+ReplayPool::ReplayPool(ReaderFactory make_reader, int readers, dispatch::Resources& resources,
+                       dispatch::Sightings& sightings)
+    : make_reader_(std::move(make_reader)),
+      resources_(resources),
+      sightings_(sightings),
+      workers_(readers) {
   for (int i = 0; i < readers; ++i) {
     workers_[i].thread = std::thread([this, i] {
       SetUpThread(absl::StrCat("tg-replay-", i), kReplayNice);
@@ -53,19 +57,19 @@ void ReplayPool::Stop() {
   }
 }
 
-void ReplayPool::Add(std::shared_ptr<dispatch::CatchUp> catch_up) {
+void ReplayPool::Add(std::shared_ptr<dispatch::Errand> errand) {
   const MutexLock lock(mutex_);
-  std::erase_if(waiting_, [](const auto& one) { return one->source().ended(); });
-  waiting_.push_back(std::move(catch_up));
+  std::erase_if(waiting_, [](const auto& one) { return one->ended(); });
+  waiting_.push_back(std::move(errand));
   changed_.NotifyAll();
 }
 
-ReplayPool::Pace ReplayPool::PaceOf(dispatch::CatchUp& source) const {
+ReplayPool::Pace ReplayPool::PaceOf(dispatch::Errand& source) const {
   const int64_t now_ns = MonotonicNs();
   if (!obstacles_.MayHaveAny(now_ns) || source.holes().empty()) return Pace::kQuick;
   Pace pace = Pace::kDenied;
   for (const dispatch::Hole& hole : source.holes()) {
-    const dispatch::StreamPosition& at = source.positions()[hole.index];
+    const dispatch::StreamPosition& at = source.at(hole);
     if (obstacles_.IsDenied(*at.partition, now_ns)) continue;
     if (obstacles_.IsSlow(*at.partition, at.position.next_offset, now_ns)) return Pace::kSlow;
     pace = Pace::kQuick;
@@ -149,13 +153,14 @@ absl::Status ReplayPool::TakeTurn(Pace pace, dispatch::Replay& replay, ReplayRea
   }
   lock.Unlock();
 
-  const HistoryClient& client = reader.client();
   bool was_slow = false;
   absl::Status status = reader.Read(replay, skipped, [&] {
+    const HistoryClient& client = reader.client();
     was_slow |= client.silent_ns() > HistoryClient::kSlowNs;
     return ShouldYield(pace, MonotonicNs() - start_ns, replay.has_moved(), client.silent_ns());
   });
 
+  const HistoryClient& client = reader.client();
   const int64_t now_ns = MonotonicNs();
   const auto offset_of = [&](const auto* one) { return replay.ranges().at(one).at.next_offset; };
   lock.Lock();
@@ -195,7 +200,7 @@ void ReplayPool::Run(Worker& worker) {
       }
       continue;
     }
-    dispatch::Replay replay(resources_, encoder);
+    dispatch::Replay replay(resources_, sightings_, encoder);
     const Pace pace = PaceOf(**first);
     worker.idle = false;
     worker.pace = pace;

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/mutex.h"
-#include "dispatch/sources/catch_up.h"
+#include "dispatch/sources/errand.h"
 #include "dispatch/sources/replay.h"
 #include "gateway/history/obstacles.h"
 #include "gateway/history/replay_reader.h"
@@ -14,20 +14,21 @@
 
 namespace tickgate::gateway {
 
-// Feeds the sources whose backlog is only in Kafka. They take turns at a few readers, and share a
-// turn if they need much the same records. A source whose client is not reading holds nothing here.
-// Turns at which Kafka is slow to answer get at most half of the readers, and a partition that it
-// denies is tried only now and then. Thread-safe.
+// Fills the holes that only Kafka can, for the errands of sources that are behind. They take turns
+// at a few readers, and share a turn if they need much the same records. A source whose client is
+// not reading holds nothing here. Turns at which Kafka is slow to answer get at most half of the
+// readers, and a partition that it denies is tried only now and then. Thread-safe.
 class ReplayPool {
  public:
   static constexpr int64_t kPrefetchBytes = int64_t{8} << 20;
 
-  ReplayPool(ReaderFactory make_reader, int readers, dispatch::Resources& resources);
+  ReplayPool(ReaderFactory make_reader, int readers, dispatch::Resources& resources,
+             dispatch::Sightings& sightings);
   ~ReplayPool();
   void Stop();
 
-  // See Feeders::kafka.
-  void Add(std::shared_ptr<dispatch::CatchUp> catch_up);
+  // See Feeders::past.
+  void Add(std::shared_ptr<dispatch::Errand> errand);
 
   struct Stats {
     int64_t readers = 0;
@@ -37,7 +38,7 @@ class ReplayPool {
   Stats stats() const;
 
  private:
-  using Waiting = std::deque<std::shared_ptr<dispatch::CatchUp>>;
+  using Waiting = std::deque<std::shared_ptr<dispatch::Errand>>;
   // What Kafka is expected to do for a source.
   enum class Pace : uint8_t { kQuick, kSlow, kDenied };
   struct Worker {
@@ -56,12 +57,13 @@ class ReplayPool {
   absl::Status TakeTurn(Pace pace, dispatch::Replay& replay, ReplayReader& reader);
   bool ShouldYield(Pace pace, int64_t took_ns, bool has_moved, int64_t silent_ns) const;
 
-  Pace PaceOf(dispatch::CatchUp& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Pace PaceOf(dispatch::Errand& source) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool AnyWaits(Pace pace) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayStartSlowTurn() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const ReaderFactory make_reader_;
   dispatch::Resources& resources_;
+  dispatch::Sightings& sightings_;
 
   mutable Mutex mutex_;
   CondVar changed_;

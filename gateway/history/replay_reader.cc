@@ -17,6 +17,10 @@ using dispatch::Partition;
 absl::Status ReplayReader::Follow(const dispatch::Replay& replay,
                                   const dispatch::Partitions& skipped) {
   const absl::flat_hash_set<const Partition*> left_out(skipped.begin(), skipped.end());
+  if (HistoryClient* client = replay.nibbles() ? &nibbling_ : &gulping_; client != client_) {
+    Rest();
+    client_ = client;
+  }
   const auto must_move = [&](const auto& entry) {
     const auto& [partition, range] = entry;
     if (left_out.contains(partition)) return false;
@@ -24,7 +28,7 @@ absl::Status ReplayReader::Follow(const dispatch::Replay& replay,
     return found == assigned_.end() || found->second.next_offset != range.at.next_offset ||
            found->second.topic_id != range.topic_id;
   };
-  if (client_.has_been_slow() && std::ranges::any_of(replay.ranges(), must_move)) Rest();
+  if (client_->has_been_slow() && std::ranges::any_of(replay.ranges(), must_move)) Rest();
   UnassignIf([&](const Partition& partition) {
     return !replay.ranges().contains(&partition) || left_out.contains(&partition);
   });
@@ -40,7 +44,7 @@ absl::Status ReplayReader::Follow(const dispatch::Replay& replay,
                      .tag = partition->index,
                      .topic_id = range.topic_id});
   }
-  return client_.Assign(moves);
+  return client_->Assign(moves);
 }
 
 absl::Status ReplayReader::Read(dispatch::Replay& replay, const dispatch::Partitions& skipped,
@@ -56,7 +60,7 @@ absl::Status ReplayReader::Read(dispatch::Replay& replay, const dispatch::Partit
   do {
     int64_t now_ns = 0;
     do {
-      client_.Poll(*this);
+      client_->Poll(*this);
       now_ns = MonotonicNs();
     } while (!flush_ && !replay.done() && absl::Nanoseconds(now_ns - flushed_ns) < kFlushInterval);
     flush_ = false;
@@ -77,7 +81,7 @@ absl::Status ReplayReader::Read(dispatch::Replay& replay, const dispatch::Partit
 }
 
 void ReplayReader::Rest() {
-  if (client_.has_been_slow()) client_.Close();
+  if (client_->has_been_slow()) client_->Close();
   UnassignIf([](const Partition&) { return true; });
 }
 
@@ -94,17 +98,17 @@ void ReplayReader::UnassignIf(absl::FunctionRef<bool(const Partition&)> finished
     names.push_back(KafkaName(*entry.first));
     return true;
   });
-  client_.Unassign(names);
+  client_->Unassign(names);
 }
 
 bool ReplayReader::OnRecord(uint32_t tag, const kafka::Record& record) {
-  client_.Heard();
+  client_->Heard();
   flush_ |= !replay_->OnRecord(*by_tag_[tag], record);
   return !flush_;
 }
 
 void ReplayReader::OnEnd(uint32_t tag, int64_t next_offset) {
-  client_.Heard();
+  client_->Heard();
   replay_->OnEnd(*by_tag_[tag], next_offset);
 }
 

@@ -16,7 +16,8 @@ namespace tickgate::gateway {
 class ReplayReader final : private kafka::Reader::Sink {
  public:
   ReplayReader(const ReaderFactory& make_reader, int64_t prefetch_bytes)
-      : client_(make_reader, prefetch_bytes) {}
+      : gulping_(make_reader, prefetch_bytes),
+        nibbling_(make_reader, prefetch_bytes, kNibbleBytes) {}
 
   // Until the replay is done but for what is `skipped` or denied, or `should_yield` says so.
   absl::Status Read(dispatch::Replay& replay, const dispatch::Partitions& skipped,
@@ -24,7 +25,7 @@ class ReplayReader final : private kafka::Reader::Sink {
   // Frees what it has fetched ahead.
   void Rest();
   bool holds_partitions() const { return !assigned_.empty(); }
-  const HistoryClient& client() const { return client_; }
+  const HistoryClient& client() const { return *client_; }
 
   // After a Read: the partitions that it was still reading, and those that the brokers denied it.
   dispatch::Partitions unfinished() const;
@@ -49,7 +50,12 @@ class ReplayReader final : private kafka::Reader::Sink {
   void OnTruncated(uint32_t tag, int64_t end_offset) override;
   void OnDenied(uint32_t tag) override;
 
-  HistoryClient client_;
+  static constexpr int64_t kNibbleBytes = int64_t{16} << 10;
+
+  // How much a client asks of each partition is fixed when it is made. One is in use at a time.
+  HistoryClient gulping_;
+  HistoryClient nibbling_;
+  HistoryClient* client_ = &gulping_;
   absl::flat_hash_map<const dispatch::Partition*, Assigned> assigned_;
   dispatch::Partitions by_tag_;
 

@@ -113,7 +113,7 @@ absl::StatusOr<BoundsRef> ClusterWatch::FreshBounds(int64_t since_ns) {
 absl::StatusOr<BoundsRef> ClusterWatch::FetchBounds(int64_t since_ns) {
   const absl::StatusOr<TopologyRef> fresh = FreshTopology(since_ns);
   if (!fresh.ok()) return fresh.status();
-  auto bounds = std::make_shared<LogBounds>(LogBounds{.topology = *fresh});
+  auto bounds = std::make_shared<LogBounds>(LogBounds{*fresh, waiters_.bounds.WallNs()});
   const dispatch::Partitions partitions = bounds->topology->AllPartitions();
   if (partitions.empty()) return bounds;
   const std::vector<kafka::TopicPartition> names = KafkaNames(partitions);

@@ -28,6 +28,7 @@ struct LogBounds {
     int64_t written = 0;  // The high watermark. If it is past `end`, a transaction is open.
   };
   TopologyRef topology;
+  int64_t wall_ns = 0;  // When they were asked.
   absl::flat_hash_map<const dispatch::Partition*, Range> ranges;
 };
 using BoundsRef = std::shared_ptr<const LogBounds>;

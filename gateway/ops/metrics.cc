@@ -194,6 +194,27 @@ void AddReplays(const v1::Totals& totals, Exposition& out) {
       .Add(totals.replay_records_scanned());
 }
 
+void AddHistory(const v1::GetStatusResponse& status, Exposition& out) {
+  const v1::HistoryStatus& history = status.history();
+  out.Gauge("tickgate_history_bytes", "The history cache's size on disk.").Add(history.bytes());
+  out.Gauge("tickgate_history_bytes_limit", "The limit on it; 0 with no cache.")
+      .Add(history.bytes_limit());
+  out.Counter("tickgate_history_records_served_total", "Records that requests have read from it.")
+      .Add(history.records_served());
+  out.Counter("tickgate_history_records_backfilled_total", "Records that it has read from Kafka.")
+      .Add(history.records_backfilled());
+  out.Counter("tickgate_history_failures_total", "Its files that could not be read or written.")
+      .Add(history.failures());
+  out.Gauge("tickgate_history_problem", "1 while it cannot store records.")
+      .Add(!history.problem().empty());
+  out.Gauge("tickgate_history_start_timestamp_seconds",
+            "The Kafka time from which it is complete.");
+  for (const v1::TopicStatus& topic : status.topics()) {
+    if (topic.history_start_ns() > 0)
+      out.Add(topic.history_start_ns() / 1e9, {{"topic", topic.name()}});
+  }
+}
+
 void AddState(const v1::Totals& totals, Exposition& out) {
   out.Gauge("tickgate_row_bytes", "Memory of the latest values.").Add(totals.row_bytes());
   out.Counter("tickgate_rows_evicted_total", "Rows dropped to stay within the limits.")
@@ -233,6 +254,7 @@ std::string RenderMetrics(const v1::GetStatusResponse& status, const ProcessUsag
   AddPipeline(status, out);
   AddStreams(status.totals(), out);
   AddReplays(status.totals(), out);
+  AddHistory(status, out);
   AddState(status.totals(), out);
   AddGroup(status, out);
   AddProcess(status, process, out);

@@ -9,6 +9,7 @@
 #include "gateway/config/options.h"
 #include "gateway/group/peers.h"
 #include "gateway/group/share.h"
+#include "gateway/history/archive.h"
 #include "gateway/history/time_sampler.h"
 #include "gateway/ingest/cluster_watch.h"
 #include "gateway/ingest/lag.h"
@@ -24,6 +25,7 @@ struct Backend {
   const Share& share;
   Peers& peers;
   const dispatch::Feeders& feeders;
+  Archive& archive;
   Executor& plans;   // Nothing on it waits for Kafka or a member.
   Executor& relays;  // For the short calls that steer a relayed stream.
   // Unavailable, with the reason, while the gateway should take no new request.

@@ -146,6 +146,19 @@ void ListSymbols(Inquiry inquiry, const v1::ListSymbolsRequest& request,
   });
 }
 
+absl::StatusOr<internal::v1::ReadPastResponse> ReadOwnPast(
+    const Backend& backend, const Principal& principal,
+    const internal::v1::ReadPastRequest& request) {
+  const auto allows_range = [&](const auto& range) {
+    return principal.AllowsTopic(range.partition().substr(0, range.partition().rfind('/')));
+  };
+  if (std::ranges::count(principal.symbol_prefixes, "") == 0 ||
+      !std::ranges::all_of(request.ranges(), allows_range)) {
+    return absl::PermissionDeniedError("a member must be entitled to every topic and symbol");
+  }
+  return backend.archive.Answer(*backend.cluster.topology(), request);
+}
+
 void FindUnknownSymbols(Inquiry inquiry, const Partitions& partitions,
                         const std::vector<std::string>& symbols,
                         Inquiry::Then<std::vector<v1::Notice>> then) {

@@ -26,6 +26,12 @@ void ListTopics(Inquiry inquiry, Inquiry::Then<v1::ListTopicsResponse> then);
 void ListSymbols(Inquiry inquiry, const v1::ListSymbolsRequest& request,
                  Inquiry::Then<v1::ListSymbolsResponse> then);
 
+// For another member: Archive::Answer, if it is entitled to all that it asks for. This may wait for
+// the disk.
+absl::StatusOr<internal::v1::ReadPastResponse> ReadOwnPast(
+    const Backend& backend, const Principal& principal,
+    const internal::v1::ReadPastRequest& request);
+
 // A notice for each of the symbols that has no row, with near matches that the principal may see.
 void FindUnknownSymbols(Inquiry inquiry, const dispatch::Partitions& partitions,
                         const std::vector<std::string>& symbols,

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "dispatch/streams/notices.h"
+#include "gateway/planning/reach.h"
 #include "gateway/planning/window_end.h"
 
 namespace tickgate::gateway {
@@ -40,6 +41,7 @@ Locator::Locator(const Backend& backend, const Subscription& subscription, dispa
       subscription_(subscription),
       stream_(stream),
       first_(std::move(first)),
+      requested_ns_(requested_ns),
       check_since_ns_(subscription.stream.starts_behind ? requested_ns : 0) {}
 
 std::optional<Locator::Spell> Locator::SpellOf(const dispatch::Partition& partition) const {
@@ -94,7 +96,9 @@ std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition&
 
 void Locator::Locate(const Topology& topology, Positions positions, Then then) {
   const auto search = std::make_shared<Search>(Search{std::move(positions)});
-  bool needs_bounds = check_since_ns_ != 0 || subscription_.selection->bounded();
+  // A snapshot of the past is cut at the log's end as it is now.
+  if (needs_past_ && check_since_ns_ == 0) check_since_ns_ = requested_ns_;
+  bool needs_bounds = check_since_ns_ != 0 || stream_.state().in_time_order;
   for (size_t i = 0; i < search->positions.size(); ++i) {
     StreamPosition& one = search->positions[i];
     const ServedTopic& served = *topology.Find(one.partition->topic->name());
@@ -134,7 +138,8 @@ void Locator::GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_o
     if (may_be_old && std::ranges::any_of(search->positions, past_end)) {
       return GetBounds(search, now_ns, /*may_be_old=*/false);
     }
-    LookUpStops(search);
+    const bool has_stops = !subscription_.selection->bounded() || !stops_.empty();
+    has_stops ? LookUpTimes(search) : LookUpStops(search, KnownSkewNs(*search));
   };
   backend_.cluster.AskBounds(since_ns, On(backend_.plans, step));
 }
@@ -152,19 +157,38 @@ void Locator::AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& 
   backend_.cluster.AskOffsetsAt(partitions, time, otherwise, Wanted(), On(backend_.plans, then));
 }
 
-void Locator::LookUpStops(const SearchRef& search) {
-  if (!subscription_.selection->bounded() || !stops_.empty()) return LookUpTimes(search);
+std::optional<dispatch::Lane::Seen> Locator::Seen(const Search& search,
+                                                  const dispatch::Partition& partition) const {
+  const StreamPosition now{&partition, search.bounds->topology->Find(partition.topic->name())->id};
+  return backend_.archive.FindWindow(now, *subscription_.selection);
+}
+
+int64_t Locator::KnownSkewNs(const Search& search) const {
+  int64_t skew_ns = 0;
+  for (const StreamPosition& one : search.positions) {
+    const bool is_served = search.bounds->ranges.contains(one.partition);
+    const auto seen = is_served ? Seen(search, *one.partition) : std::nullopt;
+    skew_ns = std::max(skew_ns, seen ? seen->step_back_ns : dispatch::kForeverNs);
+  }
+  return std::min(skew_ns, absl::ToInt64Nanoseconds(backend_.options.time_skew));
+}
+
+void Locator::LookUpStops(const SearchRef& search, int64_t skew_ns) {
+  const int64_t full_skew_ns = absl::ToInt64Nanoseconds(backend_.options.time_skew);
   dispatch::Partitions partitions;
   for (const StreamPosition& one : search->positions) partitions.push_back(one.partition);
   const auto step = [=, this](const std::vector<int64_t>& offsets) {
-    dispatch::Offsets stops;
     TimeSamples samples;
     for (size_t i = 0; i < partitions.size(); ++i) {
       const dispatch::Partition& partition = *partitions[i];
       const auto first_past = Within(*search->bounds, partition, offsets[i]);
       if (!first_past.ok()) return Fail(search, first_past.status());
-      // A window that reaches the log's end waits for the transactions that were open at first.
       const LogBounds::Range& range = search->bounds->ranges.at(&partition);
+      const auto seen = Seen(*search, partition);
+      if (skew_ns < full_skew_ns && !Vouches(seen, *first_past, range.end, skew_ns)) {
+        return LookUpStops(search, full_skew_ns);
+      }
+      // A window that reaches the log's end waits for the transactions that were open at first.
       int64_t& written = written_.try_emplace(&partition, range.written).first->second;
       written = std::min(written, range.written);
       if (offsets[i] == kafka::Admin::kNone && range.end < written) {
@@ -172,21 +196,21 @@ void Locator::LookUpStops(const SearchRef& search) {
       }
       const StreamPosition now{&partition,
                                search->bounds->topology->Find(partition.topic->name())->id};
-      stops[&partition] =
-          PlanStop(now, *first_past, range.end,
-                   backend_.lanes.Of(partition).FindWindow(now, *subscription_.selection), samples);
+      search->stops[&partition] = PlanStop(now, *first_past, range.end, seen, samples);
     }
-    SampleRest(search, std::move(stops), std::move(samples));
+    SampleRest(search, std::move(samples));
   };
-  AskOffsetsAt(search, partitions,
-               absl::FromUnixNanos(subscription_.selection->end_ns) + backend_.options.time_skew,
-               /*otherwise=*/kafka::Admin::kNone, step);
+  // Kafka's times are whole milliseconds.
+  const int64_t time_ns =
+      subscription_.selection->end_ns + skew_ns + (skew_ns < full_skew_ns ? kMillisecond : 0);
+  AskOffsetsAt(search, partitions, absl::FromUnixNanos(time_ns), /*otherwise=*/kafka::Admin::kNone,
+               step);
 }
 
-void Locator::SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples) {
-  const auto step = [this, search, stops = std::move(stops)](absl::StatusOr<TimeSamples> taken) {
+void Locator::SampleRest(const SearchRef& search, TimeSamples samples) {
+  const auto step = [this, search](absl::StatusOr<TimeSamples> taken) {
     if (!taken.ok()) return Fail(search, taken.status());
-    stops_ = stops;
+    stops_ = search->stops;
     for (const TimeSample& sample : *taken) {
       const auto later =
           StopAfter(sample, subscription_.selection->end_ns, backend_.resources.time_skew_ns);
@@ -216,9 +240,52 @@ void Locator::LookUpTimes(const SearchRef& search) {
       stream_.Gap(one,
                   dispatch::GapNotice(*one.partition, v1::GAP_REASON_BEFORE_RETENTION, 0, begin));
     }
-    CheckAll(search);
+    needs_past_ ? LookUpFloors(search, 0) : CheckAll(search);
   };
   AskOffsetsAt(search, partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0, step);
+}
+
+void Locator::LookUpFloors(const SearchRef& search, size_t first, bool least) {
+  Positions& positions = search->positions;
+  if (first == positions.size()) return CheckAll(search);
+  const int depth = std::max(subscription_.request.depth(), 1);
+  const auto reach_of = [&](size_t i) {
+    return Reach::For(positions[i].partition->topic->schema.settings(), depth);
+  };
+  const Reach reach = reach_of(first);
+  dispatch::Partitions partitions;
+  for (size_t i = first; i < positions.size() && reach_of(i) == reach; ++i) {
+    partitions.push_back(positions[i].partition);
+  }
+  const absl::Time cut =
+      absl::FromUnixNanos(subscription_.request.has_start_time() ? subscription_.selection->start_ns
+                                                                 : search->bounds->wall_ns);
+  const absl::Time since = cut - (least ? reach.least : reach.most);
+  const auto step = [=, this](const std::vector<int64_t>& offsets) {
+    Past& past = search->recalled;
+    past.ranges.resize(first + partitions.size());
+    bool too_many = false;
+    bool has_earlier = false;
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      const auto floor = Within(*search->bounds, *partitions[i], offsets[i]);
+      if (!floor.ok()) return Fail(search, floor.status());
+      const LogBounds::Range& log = search->bounds->ranges.at(partitions[i]);
+      StreamPosition& one = search->positions[first + i];
+      if (!one.fixed()) one.position = {log.end};
+      StreamPosition& range = past.ranges[first + i];
+      const int64_t stop = std::clamp(one.position.next_offset, log.begin, log.end);
+      int64_t from = std::min(*floor, stop);
+      if (least) from = std::max(range.position.next_offset, std::min(from, stop - reach.offsets));
+      too_many |= stop - from > reach.offsets;
+      has_earlier |= from > log.begin;
+      range = {one.partition, one.topic_id, {from}, stop};
+    }
+    if (too_many && !least) return LookUpFloors(search, first, /*least=*/true);
+    if (has_earlier)
+      past.complete_since_ns = std::max(past.complete_since_ns, absl::ToUnixNanos(since));
+    LookUpFloors(search, first + partitions.size());
+  };
+  AskOffsetsAt(search, partitions, since, /*otherwise=*/0, step);
 }
 
 void Locator::AnnouncePast(Search& search) {
@@ -245,6 +312,8 @@ void Locator::CheckAll(const SearchRef& search) {
     }
   }
   check_since_ns_ = failure.ok() ? 0 : backend_.plans.NowNs();
+  stops_wall_ns_ = search->bounds->wall_ns;
+  if (failure.ok() && std::exchange(needs_past_, false)) past_ = std::move(search->recalled);
   search->then(failure, std::move(ready));
 }
 
@@ -289,9 +358,8 @@ absl::Status Locator::Check(const LogBounds& bounds, StreamPosition& one) {
     const bool by_time = at == 0 && subscription_.request.has_start_time();
     gap(by_time ? v1::GAP_REASON_BEFORE_RETENTION : v1::GAP_REASON_RETENTION, at, begin, {begin});
   }
-  if (const auto stop = stops_.find(&partition); stop != stops_.end()) {
-    one.stop = std::min(stop->second, end);
-  }
+  const auto stop = stops_.find(&partition);
+  one.stop = stop != stops_.end() ? std::min(stop->second, end) : end;
   return absl::OkStatus();
 }
 

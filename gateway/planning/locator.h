@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -34,6 +35,15 @@ class Locator {
   // must keep the Locator alive.
   void Locate(const Topology& topology, Positions positions, Then then);
 
+  // For a replay in time order with no end: when the log ended at the positions' stops.
+  int64_t stops_wall_ns() const { return stops_wall_ns_; }
+  // Where a snapshot that is recalled is to be read: from each position to its stop.
+  struct Past {
+    Positions ranges;
+    int64_t complete_since_ns = 0;
+  };
+  Past TakePast() { return std::exchange(past_, {}); }
+
  private:
   struct Search {
     Positions positions;
@@ -41,6 +51,8 @@ class Locator {
     int64_t time_ns = dispatch::kForeverNs;
     std::map<const dispatch::Topic*, std::string> past;  // Why these will not start live.
     BoundsRef bounds;
+    dispatch::Offsets stops;
+    Past recalled;
     Then then;
   };
   using SearchRef = std::shared_ptr<Search>;
@@ -59,14 +71,21 @@ class Locator {
   std::function<bool()> Wanted() const {
     return [this] { return !stream_.state().ending; };
   }
+  // What is known here of where the window's records are, if anything.
+  std::optional<dispatch::Lane::Seen> Seen(const Search& search,
+                                           const dispatch::Partition& partition) const;
+  // How far past the window's end to look, given the disorder that the lanes have seen.
+  int64_t KnownSkewNs(const Search& search) const;
   void AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
                     absl::Time time, int64_t otherwise,
                     const std::function<void(std::vector<int64_t>)>& step);
   // The steps of a search, in order.
   void GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old);
-  void LookUpStops(const SearchRef& search);
-  void SampleRest(const SearchRef& search, dispatch::Offsets stops, TimeSamples samples);
+  void LookUpStops(const SearchRef& search, int64_t skew_ns);
+  void SampleRest(const SearchRef& search, TimeSamples samples);
   void LookUpTimes(const SearchRef& search);
+  // For the positions from `first` on, a topic at a time.
+  void LookUpFloors(const SearchRef& search, size_t first, bool least = false);
   void CheckAll(const SearchRef& search);
   void AnnouncePast(Search& search);
   void Fail(const SearchRef& search, const absl::Status& status);
@@ -76,8 +95,12 @@ class Locator {
   const Subscription& subscription_;
   dispatch::Stream& stream_;
   const TopologyRef first_;
+  const int64_t requested_ns_;
   int64_t check_since_ns_;  // Zero while nothing is in doubt.
   dispatch::Offsets stops_;
+  int64_t stops_wall_ns_ = 0;
+  Past past_;
+  bool needs_past_ = subscription_.stream.recalled;
   dispatch::Offsets written_;  // The high watermarks when the stops were first sought.
   const int64_t start_wall_ns_ = backend_.resources.clock.WallNs();
   // In which each position was last checked, if that is not the one in `first_`.

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "dispatch/sources/local_covers.h"
 #include "dispatch/sources/snapshot_merger.h"
 #include "dispatch/streams/notices.h"
 #include "gateway/planning/discovery.h"
@@ -27,8 +26,11 @@ constexpr int64_t kShortestRetryNs = 20 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 250 * kMillisecond;
 constexpr int kSymbolTries = 20;
 
-int64_t UntilItEndsNs(const dispatch::Selection& selection, int64_t wall_ns) {
-  return selection.bounded() && selection.end_ns > wall_ns ? selection.end_ns - wall_ns : 0;
+// How long until its window's end, or the time of its snapshot, has passed.
+int64_t UntilItIsPastNs(const Subscription& subscription, int64_t wall_ns) {
+  const dispatch::Selection& selection = *subscription.selection;
+  if (!selection.bounded() && !subscription.stream.recalled) return 0;
+  return std::max(selection.bounded() ? selection.end_ns : selection.start_ns, wall_ns) - wall_ns;
 }
 
 }  // namespace
@@ -36,10 +38,9 @@ int64_t UntilItEndsNs(const dispatch::Selection& selection, int64_t wall_ns) {
 Planner::Planner(const Backend& backend, Client client)
     : backend_(backend),
       client_(std::move(client)),
-      requested_ns_(backend.plans.NowNs() +
-                    UntilItEndsNs(*subscription_.selection, requested_wall_ns_)) {
-  if (subscription_.stream.snapshot && !backend.share.is_everything() &&
-      subscription_.kind != CallKind::kRelayed) {
+      requested_ns_(backend.plans.NowNs() + UntilItIsPastNs(subscription_, requested_wall_ns_)) {
+  if (subscription_.stream.snapshot && !subscription_.stream.recalled &&
+      !backend.share.is_everything() && subscription_.kind != CallKind::kRelayed) {
     stream_.MergeSnapshotWith(std::make_shared<dispatch::SnapshotMerger>(
         backend.feeders, backend.resources, client_.wake));
   }
@@ -141,6 +142,8 @@ absl::Status Planner::Resolve(const absl::StatusOr<TopologyRef>& fresh) {
       !status.ok()) {
     return refuse(status);
   }
+  // An earlier call may have had the window's rows of a symbol.
+  symbols_settled_ = subscription_.selection->bounded() && subscription_.resumes();
   if (fresh.ok()) topics_as_of_ns_ = requested_wall_ns_;
   locator_.emplace(backend_, subscription_, stream_, topology, requested_ns_);
   return absl::OkStatus();
@@ -168,8 +171,10 @@ void Planner::Select() {
     }
     partitions = std::move(*asked);
   }
+  const bool in_time_order = stream_.state().in_time_order;
   stream_.Retire([&](const std::string& owner, const Partition& partition) {
-    if (owner.empty()) return false;  // A lane ends its own sources.
+    // A lane ends its own sources, but a merge would wait for ever for a topic that is withheld.
+    if (owner.empty()) return in_time_order && topology->Find(partition.topic->name()) == nullptr;
     const absl::StatusOr<std::string> now = backend_.share.OwnerOf(partition);
     return (now.ok() && *now != owner) || backend_.lanes.StateOf(partition).has_value();
   });
@@ -188,6 +193,8 @@ void Planner::Select() {
       stream_.SetTrouble(Stream::kKafka, trouble.message);
     }
   }
+  // New partitions wait for the next merge.
+  if (state.in_time_order && state.has_source) return Conclude(absl::OkStatus());
   if (symbols_settled_) return Locate(topology, partitions);
   // First, so that the notices come before a snapshot or a replay has ended.
   TellUnknownSymbols(partitions, [this, topology, partitions](bool told) {
@@ -200,15 +207,24 @@ void Planner::Locate(const TopologyRef& topology, const Partitions& partitions) 
   const auto step = [this, self = shared_from_this(), partitions](absl::Status status,
                                                                   Locator::Positions ready) {
     if (!status.ok() && !absl::IsUnavailable(status)) return Conclude(status);
-    std::set<uint32_t> lanes;
-    for (const Partition* partition : partitions) lanes.insert(partition->lane);
-    status.Update(Cover(std::move(ready), backend_.options.limits.outbox_bytes /
-                                              std::max<int64_t>(std::ssize(lanes), 1)));
+    if (stream_.state().in_time_order || to_recall_) {
+      // These need every partition at once.
+      if (status.ok()) status = CoverPast(std::move(ready), partitions);
+    } else {
+      status.Update(Cover(std::move(ready), partitions));
+    }
     if (status.ok() && !std::exchange(symbols_settled_, true)) {
       TellUnknownSymbolsLater(partitions, kSymbolTries);
     }
     Conclude(status);
   };
+  // With no partition to wait for, the stream would open before it had these sources.
+  if (partitions.empty() &&
+      (to_recall_ || (stream_.state().in_time_order && !subscription_.selection->bounded()))) {
+    CoverPast({}, {}).IgnoreError();
+    stream_.Select({}, topics());
+    return Conclude(absl::OkStatus());
+  }
   Locator::Positions uncovered = stream_.Select(partitions, topics());
   for (const auto& [name, served] : topology->topics) {
     topics_as_of_ns_ = std::max(topics_as_of_ns_, served.seen_ns);
@@ -281,8 +297,6 @@ absl::StatusOr<Partitions> Planner::SelectRelayed(const Topology& topology) cons
 }
 
 absl::StatusOr<std::string> Planner::OwnerOf(const StreamPosition& position) const {
-  // A selection that ends is read from Kafka, whoever owns its partitions.
-  if (subscription_.selection->bounded()) return "";
   const Partition& partition = *position.partition;
   if (const auto state = backend_.lanes.StateOf(partition)) {
     // Until a lane has reached the end, it is not live and cannot vouch for a position's epoch.
@@ -293,7 +307,35 @@ absl::StatusOr<std::string> Planner::OwnerOf(const StreamPosition& position) con
   return absl::UnavailableError("it does not own " + partition.key);
 }
 
-absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) {
+dispatch::LaneSource::Options Planner::SourceOptions(int64_t sources) const {
+  return {.selection = subscription_.selection,
+          .outbox_bytes = backend_.options.limits.outbox_bytes / std::max<int64_t>(sources, 1),
+          .conflate = subscription_.stream.conflate_ns > 0,
+          .conflate_when_slow = subscription_.request.on_slow() == v1::ON_SLOW_CONFLATE,
+          .wake = client_.wake,
+          .max_delay_ns = subscription_.max_delay_ns};
+}
+
+// This gateway reads the past itself, whoever owns the partitions.
+absl::Status Planner::CoverPast(Locator::Positions positions, const Partitions& selected) {
+  std::vector<dispatch::Cover> covers;
+  if (std::exchange(to_recall_, false)) {
+    Locator::Past past = locator_->TakePast();
+    covers.push_back(local_.Recalled(std::move(past.ranges), SourceOptions(1),
+                                     std::max(subscription_.request.depth(), 1),
+                                     past.complete_since_ns));
+  }
+  if (subscription_.stream.snapshot_only) {
+    covers.back().positions = std::exchange(positions, {});
+  } else if (subscription_.stream.in_time_order) {
+    covers.push_back(local_.InTimeOrder(std::exchange(positions, {}), SourceOptions(1),
+                                        locator_->stops_wall_ns()));
+  }
+  stream_.Add(std::move(covers));
+  return Cover(std::move(positions), selected);
+}
+
+absl::Status Planner::Cover(Locator::Positions positions, const Partitions& selected) {
   absl::Status failure;
   // Those that start at the head are kept apart, as only they may come with a snapshot.
   std::map<std::pair<std::string, bool>, Locator::Positions> groups;
@@ -303,14 +345,9 @@ absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) 
     if (owner.ok()) groups[{*owner, one.fixed()}].push_back(std::move(one));
   }
 
-  const dispatch::LocalCovers local{backend_.lanes, backend_.feeders, backend_.resources};
-  const dispatch::LaneSource::Options options = {
-      .selection = subscription_.selection,
-      .outbox_bytes = outbox_bytes,
-      .conflate = subscription_.stream.conflate_ns > 0,
-      .conflate_when_slow = subscription_.request.on_slow() == v1::ON_SLOW_CONFLATE,
-      .wake = client_.wake,
-      .max_delay_ns = subscription_.max_delay_ns};
+  std::set<uint32_t> lanes;
+  for (const Partition* partition : selected) lanes.insert(partition->lane);
+  const dispatch::LaneSource::Options options = SourceOptions(std::ssize(lanes));
   std::optional<dispatch::Purpose> snapshot;
   if (subscription_.stream.snapshot) {
     snapshot = backend_.share.is_everything() ? dispatch::Purpose::kSnapshot
@@ -321,10 +358,10 @@ absl::Status Planner::Cover(Locator::Positions positions, int64_t outbox_bytes) 
     if (!owner.empty()) {
       Add({Relay(owner, std::move(group))});
     } else if (fixed) {
-      Add(local.CatchingUp(std::move(group), options));
+      Add(local_.CatchingUp(std::move(group), options));
     } else {
-      auto covers = local.FromHeads(std::move(group), options, snapshot,
-                                    /*live=*/!subscription_.stream.snapshot_only);
+      auto covers = local_.FromHeads(std::move(group), options, snapshot,
+                                     /*live=*/!subscription_.stream.snapshot_only);
       failure.Update(covers.status());
       if (covers.ok()) Add(*std::move(covers));
     }
@@ -352,11 +389,14 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
   const bool snapshot = subscription_.stream.snapshot && !positions[0].fixed();
   v1::SubscribeRequest request = subscription_.request;
   request.set_snapshot(snapshot);
+  request.clear_depth();
   if (!positions[0].fixed()) request.clear_start_time();
+  std::vector<std::string> needed;
+  if (request.has_max_delay()) needed.emplace_back("max_delay");
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);
-  auto source = RelaySource::Start(
-      {owner, std::move(request), positions, client_.wake, subscription_.stream.applied},
-      backend_.peers, backend_.relays, backend_.resources);
+  auto source =
+      RelaySource::Start({owner, std::move(request), positions, client_.wake, std::move(needed)},
+                         backend_.peers, backend_.relays, backend_.resources);
   const MutexLock lock(mutex_);
   relays_.push_back(source);
   return {.source = std::move(source),
@@ -370,7 +410,7 @@ void Planner::TellUnknownSymbols(const Partitions& partitions, std::function<voi
   FindUnknownSymbols({backend_, client_.principal, backend_.plans}, partitions,
                      subscription_.named_symbols,
                      [self = shared_from_this(), then = std::move(then)](const auto& notices) {
-                       if (notices.ok()) self->stream_.Notify(*notices);
+                       if (notices.ok()) self->stream_.NotifyUnknown(*notices);
                        then(notices.ok());
                      });
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "dispatch/sources/local_covers.h"
 #include "dispatch/sources/tick_gate.h"
 #include "gateway/group/relay_source.h"
 #include "gateway/planning/backend.h"
@@ -52,7 +53,10 @@ class Planner : public std::enable_shared_from_this<Planner> {
   void OnTopicDeleted(const ServedTopic& deleted);
   // Empty for this gateway.
   absl::StatusOr<std::string> OwnerOf(const dispatch::StreamPosition& position) const;
-  absl::Status Cover(Locator::Positions positions, int64_t outbox_bytes);
+  // For one of so many that divide the outbox.
+  dispatch::LaneSource::Options SourceOptions(int64_t sources) const;
+  absl::Status CoverPast(Locator::Positions positions, const dispatch::Partitions& selected);
+  absl::Status Cover(Locator::Positions positions, const dispatch::Partitions& selected);
   void Add(std::vector<dispatch::Cover> covers);
   dispatch::Cover Relay(const std::string& owner, Locator::Positions positions);
   // `then` is told whether it could find out, which it cannot while a partition is being restored.
@@ -66,6 +70,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   const int64_t requested_wall_ns_ = backend_.resources.clock.WallNs();
   // Later than the call if its window has yet to end, as when the client's clock is fast.
   const int64_t requested_ns_;
+  const dispatch::LocalCovers local_{backend_.lanes, backend_.feeders, backend_.resources};
   std::shared_ptr<dispatch::TickGate> gate_;  // Only for a conflated stream of a group.
 
   // Of the plan under way.
@@ -75,6 +80,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   int64_t topics_as_of_ns_ = 0;     // `topology_` lacks no topic that Kafka had then.
   std::set<std::string> missed_;  // With none named: those that it had, and that are now withheld.
   int64_t failing_since_ns_ = 0;
+  bool to_recall_ = subscription_.stream.recalled;
   bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
 
   mutable Mutex mutex_;

@@ -21,6 +21,7 @@ constexpr std::array<std::string_view, 3> kTopicPrefixes = {"", "market_data.", 
 constexpr size_t kMaxClientNameBytes = 128;
 constexpr size_t kMaxTopicIdBytes = 64;
 constexpr int kMaxTopicsPerRequest = 10'000;
+constexpr int kMaxDepth = 100'000;
 constexpr absl::Duration kMaxDuration = absl::Hours(24);
 constexpr int64_t kMaxDelayWhenConflatingNs = 5 * kSecond;
 // A client's "now" is not refused as an end time because its clock is a little ahead.
@@ -32,7 +33,7 @@ absl::Status Decode(std::string_view bytes, Subscription& out) {
     v1::GetSnapshotRequest snapshot;
     std::string known_fields;
     if (out.kind == CallKind::kSnapshot) {
-      // Its fields have the numbers of SubscribeRequest's.
+      // Its fields have the numbers of SubscribeRequest's, and `at` that of start_time.
       if (!snapshot.ParseFromString(bytes)) return unreadable;
       snapshot.DiscardUnknownFields();
       snapshot.SerializeToString(&known_fields);
@@ -144,16 +145,14 @@ absl::Duration DurationOf(const Message& message) {
   return absl::Seconds(message.seconds()) + absl::Nanoseconds(message.nanos());
 }
 
-absl::Status ParseTimes(const v1::SubscribeRequest& request, absl::Time now,
+absl::Status ParseTimes(CallKind kind, const v1::SubscribeRequest& request, absl::Time now,
                         dispatch::Selection& selection) {
-  if (request.snapshot() && (request.has_start_time() || request.has_end_time())) {
-    return InvalidArgumentError("snapshot excludes start_time and end_time; set one or the other");
-  }
   const absl::Time start = absl::UnixEpoch() + DurationOf(request.start_time());
   const absl::Time end = absl::UnixEpoch() + DurationOf(request.end_time());
   if (std::max(start, end) > now + kClockTolerance) {
+    const char* start_name = kind == CallKind::kSnapshot ? "at" : "start_time";
     return InvalidArgumentError(
-        StrCat(end > start ? "end_time" : "start_time",
+        StrCat(end > start ? "end_time" : start_name,
                " is in the future; check the client's clock, or leave it out to get live updates"));
   }
   if (request.has_start_time()) selection.start_ns = absl::ToUnixNanos(start);
@@ -164,7 +163,8 @@ absl::Status ParseTimes(const v1::SubscribeRequest& request, absl::Time now,
   return absl::OkStatus();
 }
 
-absl::StatusOr<dispatch::Selection> ParseSelection(const v1::SubscribeRequest& request,
+absl::StatusOr<dispatch::Selection> ParseSelection(CallKind kind,
+                                                   const v1::SubscribeRequest& request,
                                                    absl::Time now) {
   dispatch::Selection selection;
   std::vector<std::string> prefixes(request.symbol_prefixes().begin(),
@@ -177,7 +177,7 @@ absl::StatusOr<dispatch::Selection> ParseSelection(const v1::SubscribeRequest& r
     if (!filter.ok()) return filter.status();
     selection.options = std::move(*filter);
   }
-  if (absl::Status status = ParseTimes(request, now, selection); !status.ok()) return status;
+  if (absl::Status status = ParseTimes(kind, request, now, selection); !status.ok()) return status;
   return selection;
 }
 
@@ -203,8 +203,12 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   if (status.ok()) status = NarrowSymbols(principal, out.request);
   if (!status.ok()) return status;
 
-  absl::StatusOr<dispatch::Selection> selection = ParseSelection(request, now);
+  absl::StatusOr<dispatch::Selection> selection = ParseSelection(kind, request, now);
   if (!selection.ok()) return selection.status();
+  if (kind == CallKind::kRelayed && request.snapshot() &&
+      (request.has_start_time() || request.depth() > 1)) {
+    return InvalidArgumentError("a member reads the past for itself");
+  }
   if (request.has_end_time() &&
       (kind == CallKind::kRelayed || !(request.has_start_time() || out.resumes()))) {
     return InvalidArgumentError("end_time needs a start_time or a cursor to resume from");
@@ -217,16 +221,31 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   if (max_delay < absl::ZeroDuration() || max_delay > kMaxDuration) {
     return InvalidArgumentError("max_delay must be between zero and 24 hours");
   }
+  if (request.depth() < 0 || request.depth() > kMaxDepth) {
+    return InvalidArgumentError(StrCat("depth must be between 0 and ", kMaxDepth));
+  }
+  if (request.depth() > 0 && !request.snapshot()) {
+    return InvalidArgumentError(
+        "depth needs snapshot; for the records since a time, set start_time");
+  }
+  const bool snapshot = request.snapshot() && !out.resumes();
+  const bool in_time_order = kind == CallKind::kSubscribe && selection->has_window();
   std::vector<std::string> applied;
   if (request.has_max_delay()) applied.emplace_back("max_delay");
+  if (request.depth() > 0) applied.emplace_back("depth");
+  if (kind == CallKind::kSnapshot && request.has_start_time()) applied.emplace_back("at");
+  if (request.columns_by_topic()) applied.emplace_back("columns_by_topic");
+  if (in_time_order) applied.emplace_back("time_order");
   if (max_delay > absl::ZeroDuration()) {
     out.max_delay_ns = absl::ToInt64Nanoseconds(max_delay);
   } else if (request.on_slow() == v1::ON_SLOW_CONFLATE) {
     out.max_delay_ns = kMaxDelayWhenConflatingNs;
   }
-  out.stream = {.snapshot = request.snapshot() && !out.resumes(),
+  out.stream = {.snapshot = snapshot,
                 .snapshot_only = kind == CallKind::kSnapshot,
+                .recalled = snapshot && (request.has_start_time() || request.depth() > 1),
                 .starts_behind = out.resumes() || request.has_start_time(),
+                .in_time_order = in_time_order,
                 .bounded = selection->bounded(),
                 .disconnect_when_slow = request.on_slow() == v1::ON_SLOW_DISCONNECT,
                 .all_topics = request.topics().empty(),

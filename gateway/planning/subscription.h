@@ -21,7 +21,7 @@ enum class CallKind : uint8_t { kSubscribe, kSnapshot, kRelayed };
 
 struct Subscription {
   bool resumes() const;
-  bool is_replay() const { return request.has_start_time() && !resumes(); }
+  bool is_replay() const { return (request.has_start_time() || stream.recalled) && !resumes(); }
 
   CallKind kind = CallKind::kSubscribe;
   v1::SubscribeRequest request;            // Narrowed to the caller's entitlements.

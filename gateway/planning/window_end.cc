@@ -45,6 +45,12 @@ int64_t PlanStop(const dispatch::StreamPosition& position, int64_t first_past, i
   return stop;
 }
 
+bool Vouches(const std::optional<dispatch::Lane::Seen>& seen, int64_t first_past, int64_t end,
+             int64_t skew_ns) {
+  return seen && seen->step_back_ns <= skew_ns && first_past >= seen->from &&
+         (end <= seen->to || (first_past < seen->to && end - seen->to <= kFewRecords));
+}
+
 std::optional<int64_t> StopAfter(const TimeSample& sample, int64_t window_end_ns, int64_t skew_ns) {
   int64_t latest_ns = 0;
   for (const int64_t time_ns : sample.times_ns) {

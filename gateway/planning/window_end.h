@@ -16,6 +16,10 @@ namespace tickgate::gateway {
 int64_t PlanStop(const dispatch::StreamPosition& position, int64_t first_past, int64_t end,
                  const std::optional<dispatch::Lane::Seen>& seen, TimeSamples& samples);
 
+// Whether no record after `first_past` steps back by more than `skew_ns`, by what has been seen.
+bool Vouches(const std::optional<dispatch::Lane::Seen>& seen, int64_t first_past, int64_t end,
+             int64_t skew_ns);
+
 // The end of the sampled offsets, if they show disorder and so must all be read.
 std::optional<int64_t> StopAfter(const TimeSample& sample, int64_t window_end_ns, int64_t skew_ns);
 

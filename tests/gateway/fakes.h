@@ -253,6 +253,10 @@ struct FakePeers final : Peers {
                    OnSymbols then) override {
     then(absl::InternalError("no test expects this request"));
   }
+  void ReadPast(const std::string& /*address*/, internal::v1::ReadPastRequest /*request*/,
+                OnPast then) override {
+    then(absl::InternalError("no test expects this request"));
+  }
   void KeepOnly(const std::vector<std::string>& /*addresses*/) override {}
   int64_t calls() const override { return std::ssize(subscribed); }
 

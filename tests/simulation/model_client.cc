@@ -9,9 +9,11 @@ namespace {
 
 // Applies a record to rows as the documentation describes it.
 template <typename Table>
-void ApplyTo(Table& rows, const ModelRecord& record) {
+void ApplyTo(Table& rows, const ModelRecord& record, int depth = 1) {
   if (!record.tombstone) {
-    rows[{record.symbol, record.contract}] = record.offset;
+    std::vector<int64_t>& offsets = rows[{record.symbol, record.contract}];
+    offsets.push_back(record.offset);
+    if (std::ssize(offsets) > std::max(depth, 1)) offsets.erase(offsets.begin());
     return;
   }
   std::erase_if(rows, [&](const auto& row) {
@@ -36,14 +38,17 @@ ModelClient::ModelClient(const ModelLog& log, Random& random) : log_(log) {
   request_.set_snapshot(random.OneIn(3));
   from_beginning_ = !request_.snapshot() && random.OneIn(2);
   const auto now_ns = static_cast<int32_t>(log.now_ns());
-  if (from_beginning_ && random.OneIn(2)) {
-    request_.mutable_start_time()->set_nanos(now_ns - 30 - random.Below(500));
+  if (request_.snapshot() && random.OneIn(3)) request_.set_depth(1 + random.Below(4));
+  if (from_beginning_ ? random.OneIn(2) : request_.snapshot() && random.OneIn(3)) {
+    request_.mutable_start_time()->set_nanos(std::max(now_ns - 30 - random.Below(1'500), 1));
   } else if (from_beginning_) {
     for (const ModelPartition* partition : partitions_) {
       (*cursor_.mutable_positions())[partition->key].set_next_offset(0);
     }
   }
-  if (from_beginning_ && random.OneIn(4)) request_.mutable_end_time()->set_nanos(now_ns - 30);
+  if ((from_beginning_ || request_.has_start_time()) && random.OneIn(4))
+    request_.mutable_end_time()->set_nanos(now_ns - 30);
+  for (const ModelPartition* partition : partitions_) ends_[partition->key] = partition->end;
   if (random.OneIn(3)) request_.set_format(v1::FORMAT_RAW);
   if (random.OneIn(3)) request_.mutable_conflate_interval()->set_nanos(kConflateNs);
   if (random.OneIn(4)) {
@@ -58,7 +63,7 @@ std::string ModelClient::Connect(int64_t shift) {
   if (resumes) Disturb();
   if (!resumes) snapshot_.clear();
   subscribed_ = false;
-  behind_ = resumes || from_beginning_;
+  behind_ = resumes || from_beginning_ || request_.has_start_time();
   v1::SubscribeRequest request = request_;
   if (resumes) *request.mutable_resume() = cursor_;
   for (const auto& [key, position] : cursor_.positions()) {
@@ -121,6 +126,9 @@ void ModelClient::OnUpdate(const v1::Update& update, v1::Phase phase) {
   if (phase != v1::PHASE_SNAPSHOT && cursor_.positions().at(key).next_offset() <= update.offset()) {
     Fail("an update without the position that it advances");
   }
+  if (phase != v1::PHASE_SNAPSHOT && update.offset() < ends_.at(key)) {
+    replayed_.push_back(log_.Find({update.topic(), update.partition()}).From(update.offset()));
+  }
   (phase == v1::PHASE_SNAPSHOT ? snapshot_ : updates_)[key].push_back(
       {update.offset(), update.skipped()});
 }
@@ -132,14 +140,17 @@ bool ModelClient::at_end() const {
   });
 }
 
-bool ModelClient::Wants(const ModelRecord& record) const {
+bool ModelClient::Selects(const ModelRecord& record) const {
   const auto is_prefix = [&](const std::string& prefix) {
     return record.symbol.starts_with(prefix);
   };
   return (request_.all_symbols() || std::ranges::count(request_.symbols(), record.symbol) > 0 ||
           std::ranges::any_of(request_.symbol_prefixes(), is_prefix)) &&
-         (!request_.has_options() || record.contract.empty() || record.call) &&
-         record.time_ns >= request_.start_time().nanos() &&
+         (!request_.has_options() || record.contract.empty() || record.call);
+}
+
+bool ModelClient::Wants(const ModelRecord& record) const {
+  return Selects(record) && record.time_ns >= request_.start_time().nanos() &&
          (!request_.has_end_time() || record.time_ns < request_.end_time().nanos());
 }
 
@@ -163,7 +174,30 @@ std::string ModelClient::Check() const {
     const std::string failure = CheckPartition(*partition);
     if (!failure.empty()) return absl::StrCat(partition->key, ": ", failure);
   }
-  return "";
+  return CheckOrder();
+}
+
+std::string ModelClient::CheckOrder() const {
+  if (!(request_.has_start_time() || request_.has_end_time()) || request_.has_conflate_interval())
+    return "";
+  std::map<std::string, int64_t> next = starts_;
+  std::vector<const ModelRecord*> want;
+  while (true) {
+    const ModelRecord* earliest = nullptr;
+    const ModelPartition* from = nullptr;
+    for (const ModelPartition* partition : partitions_) {  // By topic name and partition.
+      const ModelRecord* record = partition->From(next[partition->key]);
+      while (record != nullptr && !Wants(*record)) record = partition->From(record->offset + 1);
+      if (record == nullptr || record->offset >= ends_.at(partition->key)) continue;
+      if (earliest != nullptr && earliest->time_ns <= record->time_ns) continue;
+      earliest = record;
+      from = partition;
+    }
+    if (earliest == nullptr) break;
+    want.push_back(earliest);
+    next[from->key] = earliest->offset + 1;
+  }
+  return want == replayed_ ? "" : "the replay is not in time order";
 }
 
 std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
@@ -174,16 +208,19 @@ std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
   Table want_rows;
   std::vector<int64_t> want;
   for (const ModelRecord& record : partition.records) {
-    if (!Wants(record)) continue;
-    if (record.offset >= start) want.push_back(record.offset);
-    if (record.offset < start && request_.snapshot()) ApplyTo(want_rows, record);
+    if (record.offset >= start && Wants(record)) want.push_back(record.offset);
+    if (record.offset >= start || !request_.snapshot()) continue;
+    if (request_.has_start_time() && record.time_ns >= request_.start_time().nanos())
+      return "the snapshot is cut too late";
+    if (Selects(record)) ApplyTo(want_rows, record, request_.depth());
   }
   const std::vector<Got> snapshot = got_of(snapshot_);
   std::erase_if(want_rows, [&](const auto& row) {
-    return rows_evicted_ && std::ranges::count(snapshot, row.second, &Got::offset) == 0;
+    return rows_evicted_ && std::ranges::count(snapshot, row.second.back(), &Got::offset) == 0;
   });
   std::vector<int64_t> want_snapshot;
-  for (const auto& [row, offset] : want_rows) want_snapshot.push_back(offset);
+  for (const auto& [row, offsets] : want_rows)
+    want_snapshot.insert(want_snapshot.end(), offsets.begin(), offsets.end());
   std::ranges::sort(want_snapshot);
   if (!std::ranges::equal(snapshot, want_snapshot, {}, &Got::offset)) {
     return "the snapshot is not the rows as of its cursor";
@@ -194,6 +231,7 @@ std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
     if (std::ranges::equal(got, want, {}, &Got::offset)) return "";
     return absl::StrCat("got ", got.size(), " updates that are not the ", want.size(), " wanted");
   }
+  for (auto& [row, offsets] : want_rows) offsets = {offsets.back()};
   Table got_rows = want_rows;
   int64_t last = -1;
   int64_t accounted = 0;

@@ -41,11 +41,13 @@ class ModelClient {
     int64_t offset;
     int64_t skipped;
   };
-  using Table = std::map<std::pair<std::string, std::string>, int64_t>;  // To the offset.
+  using Table = std::map<std::pair<std::string, std::string>, std::vector<int64_t>>;  // To offsets.
 
-  bool Wants(const ModelRecord& record) const;
+  bool Selects(const ModelRecord& record) const;
+  bool Wants(const ModelRecord& record) const;  // And it is in the window.
   void OnUpdate(const v1::Update& update, v1::Phase phase);
   std::string CheckPartition(const ModelPartition& partition) const;
+  std::string CheckOrder() const;
   void Fail(const std::string& what);
 
   const ModelLog& log_;
@@ -61,6 +63,9 @@ class ModelClient {
   std::map<std::string, int64_t> starts_;  // By "topic/partition", like the next two.
   std::map<std::string, std::vector<Got>> snapshot_;
   std::map<std::string, std::vector<Got>> updates_;
+  // Of a replay: where the log ended when it was asked for, and its updates from before there.
+  std::map<std::string, int64_t> ends_;
+  std::vector<const ModelRecord*> replayed_;
   std::string failure_;
 };
 

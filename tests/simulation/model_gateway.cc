@@ -1,5 +1,6 @@
 #include "tests/simulation/model_gateway.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "dispatch/sources/replay.h"
@@ -14,6 +15,7 @@ using dispatch::Partition;
 ModelGateway::ModelGateway(ModelGroup& group, size_t number, const Setup& setup)
     : group_(group),
       number_(number),
+      lends_(setup.lends),
       tasks_(setup.tasks),
       options_{.limits = setup.limits},
       resources_{Budget(setup.limits.buffered_bytes),
@@ -23,17 +25,20 @@ ModelGateway::ModelGateway(ModelGroup& group, size_t number, const Setup& setup)
                  Budget(setup.limits.streams * dispatch::kStreamBytes),
                  setup.page_rows,
                  setup.tasks,
-                 setup.max_lag_ns},
+                 setup.max_lag_ns,
+                 /*time_skew_ns=*/20,
+                 /*seam_ns=*/std::min(setup.max_lag_ns, kSecond)},
       cluster_(options_, kLanes - 1, group.log, {tasks_, tasks_, tasks_}, [] {}),
       partitions_((*cluster_.FreshTopology(0))->AllPartitions()),
       polled_(partitions_.size()),
-      feeders_{tasks_, tasks_,
-               [this](std::shared_ptr<dispatch::CatchUp> catch_up) {
-                 const MutexLock lock(mutex_);
-                 waiting_.push_back(std::move(catch_up));
-                 tasks_.Post([this] { TakeTurn(); });
-               }},
+      feeders_{tasks_, tasks_, [this](auto errand) { archive_.Add(std::move(errand)); }},
       lanes_(kLanes - 1, setup.limits.ring_bytes, resources_),
+      archive_({lanes_, resources_, sightings_, *this, *this, tasks_, nullptr,
+                [this](std::shared_ptr<dispatch::Errand> errand) {
+                  const MutexLock lock(mutex_);
+                  waiting_.push_back(std::move(errand));
+                  tasks_.Post([this] { TakeTurn(); });
+                }}),
       backend_{options_,
                cluster_,
                lanes_,
@@ -41,6 +46,7 @@ ModelGateway::ModelGateway(ModelGroup& group, size_t number, const Setup& setup)
                *this,
                *this,
                feeders_,
+               archive_,
                tasks_,
                tasks_,
                [] { return absl::OkStatus(); },
@@ -94,7 +100,7 @@ void ModelGateway::NoteEnds() {
 
 void ModelGateway::TakeTurn() {
   thread_local market::Encoder encoder;
-  dispatch::Replay replay(resources_, encoder);
+  dispatch::Replay replay(resources_, sightings_, encoder);
   MutexLock lock(mutex_);
   Random random(++turns_);
   std::erase_if(waiting_, [&](const auto& one) {
@@ -140,6 +146,14 @@ void ModelGateway::FindSymbols(const std::string& address, internal::v1::FindSym
                                OnSymbols then) {
   tasks_.Post([&other = group_.members[std::stoi(address)], request, then] {
     then(gateway::FindOwnSymbols(other.backend_, {}, request));
+  });
+}
+
+void ModelGateway::ReadPast(const std::string& address, internal::v1::ReadPastRequest request,
+                            OnPast then) {
+  tasks_.Post([&other = group_.members[std::stoi(address)], request, then] {
+    then(other.lends_ ? other.archive_.Answer(*other.cluster_.topology(), request)
+                      : absl::UnimplementedError(""));
   });
 }
 

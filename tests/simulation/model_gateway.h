@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/sources/catch_up.h"
 #include "gateway/calls/calls.h"
 #include "tests/simulation/model_log.h"
 
@@ -33,6 +32,7 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
     Executor& tasks;
     Executor& writes;
     int64_t max_lag_ns = dispatch::kForeverNs;
+    bool lends = true;  // Its past, to the other member. A released gateway does not.
   };
 
   // It owns its partitions from their beginning.
@@ -67,11 +67,14 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
       std::shared_ptr<gateway::PeerCall::Listener> listener) override;
   void FindSymbols(const std::string& address, internal::v1::FindSymbolsRequest request,
                    OnSymbols then) override;
+  void ReadPast(const std::string& address, internal::v1::ReadPastRequest request,
+                OnPast then) override;
   void KeepOnly(const std::vector<std::string>& /*addresses*/) override {}
   int64_t calls() const override { return 0; }
 
   ModelGroup& group_;
   const size_t number_;
+  const bool lends_;
   Executor& tasks_;
   const gateway::Options options_;
   dispatch::Resources resources_;
@@ -80,13 +83,15 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
   std::vector<int64_t> polled_;  // By partition index.
   const dispatch::Feeders feeders_;
   dispatch::Lanes lanes_;
+  dispatch::Sightings sightings_;
+  gateway::Archive archive_;
   const gateway::Backend backend_;
   const std::unique_ptr<gateway::Authenticator> authenticator_;
   gateway::Writers writers_;
   gateway::Calls calls_;
 
   Mutex mutex_;
-  std::vector<std::shared_ptr<dispatch::CatchUp>> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<dispatch::Errand>> waiting_ ABSL_GUARDED_BY(mutex_);
   uint64_t turns_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

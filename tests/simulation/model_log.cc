@@ -38,7 +38,7 @@ void ModelLog::AppendRandom(Random& random, int64_t wall_ns) {
   }
   now_ns_ += 10;
   ModelRecord record{.offset = partition.end++,
-                     .time_ns = now_ns_ - random.Below(30),
+                     .time_ns = now_ns_ - (int64_t{5} * random.Below(6)),
                      .tombstone = random.OneIn(15),
                      .key = kSymbols[symbol],
                      .symbol = kSymbols[symbol],
@@ -70,7 +70,7 @@ ModelLog::Offsets ModelLog::EndOffsets(Asked asked, absl::Duration /*timeout*/) 
 ModelLog::Offsets ModelLog::OffsetsAt(Asked asked, absl::Time time, absl::Duration /*timeout*/) {
   std::vector<int64_t> offsets;
   for (const kafka::TopicPartition& name : asked) {
-    const std::vector<ModelRecord>& records = Find(name).records;
+    const std::deque<ModelRecord>& records = Find(name).records;
     const auto first = std::ranges::find_if(
         records, [&](const ModelRecord& one) { return one.time_ns >= absl::ToUnixNanos(time); });
     offsets.push_back(first == records.end() ? kNone : first->offset);

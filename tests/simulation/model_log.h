@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <random>
 #include <string>
 #include <vector>
@@ -48,7 +49,7 @@ struct ModelPartition {
 
   kafka::TopicPartition name;
   std::string key;
-  std::vector<ModelRecord> records;
+  std::deque<ModelRecord> records;
   int64_t end = 0;
 };
 

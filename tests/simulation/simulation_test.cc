@@ -81,7 +81,8 @@ class Simulation {
       group_.members.emplace_back(
           group_, number,
           ModelGateway::Setup{limits, 2 << random_.Below(4), tasks_, *writes,
-                              sabotage == Sabotage::kIgnoreLag ? dispatch::kForeverNs : kMaxLagNs});
+                              sabotage == Sabotage::kIgnoreLag ? dispatch::kForeverNs : kMaxLagNs,
+                              !random_.OneIn(4)});
     }
   }
 

@@ -104,8 +104,10 @@ class LocatorTest : public GatewayTest {
   WholeFeed share_;
   FakePeers peers_;
   dispatch::Feeders feeders_{tasks_, tasks_};
-  Backend backend_{options_, cluster_, lanes_, resources_, share_,
-                   peers_,   feeders_, tasks_, tasks_};
+  dispatch::Sightings sightings_;
+  Archive archive_{{lanes_, resources_, sightings_, share_, peers_, tasks_}};
+  Backend backend_{options_, cluster_, lanes_,   resources_, share_,
+                   peers_,   feeders_, archive_, tasks_,     tasks_};
   v1::SubscribeRequest request_;
   Subscription subscription_;
   std::unique_ptr<dispatch::Stream> stream_;
