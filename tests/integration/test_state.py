@@ -1,9 +1,7 @@
 """Rows outlive a gateway, in its state folder or in its group's state topic."""
 
 import resource
-import shlex
 import shutil
-import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -12,8 +10,8 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 
-from tests.ops.programs import lacking
-from tests.support import DEADLINE, assert_rows, binary, option, run_tickgate, trade, wait_until
+from tests.support import DEADLINE, assert_rows, option, run_tickgate, trade, wait_until
+from tests.support.disk import on_a_small_disk
 
 OFTEN = ("--checkpoint-interval", "200ms")
 
@@ -165,19 +163,6 @@ def test_a_full_disk_is_reported_once_and_costs_no_row(feed, serve, topic, folde
     gateway.stop()
     assert gateway.log.count(f"state folder {folder} cannot be read or written") == 1
     assert_rows(rows(gateway.start(), topic), sent)
-
-
-def on_a_small_disk(disk, script):
-    """Makes a script that runs tickgate with a file system of 2 MiB at `disk`, for it alone."""
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if subprocess.run([*unshare, "true"]).returncode != 0:
-        lacking("user and mount namespaces")
-    disk.mkdir()
-    inside = 'mount -t tmpfs -o size=2m none "$0" && exec "$@"'
-    command = shlex.join([*unshare, "sh", "-c", inside, str(disk), str(binary().resolve())])
-    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-    script.chmod(0o755)
-    return script
 
 
 def test_saving_resumes_each_time_that_a_full_disk_has_room_again(
