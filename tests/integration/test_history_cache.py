@@ -1,4 +1,4 @@
-"""The history cache on a real Kafka and a real disk. tests/gateway/history has its random faults."""
+"""The history cache on a real Kafka and disk. tests/gateway/history has its random faults."""
 
 import json
 import os
@@ -44,9 +44,7 @@ def test_it_outlasts_restarts_and_damage_and_applies_new_settings_to_the_past(fe
     gateway = serve(*flags)
     wait_until_cached(gateway, old)
     records = old + trades(feed, topic, 1_000, start=THEN + 60_000)
-    wait_until(
-        lambda: sum(p.next_offset for p in gateway.status().topics[0].partitions) == 21_000, "all"
-    )
+    gateway.wait_for(records)
     payloads = 21_000 * len(json.dumps(trade("S10", 10_000, noise="")))
     gateway.stop()
     assert sum(file.stat().st_size for file in files(folder)) < payloads / 3
@@ -73,7 +71,7 @@ def test_it_outlasts_restarts_and_damage_and_applies_new_settings_to_the_past(fe
     wait_until(lambda: gateway.metric("tickgate_history_records_backfilled_total"), "a refill")
 
 
-def test_it_follows_retention_and_a_recreated_topic_and_leaves_out_a_compacted_one(
+def test_it_follows_retention_recreation_and_deletion_and_leaves_out_compaction(
     feed, serve, folder
 ):
     topic = feed.create(partitions=1)
@@ -105,10 +103,9 @@ def test_it_keeps_the_newest_within_its_size(feed, serve, folder):
     gateway = serve("--state-dir", folder, "--history-bytes", "1MiB")
     wait_until(lambda: gateway.metric("tickgate_history_bytes") > 700_000, "it to fill")
     newer = trades(feed, topic, 3_000, start=THEN + 60_000, noise=200)
-    wait_until(
-        lambda: gateway.status().topics[0].history_start_ns > records[-2_000].ms * 1e6, "evictions"
-    )
-    assert stamps(replay(gateway).all()) == records + newer
+    evicted_ns = records[-2_000].ms * 10**6
+    wait_until(lambda: gateway.status().topics[0].history_start_ns > evicted_ns, "evictions")
+    assert stamps(replay(gateway.restart()).all()) == records + newer
     assert gateway.metric(SERVED) > 2_000
     gateway.stop()
     assert 1 << 19 < sum(file.stat().st_size for file in files(folder)) <= 1 << 20

@@ -49,12 +49,12 @@ def test_a_window_is_the_same_from_kafka_the_ring_the_cache_and_a_group(
     flags = "--group", module_feed.name, "--history-bytes", "64MiB", "--state-dir"
     members = [module_serve(*flags, tmp_path / name, ready=False) for name in "ab"]
     settle(members, 8)
-    for member in members:
-        wait_until(lambda m=member: all(t.history_start_ns for t in m.status().topics), "a cache")
-        wait_until(
-            lambda m=member: max(t.history_start_ns for t in m.status().topics) < day[-1].ms * 1e6,
-            "all",
-        )
+
+    def is_cached():
+        starts = [t.history_start_ns for m in members for t in m.status().topics if t.partitions]
+        return all(0 < start < (THEN + 10_000) * 10**6 for start in starts)
+
+    wait_until(is_cached, "the members' caches")
     ring.wait_until_ready()
 
     for gateway in cold, ring, *members:
@@ -124,7 +124,7 @@ def test_a_window_that_the_gateway_has_read_is_scanned_no_further_than_its_end(f
     assert gateway.metric(SCANNED) <= len(second)
 
 
-def test_files_loaded_one_after_another_are_told_of_only_where_the_selection_steps_back(
+def test_files_loaded_one_after_another_are_told_of_where_the_selection_steps_back(
     feed, serve
 ):
     topic, other = feed.create(partitions=1), feed.create("futures.tbbo", 1)
