@@ -66,6 +66,7 @@ cc_library(
         "api_keys.h",
         "connect_pacer.cc",
         "connect_pacer.h",
+        "embedded_admin.cc",
         "embedded_broker.cc",
         "fetch_sizer.cc",
         "group_member.cc",

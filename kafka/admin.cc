@@ -78,14 +78,13 @@ MemberInfo ToInfo(const rd_kafka_MemberDescription_t* member) {
 
 class RdAdmin final : public Admin {
  public:
-  static absl::StatusOr<std::unique_ptr<RdAdmin>> Open(const ClientConfig& config,
-                                                       bool embedded = false) {
+  static absl::StatusOr<std::unique_ptr<RdAdmin>> Open(const ClientConfig& config) {
     auto handle = Handle::Open(RD_KAFKA_PRODUCER, config, AdminTuning(), {});
     if (!handle.ok()) return handle.status();
-    return std::make_unique<RdAdmin>(config, *std::move(handle), embedded);
+    return std::make_unique<RdAdmin>(config, *std::move(handle));
   }
-  RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle, bool embedded)
-      : config_(std::move(config)), handle_(std::move(handle)), embedded_(embedded) {}
+  RdAdmin(ClientConfig config, std::unique_ptr<Handle> handle)
+      : config_(std::move(config)), handle_(std::move(handle)) {}
 
   absl::StatusOr<ClusterInfo> Describe(const TopicQuery& query, absl::Duration timeout) override {
     const absl::Time deadline = absl::Now() + timeout;
@@ -141,7 +140,6 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(std::span<const TopicPartition> asked,
                                                  absl::Time time, absl::Duration timeout) override {
-    if (embedded_) return absl::UnimplementedError("the embedded broker has no index of times");
     // Record times are whole milliseconds, and negative ones have other meanings.
     const absl::Duration since = absl::Ceil(time - absl::UnixEpoch(), absl::Milliseconds(1));
     absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient();
@@ -185,7 +183,6 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<std::string> TopicSetting(const std::string& topic, const std::string& name,
                                            absl::Duration timeout) override {
-    if (embedded_) return absl::UnimplementedError("the embedded broker describes no settings");
     const std::string action = absl::StrCat("describe the settings of ", topic);
     const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> request(
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
@@ -211,7 +208,6 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<GroupInfo> DescribeGroup(const std::string& group,
                                           absl::Duration timeout) override {
-    if (embedded_) return absl::UnimplementedError("the embedded broker describes no groups");
     return AskCoordinator(&RdAdmin::TryDescribeGroup, group, timeout);
   }
 
@@ -417,7 +413,6 @@ class RdAdmin final : public Admin {
 
   const ClientConfig config_;
   const std::unique_ptr<Handle> handle_;
-  const bool embedded_;
   std::atomic<int32_t> answering_broker_ = -1;  // The last that listed topics, until it fails.
   std::atomic<bool> look_ups_cancelled_ = false;
   const std::atomic<bool>* cancelled_ = nullptr;  // In a client for look-ups: its owner's.
@@ -431,10 +426,6 @@ class RdAdmin final : public Admin {
 absl::StatusOr<std::unique_ptr<Admin>> Admin::Create(const ClientConfig& config) {
   if (absl::Status status = Validate(config); !status.ok()) return status;
   return RdAdmin::Open(config);
-}
-
-absl::StatusOr<std::unique_ptr<Admin>> Admin::CreateForEmbeddedBroker(const ClientConfig& config) {
-  return RdAdmin::Open(config, /*embedded=*/true);
 }
 
 }  // namespace tickgate::kafka
