@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <memory>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -25,12 +27,34 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr absl::Duration kLongestStart = absl::Minutes(1);
+constexpr int64_t kHistoryBytes = int64_t{256} << 20;
 
 struct Flags {
   gateway::Options options;
   market::SimulatorOptions simulator;
   std::optional<absl::Duration> duration;
 };
+
+// Makes a folder that is removed at quick_exit, which is how the program ends. Call it once.
+absl::StatusOr<std::string> MakeStateFolder() {
+  static absl::NoDestructor<std::string> folder;
+  const char* const parent = getenv("TMPDIR");
+  const fs::path within = parent == nullptr || *parent == 0 ? "/tmp" : parent;
+  *folder = within / "tickgate-demo-XXXXXX";
+  if (mkdtemp(folder->data()) == nullptr) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot make a folder in ", within.string(),
+                                                   " (TMPDIR names another)"));
+  }
+  const auto remove = [] {
+    std::error_code ignored;
+    fs::remove_all(*folder, ignored);
+  };
+  if (std::at_quick_exit(remove) != 0) {
+    remove();
+    return absl::InternalError("cannot arrange to remove the state folder at exit");
+  }
+  return *folder;
+}
 
 // The shortest way to name this program in another shell, whatever its working folder.
 std::string ProgramName() {
@@ -123,6 +147,10 @@ absl::Status Demo(Flags& flags) {
   const auto feed = DemoFeed::Start(flags.simulator);
   if (!feed.ok()) return feed.status();
   flags.options.kafka = (*feed)->config();
+  const absl::StatusOr<std::string> folder = MakeStateFolder();
+  if (!folder.ok()) return folder.status();
+  flags.options.state_dir = *folder;
+  flags.options.history_bytes = kHistoryBytes;
   const auto running = StartGateway(flags.options, kafka::Admin::CreateForEmbeddedBroker);
   if (!running.ok()) return running.status();
   const gateway::Gateway& gateway = **running;

@@ -1,5 +1,6 @@
 #include "cli/demo_feed.h"
 
+#include <algorithm>
 #include <future>
 #include <string>
 #include <vector>
@@ -14,6 +15,10 @@ namespace {
 
 constexpr int kPartitions = 4;
 constexpr absl::Duration kLongestFlush = absl::Seconds(30);
+// The feed starts this far in the past, so that there are ticks to replay at once. At a high rate
+// it is less, or the start would be slow.
+constexpr absl::Duration kHeadStart = absl::Minutes(2);
+constexpr double kMostHeadStartRecords = 240'000;
 
 // All at once, because the broker can take a second to notice a request.
 absl::Status CreateTopics(kafka::EmbeddedBroker& broker) {
@@ -52,13 +57,16 @@ absl::Status DemoFeed::Stop() {
 }
 
 void DemoFeed::Run(const market::SimulatorOptions& options) {
-  const absl::Status fed = RunSimulatedFeed(options, /*backfill=*/true, *producer_, [this] {
-    if (!has_history_.HasBeenNotified()) {
-      status_ = producer_->Flush(kLongestFlush);
-      has_history_.Notify();
-    }
-    return status_.ok() && !stop_;
-  });
+  const absl::Duration head_start =
+      std::min(kHeadStart, absl::Seconds(kMostHeadStartRecords / options.records_per_second));
+  const absl::Status fed =
+      RunSimulatedFeed(options, /*backfill=*/true, head_start, *producer_, [this] {
+        if (!has_history_.HasBeenNotified()) {
+          status_ = producer_->Flush(kLongestFlush);
+          has_history_.Notify();
+        }
+        return status_.ok() && !stop_;
+      });
   status_.Update(fed);
   if (!status_.ok()) RequestStop();
   if (!has_history_.HasBeenNotified()) has_history_.Notify();

@@ -43,5 +43,5 @@ int main(int argc, char** argv) {
   const int code = tickgate::cli::Main({argv + 1, argv + argc});
   // A Kafka client that missed its deadline to close is still running, so no static is destroyed.
   fflush(nullptr);
-  std::_Exit(code);
+  std::quick_exit(code);
 }

@@ -91,7 +91,10 @@ CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
 absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
     const gateway::Options& options, gateway::Gateway::AdminFactory make_admin) {
   CatchStopSignals();
-  ExitAfterStop(kLongestStop, [] { LOG(ERROR) << "the gateway did not stop in time; exiting"; });
+  ExitAfterStop(kLongestStop, [] {
+    LOG(ERROR) << "the gateway did not stop in time; exiting";
+    std::quick_exit(0);
+  });
   RaiseOpenFileLimit();
   auto start =
       std::async(std::launch::async, gateway::Gateway::Start, std::cref(options), make_admin);
@@ -101,7 +104,7 @@ absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
     if (!stopping) continue;
     // Nothing has been served, so there is nothing to finish.
     LOG(INFO) << "stopped while starting";
-    std::_Exit(0);
+    std::quick_exit(0);
   }
   absl::StatusOr<std::unique_ptr<gateway::Gateway>> running = start.get();
   if (!running.ok()) return running;

@@ -64,7 +64,7 @@ absl::Status Simulate(const Flags& flags) {
     Progress progress;
     status = RunSimulatedFeed(
         {.seed = static_cast<uint64_t>(flags.seed), .records_per_second = flags.rate}, *backfill,
-        **producer, [&] {
+        /*head_start=*/absl::ZeroDuration(), **producer, [&] {
           progress.Show((*producer)->delivered());
           return !StopRequested() && absl::Now() < end;
         });
@@ -81,7 +81,8 @@ absl::Status Simulate(const Flags& flags) {
 }  // namespace
 
 absl::Status RunSimulatedFeed(const market::SimulatorOptions& options, bool backfill,
-                              kafka::Producer& producer, absl::FunctionRef<bool()> go_on) {
+                              absl::Duration head_start, kafka::Producer& producer,
+                              absl::FunctionRef<bool()> go_on) {
   constexpr absl::Duration kPause = absl::Milliseconds(5);
   // Keeps a step short when the brokers take less than the rate.
   constexpr absl::Duration kLongestStep = absl::Milliseconds(50);
@@ -93,8 +94,9 @@ absl::Status RunSimulatedFeed(const market::SimulatorOptions& options, bool back
     if (status.ok()) status = producer.Send(name.assign(topic), key, payload, time_ns);
   };
   absl::Time reached = absl::Now();
-  market::Simulator simulator(options, absl::ToUnixNanos(reached));
+  market::Simulator simulator(options, absl::ToUnixNanos(reached - head_start));
   if (backfill) simulator.Backfill(send);
+  simulator.Advance(absl::ToUnixNanos(reached), send);
   while (status.ok() && go_on()) {
     absl::SleepFor(std::min(reached + kPause - absl::Now(), kPause));
     reached = std::clamp(absl::Now(), reached, reached + kLongestStep);
