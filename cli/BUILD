@@ -68,7 +68,14 @@ cc_library(
         ":command",
         "//proto:messages",
         "@conda//:absl",
+        "@conda//:protobuf",
     ],
+)
+
+cc_library(
+    name = "replay_pacer",
+    hdrs = ["replay_pacer.h"],
+    deps = ["@conda//:absl"],
 )
 
 cc_library(
@@ -105,6 +112,7 @@ cc_library(
         ":client",
         ":command",
         ":output",
+        ":replay_pacer",
         ":selection",
         ":terminal",
         "//gateway/access",

@@ -1,9 +1,12 @@
 #include "cli/selection.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/civil_time.h"
+#include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {
 namespace {
@@ -57,11 +60,9 @@ void AddSelectionFlags(CLI::App& command, Selection* selection) {
           "Symbols that start so; may be repeated");
   AddFlag(command, "--all", "", &selection->all, "Every symbol");
   AddFlag(command, "--raw", "", &selection->raw, "The producer's bytes in place of typed fields");
-  const auto zone = [selection](std::string_view name) {
-    if (absl::LoadTimeZone(name, &selection->zone)) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a zone such as America/New_York, not \"", name, "\""));
-  };
+  AddFlag(command, "--depth", "N", &selection->depth,
+          "A snapshot of the newest N records of each row, oldest first");
+  const auto zone = [selection](std::string_view name) { return ParseZone(name, selection->zone); };
   AddFlag(command, "--tz", "ZONE", zone, "The zone of times typed and shown; unset, this host's");
 
   const auto filter = [&command](const char* name, const char* placeholder, auto* target,
@@ -84,6 +85,8 @@ absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl
   if (selection.symbols.empty() && selection.prefixes.empty() && !selection.all) {
     return UsageError("name a SYMBOL after the topic, or pass --prefix or --all");
   }
+  if (selection.depth.value_or(1) < 1) return UsageError("--depth must be 1 or more");
+  request.set_depth(selection.depth.value_or(0));
   request.mutable_symbols()->Assign(selection.symbols.begin(), selection.symbols.end());
   request.mutable_symbol_prefixes()->Assign(selection.prefixes.begin(), selection.prefixes.end());
   request.set_all_symbols(selection.all);
@@ -112,6 +115,27 @@ absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, ab
   return absl::InvalidArgumentError(absl::StrCat(
       "expected a time such as 10m (ago), 09:30, 2025-10-28 or 2025-10-28T09:30:00Z, not \"", text,
       "\""));
+}
+
+absl::Status SetMoment(std::string_view flag, std::string_view text, absl::Time now,
+                       absl::TimeZone zone, google::protobuf::Timestamp& field) {
+  const absl::StatusOr<absl::Time> time = ParseMoment(text, now, zone);
+  if (!time.ok()) return UsageError(At(flag, time.status()).message());
+  field = google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::ToUnixNanos(*time));
+  return absl::OkStatus();
+}
+
+absl::Status ParseZone(std::string_view name, absl::TimeZone& zone) {
+  if (absl::LoadTimeZone(name, &zone)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("expected a zone such as America/New_York, not \"", name, "\""));
+}
+
+absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
+                          std::string_view name, std::string_view flag) {
+  if (std::find(applied.begin(), applied.end(), name) != applied.end()) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat("the gateway is too old for ", flag,
+                                               ": it did not apply \"", name, "\"; upgrade it"));
 }
 
 }  // namespace tickgate::cli

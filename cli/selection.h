@@ -19,6 +19,7 @@ struct Selection {
   std::vector<std::string> prefixes;
   bool all = false;
   bool raw = false;
+  std::optional<int> depth;
   std::string expiry;
   std::string min_expiry;
   std::string max_expiry;
@@ -36,5 +37,14 @@ absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl
 
 // "now"; "10m" or "-10m", ago; "09:30", today; "2025-10-28"; "2025-10-28 09:30:00"; or RFC 3339.
 absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone);
+// The same, into a request's field. An error is a usage error that names `flag`.
+absl::Status SetMoment(std::string_view flag, std::string_view text, absl::Time now,
+                       absl::TimeZone zone, google::protobuf::Timestamp& field);
+
+absl::Status ParseZone(std::string_view name, absl::TimeZone& zone);
+
+// Fails unless the `applied` of a call's first response has `name`, which `flag` depends on.
+absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
+                          std::string_view name, std::string_view flag);
 
 }  // namespace tickgate::cli

@@ -17,6 +17,7 @@ namespace {
 struct Flags {
   Selection selection;
   ClientFlags client;
+  std::string at;
 };
 
 v1::GetSnapshotRequest SnapshotRequest(const v1::SubscribeRequest& selected) {
@@ -27,21 +28,40 @@ v1::GetSnapshotRequest SnapshotRequest(const v1::SubscribeRequest& selected) {
   request.set_all_symbols(selected.all_symbols());
   if (selected.has_options()) *request.mutable_options() = selected.options();
   request.set_format(selected.format());
+  request.set_depth(selected.depth());
   request.set_client_name("tickgate snapshot");
   return request;
 }
 
+absl::Status CheckHonoured(const v1::GetSnapshotRequest& request,
+                           const v1::GetSnapshotResponse& first) {
+  absl::Status status;
+  if (request.has_at()) status = CheckApplied(first.applied(), "at", "--at");
+  if (request.depth() > 0) status.Update(CheckApplied(first.applied(), "depth", "--depth"));
+  return status;
+}
+
 absl::Status Snapshot(const Flags& flags) {
-  const absl::StatusOr<v1::SubscribeRequest> selected = RequestFor(flags.selection, absl::Now());
+  const absl::Time now = absl::Now();
+  const absl::StatusOr<v1::SubscribeRequest> selected = RequestFor(flags.selection, now);
   if (!selected.ok()) return selected.status();
+  v1::GetSnapshotRequest request = SnapshotRequest(*selected);
+  if (!flags.at.empty()) {
+    absl::Status status =
+        SetMoment("--at", flags.at, now, flags.selection.zone, *request.mutable_at());
+    if (!status.ok()) return status;
+  }
   const auto client = Client::Create(flags.client);
   if (!client.ok()) return client.status();
 
   // JSON flows as it comes. A table waits for every row, to sort them.
   std::deque<v1::Update> rows;
   std::vector<v1::Notice> notices;
-  absl::Status status = (*client)->GetSnapshot(
-      SnapshotRequest(*selected), [&](const v1::GetSnapshotResponse& response) {
+  std::optional<absl::Status> honoured;
+  absl::Status status =
+      (*client)->GetSnapshot(request, [&](const v1::GetSnapshotResponse& response) {
+        if (!honoured) honoured = CheckHonoured(request, response);
+        if (!honoured->ok()) return false;
         notices.insert(notices.end(), response.notices().begin(), response.notices().end());
         std::string text;
         for (const v1::Update& update : response.updates()) {
@@ -53,12 +73,13 @@ absl::Status Snapshot(const Flags& flags) {
         }
         return Print(text);
       });
+  status.Update(honoured.value_or(absl::OkStatus()));
   if (!status.ok()) return status;
 
   std::vector<const v1::Update*> sorted;
   sorted.reserve(rows.size());
   for (const v1::Update& row : rows) sorted.push_back(&row);
-  std::ranges::sort(sorted, {}, [](const v1::Update* row) {
+  std::ranges::stable_sort(sorted, {}, [](const v1::Update* row) {
     return std::tie(row->topic(), row->symbol(), row->contract());
   });
   Print(UpdateTable(selected->topics_size() > 1, flags.selection.zone).Render(sorted));
@@ -74,11 +95,14 @@ void AddSnapshot(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
   CLI::App& snapshot =
       *root.add_subcommand("snapshot", "Print the latest row of each symbol or contract");
+  AddFlag(snapshot, "--at", "TIME", &flags->at,
+          "The rows as they stood just before 10m (ago), 09:30 or 2025-10-28T09:30:00Z");
   AddSelectionFlags(snapshot, &flags->selection);
   AddClientFlags(snapshot, &flags->client);
   snapshot.footer(
       "Examples:\n"
       "  tickgate snapshot equity.tbbo --all\n"
+      "  tickgate snapshot equity.bars_1m AAPL --at 10:00 --depth 20\n"
       "  tickgate snapshot options.snaps_1s SPXW --expiry 0dte --put-or-call call");
   SetAction(snapshot, [flags] { return Snapshot(*flags); });
 }

@@ -27,6 +27,7 @@ constexpr int kPartitionMarks = 50;
 std::string Bytes(int64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   const double kib = static_cast<double>(bytes) / 1024;
+  if (kib >= 1024 * 1024) return absl::StrFormat("%.1f GiB", kib / (1024 * 1024));
   return kib < 1024 ? absl::StrFormat("%.0f KiB", kib) : absl::StrFormat("%.1f MiB", kib / 1024);
 }
 
@@ -100,6 +101,13 @@ std::string LagMarks(const v1::TopicStatus& topic) {
   return marks;
 }
 
+std::string Coverage(const v1::TopicStatus& topic) {
+  if (!topic.history_problem().empty()) return "not cached: " + topic.history_problem();
+  if (topic.history_start_ns() == 0) return "not yet";
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(topic.history_start_ns()),
+                          absl::UTCTimeZone());
+}
+
 class Report {
  public:
   Report(const Status& before, const Status& now)
@@ -108,7 +116,8 @@ class Report {
         seconds_(std::max(static_cast<double>(now.time_ns() - before.time_ns()) / 1e9, 1e-9)) {}
 
   std::string Render() const {
-    return absl::StrCat(Summary(), Problems(), Topics(), Findings(), Shards(), Group(), Streams());
+    return absl::StrCat(Summary(), Problems(), Topics(), Findings(), History(), Shards(), Group(),
+                        Streams());
   }
 
  private:
@@ -194,6 +203,23 @@ class Report {
     Table table({{"TOPIC"}, {"PROBLEM"}, {"COUNT", true}});
     for (const auto& row : rows) table.AddRow(row);
     return rows.empty() ? "" : "\n" + table.Render();
+  }
+
+  std::string History() const {
+    if (!now_.has_history()) return "";
+    const v1::HistoryStatus& history = now_.history();
+    std::string out = absl::StrFormat(
+        "\nhistory cache %s of %s; records served %s, backfilled %s; file failures %s\n",
+        Bytes(history.bytes()), Bytes(history.bytes_limit()), WithCommas(history.records_served()),
+        WithCommas(history.records_backfilled()), WithCommas(history.failures()));
+    if (!history.problem().empty()) {
+      absl::StrAppend(&out, "problem: ", Printable(history.problem()), "\n");
+    }
+    Table table({{"TOPIC"}, {"CACHED SINCE"}});
+    for (const v1::TopicStatus& topic : now_.topics()) {
+      table.AddRow({ShortTopic(topic.name()), Coverage(topic)});
+    }
+    return now_.topics().empty() ? out : out + table.Render();
   }
 
   std::string Shards() const {

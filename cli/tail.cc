@@ -10,6 +10,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/replay_pacer.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
 #include "cli/update_table.h"
@@ -19,6 +20,7 @@ namespace tickgate::cli {
 namespace {
 
 using google::protobuf::util::TimeUtil;
+using Updates = std::span<const v1::Update* const>;
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(200);
 constexpr absl::Duration kLongestPause = absl::Seconds(3);
@@ -31,26 +33,21 @@ struct Flags {
   bool snapshot = false;
   std::string since;
   std::string until;
+  std::optional<double> speed;
   absl::Duration conflate;
   std::optional<int64_t> count;
 };
 
-absl::Status SetTime(std::string_view flag, const absl::StatusOr<absl::Time>& time,
-                     google::protobuf::Timestamp& field) {
-  if (!time.ok()) return UsageError(At(flag, time.status()).message());
-  field = TimeUtil::NanosecondsToTimestamp(absl::ToUnixNanos(*time));
-  return absl::OkStatus();
-}
-
 absl::StatusOr<v1::SubscribeRequest> MakeRequest(const Flags& flags) {
-  if (flags.snapshot && !flags.since.empty()) return UsageError("--snapshot excludes --since");
+  if (flags.speed && flags.since.empty()) return UsageError("--speed needs --since");
+  if (flags.speed.value_or(1) <= 0) return UsageError("--speed must be above 0");
   if (!flags.until.empty() && flags.since.empty()) return UsageError("--until needs --since");
   if (flags.count == 0) return UsageError("--count must be 1 or more");
   const absl::Time now = absl::Now();
   absl::StatusOr<v1::SubscribeRequest> request = RequestFor(flags.selection, now);
   if (!request.ok()) return request;
   request->set_client_name("tickgate tail");
-  request->set_snapshot(flags.snapshot);
+  request->set_snapshot(flags.snapshot || request->depth() > 0);
   if (flags.conflate > absl::ZeroDuration()) {
     *request->mutable_conflate_interval() =
         TimeUtil::NanosecondsToDuration(absl::ToInt64Nanoseconds(flags.conflate));
@@ -58,12 +55,10 @@ absl::StatusOr<v1::SubscribeRequest> MakeRequest(const Flags& flags) {
   const absl::TimeZone zone = flags.selection.zone;
   absl::Status status;
   if (!flags.since.empty()) {
-    status =
-        SetTime("--since", ParseMoment(flags.since, now, zone), *request->mutable_start_time());
+    status = SetMoment("--since", flags.since, now, zone, *request->mutable_start_time());
   }
   if (!flags.until.empty()) {
-    status.Update(
-        SetTime("--until", ParseMoment(flags.until, now, zone), *request->mutable_end_time()));
+    status.Update(SetMoment("--until", flags.until, now, zone, *request->mutable_end_time()));
   }
   return status.ok() ? request : status;
 }
@@ -75,7 +70,9 @@ class Follower {
       : json_(flags.client.json),
         request_(std::move(request)),
         table_(request_.topics_size() > 1, flags.selection.zone),
-        left_(flags.count.value_or(std::numeric_limits<int64_t>::max())) {}
+        left_(flags.count.value_or(std::numeric_limits<int64_t>::max())) {
+    if (flags.speed) pacer_.emplace(*flags.speed);
+  }
 
   // A window that is not whole is an error, so that a script does not go on with part of it.
   absl::Status Run(Client& client) {
@@ -90,9 +87,13 @@ class Follower {
   absl::Status Follow(Client& client) {
     absl::BitGen random;
     for (;;) {
-      absl::Status status = client.Subscribe(
-          v1::SubscribeRequest(request_),
-          [this](const v1::SubscribeResponse& response) { return Handle(response); });
+      std::optional<absl::Status> honoured;
+      absl::Status status = client.Subscribe(v1::SubscribeRequest(request_),
+                                             [&](const v1::SubscribeResponse& response) {
+                                               if (!honoured) honoured = CheckHonoured(response);
+                                               return honoured->ok() && Handle(response);
+                                             });
+      if (honoured && !honoured->ok()) return *honoured;
       if (absl::IsUnavailable(status)) lost_at_ = absl::Now();
       const bool passing = absl::IsUnavailable(status) || (absl::IsResourceExhausted(status) &&
                                                            absl::Now() < lost_at_ + kQuotaGrace);
@@ -110,22 +111,61 @@ class Follower {
     }
   }
 
-  bool Handle(const v1::SubscribeResponse& response) {
-    pause_ = kFirstPause;
-    last_failure_.clear();
-    const int64_t taken = std::min<int64_t>(response.updates_size(), left_);
-    left_ -= taken;
-    const std::span<const v1::Update* const> updates(response.updates().data(), taken);
+  // Each connection is checked, as it may be to another gateway.
+  absl::Status CheckHonoured(const v1::SubscribeResponse& first) const {
+    absl::Status status;
+    if (request_.depth() > 0 && !request_.has_resume()) {
+      status = CheckApplied(first.applied(), "depth", "--depth");
+    }
+    if (pacer_) status.Update(CheckApplied(first.applied(), "time_order", "--speed"));
+    return status;
+  }
+
+  // These three return false if the output has ended, or a stop is requested while they wait.
+  bool Show(Updates updates) {
     std::string text;
     if (json_) {
       for (const v1::Update* update : updates) AppendJsonLine(*update, text);
     } else {
       text = table_.Render(updates);
     }
-    if (text.empty() ? StdoutIsClosed() : !Print(text)) return false;
+    return text.empty() ? !StdoutIsClosed() : Print(text);
+  }
+
+  bool ShowPaced(ReplayPacer& pacer, Updates updates, absl::Time sent) {
+    size_t shown = 0;
+    for (size_t i = 0; i < updates.size(); ++i) {
+      const absl::Time now = absl::Now();
+      const absl::Time due = pacer.Due(absl::FromUnixNanos(updates[i]->kafka_time_ns()), sent, now);
+      if (due < now + absl::Milliseconds(1)) continue;
+      if (!Show(updates.subspan(shown, i - shown)) || !WaitUntil(due)) return false;
+      shown = i;
+    }
+    return Show(updates.subspan(shown));
+  }
+
+  static bool WaitUntil(absl::Time due) {
+    while (absl::Now() < due) {
+      const absl::Duration left = std::max(due - absl::Now(), absl::ZeroDuration());
+      if (WaitForStop(std::min(left, absl::Milliseconds(200))) || StdoutIsClosed()) return false;
+    }
+    return true;
+  }
+
+  bool Handle(const v1::SubscribeResponse& response) {
+    pause_ = kFirstPause;
+    last_failure_.clear();
+    const int64_t taken = std::min<int64_t>(response.updates_size(), left_);
+    left_ -= taken;
+    const Updates updates(response.updates().data(), taken);
+    const bool shown = pacer_ && response.phase() == v1::PHASE_REPLAY
+                           ? ShowPaced(*pacer_, updates, absl::FromUnixNanos(response.time_ns()))
+                           : Show(updates);
+    if (!shown) return false;
     for (const v1::Notice& notice : response.notices()) {
       NoteNotice(notice);
       had_gap_ |= notice.kind() == v1::NOTICE_KIND_GAP;
+      if (notice.kind() == v1::NOTICE_KIND_CAUGHT_UP) pacer_.reset();
     }
     if (response.has_cursor()) request_.mutable_resume()->MergeFrom(response.cursor());
     in_snapshot_ = request_.snapshot() && !request_.has_resume();
@@ -136,6 +176,7 @@ class Follower {
   v1::SubscribeRequest request_;
   UpdateTable table_;
   int64_t left_;
+  std::optional<ReplayPacer> pacer_;  // Until the replay has caught up.
   bool in_snapshot_ = false;
   bool had_gap_ = false;
   absl::Time lost_at_ = absl::InfinitePast();
@@ -160,10 +201,12 @@ void AddTail(CLI::App& root) {
   auto flags = std::make_shared<Flags>();
   flags->client.timeout = absl::Seconds(5);
   CLI::App& tail = *root.add_subcommand("tail", "Follow symbols, live or from a time in the past");
-  AddFlag(tail, "--snapshot", "", &flags->snapshot, "Start with the latest rows");
+  AddFlag(tail, "--snapshot", "", &flags->snapshot,
+          "Start with the latest rows, or those as of --since");
   AddFlag(tail, "--since", "TIME", &flags->since,
           "Start at 10m (ago), 09:30 or 2025-10-28T09:30:00Z");
   AddFlag(tail, "--until", "TIME", &flags->until, "End there; now, or a time in the past");
+  AddFlag(tail, "--speed", "X", &flags->speed, "Replay at X times the pace of the Kafka times");
   AddFlag(tail, "--conflate", "DURATION", &flags->conflate,
           "At most one update of each row in this time");
   AddFlag(tail, "-n,--count", "N", &flags->count, "End after so many updates");
@@ -172,6 +215,7 @@ void AddTail(CLI::App& root) {
   tail.footer(
       "Examples:\n"
       "  tickgate tail equity.tbbo AAPL MSFT\n"
+      "  tickgate tail equity.tbbo,equity.bars_1m AAPL --depth 20 --since 09:30 --speed 10\n"
       "  tickgate tail equity.bars_1m AAPL --since 2h --until now --json");
   SetAction(tail, [flags] { return Tail(*flags); });
 }

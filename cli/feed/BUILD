@@ -19,6 +19,7 @@ cc_library(
         "//base:files",
         "//base:values",
         "//cli:command",
+        "//cli:selection",
         "//cli:terminal",
         "//gateway/config",
         "//gateway/config:options",

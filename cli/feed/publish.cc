@@ -11,6 +11,8 @@
 #include "cli/feed/commands.h"
 #include "cli/feed/payload_splitter.h"
 #include "cli/feed/progress.h"
+#include "cli/feed/record_times.h"
+#include "cli/selection.h"
 #include "cli/terminal.h"
 #include "kafka/producer.h"
 #include "market/payload_key.h"
@@ -26,16 +28,16 @@ struct Flags {
   std::optional<market::Kind> kind;
   std::optional<double> rate;
   int64_t skip = 0;
+  std::optional<std::string> time_from;
+  std::optional<absl::TimeZone> zone;
 };
 
-absl::StatusOr<std::string> ResolveTopic(const Flags& flags) {
-  const auto cluster = Cluster::Connect(flags.kafka);
-  if (!cluster.ok()) return cluster.status();
+absl::StatusOr<std::string> ResolveTopic(const Flags& flags, const Cluster& cluster) {
   for (const char* prefix : {"market_data.", "signals.", ""}) {
-    if (const auto* topic = cluster->Find(prefix + flags.topic)) return topic->name;
+    if (const auto* topic = cluster.Find(prefix + flags.topic)) return topic->name;
   }
   std::vector<std::string> names;
-  for (const kafka::TopicInfo& topic : cluster->info.topics) {
+  for (const kafka::TopicInfo& topic : cluster.info.topics) {
     names.push_back(topic.name);
     names.push_back(topic.name.substr(topic.name.find('.') + 1));
   }
@@ -64,11 +66,15 @@ class Pacer {
 
 class Publisher {
  public:
-  Publisher(const Flags& flags, std::string topic, kafka::Producer& producer)
+  Publisher(const Flags& flags, std::string topic, kafka::Admin& admin, kafka::Producer& producer)
       : flags_(flags),
         topic_(std::move(topic)),
         kind_(flags.kind.value_or(market::DefaultSettings(topic_).kind)),
-        producer_(producer) {}
+        producer_(producer) {
+    if (!flags.time_from) return;
+    times_.emplace(*flags.time_from, flags.zone);
+    time_check_.emplace(admin, topic_);
+  }
 
   // Queues records up to the first fault.
   absl::Status SendFile() {
@@ -88,7 +94,7 @@ class Publisher {
       if (status.ok() && !payload->has_value()) return status;
       if (status.ok() && number > flags_.skip) {
         const bool stopped = pacer && !(pacer->Wait() && go_on());
-        status = stopped ? absl::CancelledError("interrupted") : Send(**payload);
+        status = stopped ? absl::CancelledError("interrupted") : Send(**payload, splitter.line());
       }
       if (!status.ok()) {
         const std::string name = flags_.file == "-" ? "standard input" : flags_.file;
@@ -100,18 +106,27 @@ class Publisher {
     }
   }
 
+  void WarnOfTimes() const {
+    if (time_check_) time_check_->Warn();
+  }
+
   int64_t queued() const { return queued_; }
 
  private:
-  absl::Status Send(std::string_view payload) {
+  absl::Status Send(std::string_view payload, int64_t line) {
     const absl::StatusOr<std::string> key = keys_.FindKey(kind_, payload, flags_.key);
     if (absl::IsNotFound(key.status())) {
       return absl::NotFoundError(
           absl::StrCat(key.status().message(), " (--key names another member)"));
     }
     if (!key.ok()) return key.status();
-    absl::Status status = producer_.Send(topic_, *key, payload, /*time_ns=*/0);
-    if (status.ok()) ++queued_;
+    // To the producer, zero means now.
+    const auto time_ns = times_ ? times_->Find(*key, payload) : absl::StatusOr<int64_t>(0);
+    if (!time_ns.ok()) return time_ns.status();
+    absl::Status status = producer_.Send(topic_, *key, payload, *time_ns);
+    if (!status.ok()) return status;
+    ++queued_;
+    if (time_check_) time_check_->Add(*time_ns, line);
     return status;
   }
 
@@ -120,20 +135,27 @@ class Publisher {
   const market::Kind kind_;
   kafka::Producer& producer_;
   market::KeyFinder keys_;
+  std::optional<TimeFinder> times_;
+  std::optional<TimeCheck> time_check_;
   int64_t queued_ = 0;
 };
 
 absl::Status Publish(const Flags& flags) {
   if (flags.rate.value_or(1) <= 0) return UsageError("--rate must be above 0");
-  const absl::StatusOr<std::string> topic = ResolveTopic(flags);
+  if (flags.time_from == "") return UsageError("--time-from is empty");
+  if (flags.zone && !flags.time_from) return UsageError("--tz needs --time-from");
+  const auto cluster = Cluster::Connect(flags.kafka);
+  if (!cluster.ok()) return cluster.status();
+  const absl::StatusOr<std::string> topic = ResolveTopic(flags, *cluster);
   if (!topic.ok()) return topic.status();
   const auto producer = kafka::Producer::Create(flags.kafka, {.client_id = "tickgate-publish"});
   if (!producer.ok()) return producer.status();
 
   CatchStopSignals();
-  Publisher publisher(flags, *topic, **producer);
+  Publisher publisher(flags, *topic, *cluster->admin, **producer);
   const absl::Status read = publisher.SendFile();
   const absl::Status flushed = (*producer)->Flush(LastFlushTimeout());
+  publisher.WarnOfTimes();
   const int64_t sent = (*producer)->delivered();
   if (!flushed.ok()) {
     return {flushed.code(),
@@ -169,6 +191,13 @@ void AddPublishCommand(CLI::App& root) {
   AddFlag(publish, "--kind", "KIND", kind,
           "The topic's kind, if its name hides it; option records are keyed by root")
       ->envname("");
+  AddFlag(publish, "--time-from", "MEMBER", &flags->time_from,
+          "The member that gives a record's Kafka time; unset, it is now")
+      ->envname("");
+  const auto zone = [flags](std::string_view name) {
+    return ParseZone(name, flags->zone.emplace());
+  };
+  AddFlag(publish, "--tz", "ZONE", zone, "The zone of those times that name none")->envname("");
   AddFlag(publish, "--rate", "N", &flags->rate, "Records a second")->default_str("no limit");
   AddFlag(publish, "--skip", "N", &flags->skip, "Leave out the first N records")->envname("");
   AddKafkaFlags(publish, &flags->kafka);

@@ -7,6 +7,7 @@ cc_test(
     deps = [
         "//cli:command_line",
         "//cli:output",
+        "//cli:replay_pacer",
         "//cli:selection",
         "//cli:terminal",
         "@conda//:absl",

@@ -1,5 +1,6 @@
 #include "cli/command_line.h"
 #include "cli/json.h"
+#include "cli/replay_pacer.h"
 #include "cli/selection.h"
 #include "cli/status_report.h"
 #include "cli/terminal.h"
@@ -183,6 +184,31 @@ TEST(StatusReport, ShowsRatesLagAndClientsAsText) {
   EXPECT_THAT(report, ContainsRegex("bad record: not_json +3"));
   EXPECT_THAT(report, ContainsRegex("replay .* 2 KiB"));
   EXPECT_THAT(report, Not(HasSubstr("\033")));
+}
+
+TEST(StatusReport, ShowsTheHistoryCacheIfThereIsOne) {
+  EXPECT_THAT(StatusReport({}, {}), Not(HasSubstr("history")));
+  const std::string report = StatusReport({}, From<v1::GetStatusResponse>(R"(
+      history { bytes: 2048 bytes_limit: 2147483648 records_served: 1200 problem: "no room" }
+      topics { name: "a" history_start_ns: 1761658200000000000 }
+      topics { name: "b" history_problem: "it is compacted" })"));
+  EXPECT_THAT(report, HasSubstr("history cache 2 KiB of 2.0 GiB; records served 1,200"));
+  EXPECT_THAT(report, HasSubstr("problem: no room"));
+  EXPECT_THAT(report, ContainsRegex("a +2025-10-28T13:30:00Z"));
+  EXPECT_THAT(report, ContainsRegex("b +not cached: it is compacted"));
+}
+
+TEST(ReplayPacer, KeepsToItsScheduleThroughStrayTimes) {
+  const auto at = absl::FromUnixSeconds;
+  ReplayPacer pacer(10);
+  const auto due = [&](int64_t time) { return pacer.Due(at(time), at(5000), at(9000)); };
+  EXPECT_EQ(due(0), at(9000));     // It has no time.
+  EXPECT_EQ(due(6000), at(9000));  // It was stamped in the future.
+  EXPECT_EQ(due(1000), at(9000));
+  EXPECT_EQ(due(1020), at(9002));
+  EXPECT_LE(due(500), at(9000));
+  EXPECT_EQ(due(6000), at(9000));
+  EXPECT_EQ(due(1030), at(9003));
 }
 
 TEST(Terminal, GroupsDigits) {

@@ -74,7 +74,10 @@ def test_usage_errors_exit_2_and_name_the_cause(nowhere, tmp_path):
         "no.such.setting": (*serve, "-X", "no.such.setting=1"),
         "name a SYMBOL": tail,
         "--since: expected a time": (*tail, "AAPL", "--since", "soon"),
-        "--snapshot excludes --since": (*tail, "AAPL", "--since", "1m", "--snapshot"),
+        "--speed needs --since": (*tail, "AAPL", "--speed", 2),
+        "--speed must be above 0": (*tail, "AAPL", "--since", "1m", "--speed", 0),
+        "--depth must be 1 or more": (*tail, "AAPL", "--depth", 0),
+        "--at: expected a time": ("snapshot", "equity.tbbo", "AAPL", "--at", "soon"),
         "--name is required": ("token", "--tokens", tmp_path / "tokens"),
     }
     for cause, args in cases.items():
@@ -294,5 +297,7 @@ def test_what_the_demo_suggests_works_as_printed(launch, tmp_path):
     assert all(sum(p.rows for p in topic.partitions) for topic in status.topics)
 
 
-def test_the_demo_ends_after_its_duration():
-    assert "Try these" in succeed("demo", "--duration", "100ms", "--rate", 500, *FREE_PORTS).stdout
+def test_the_demo_ends_after_its_duration(tmp_path):
+    flags = "--duration", "100ms", "--rate", 500, *FREE_PORTS
+    assert "Try these" in succeed("demo", *flags, env={"TMPDIR": str(tmp_path)}).stdout
+    assert list(tmp_path.iterdir()) == []
