@@ -56,6 +56,7 @@ services:
     environment:
       TICKGATE_BROKERS: kafka:19092
       TICKGATE_STATE_DIR: /var/lib/tickgate
+      TICKGATE_HISTORY_BYTES: 2GiB
       TICKGATE_INSECURE: "true"
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:9464:9464"]
     volumes: ["state:/var/lib/tickgate"]

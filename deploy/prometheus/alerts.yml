@@ -82,6 +82,18 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: A gateway is running out of file descriptors}
+      - alert: TickgateHistoryNotStored
+        expr: tickgate_history_problem == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: The history cache cannot store records}
+      # The second half catches files that were found damaged at start, before the first scrape.
+      - alert: TickgateHistoryFilesFailing
+        expr: >-
+          increase(tickgate_history_failures_total[15m]) > 0
+          or (tickgate_history_failures_total > 0 unless tickgate_history_failures_total offset 15m)
+        labels: {severity: warning}
+        annotations: {summary: Files of the history cache could not be read or written}
 
   - name: tickgate-group
     rules:

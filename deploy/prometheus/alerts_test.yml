@@ -234,6 +234,35 @@ tests:
           - exp_labels: {severity: warning, instance: bad, job: tickgate}
             exp_annotations: {summary: A gateway is running out of file descriptors}
 
+  - name: TickgateHistoryNotStored
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_history_problem{instance="bad"}', values: 1x30}
+      - {series: 'tickgate_history_problem{instance="brief"}', values: 1x4 0x30}
+    alert_rule_test:
+      - {alertname: TickgateHistoryNotStored, eval_time: 9m}
+      - alertname: TickgateHistoryNotStored
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: The history cache cannot store records}
+
+  - name: TickgateHistoryFilesFailing
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_history_failures_total{instance="bad"}', values: 0x20 1x40}
+      - {series: 'tickgate_history_failures_total{instance="bad-at-start"}', values: _x20 1x40}
+      - {series: 'tickgate_history_failures_total{instance="good"}', values: 0x60}
+    alert_rule_test:
+      - {alertname: TickgateHistoryFilesFailing, eval_time: 45m}
+      - alertname: TickgateHistoryFilesFailing
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: Files of the history cache could not be read or written}
+          - exp_labels: {severity: warning, instance: bad-at-start}
+            exp_annotations: {summary: Files of the history cache could not be read or written}
+
   - name: TickgateCheckpointsFailing
     interval: 1m
     input_series:

@@ -13,4 +13,6 @@ tls_key: /etc/tickgate/tls.key
 tokens: /etc/tickgate/tokens
 
 state_dir: /var/lib/tickgate
+# Leave the disk room for the checkpoints beside it, and 1 GiB more.
+history_bytes: 20GiB
 log_format: json

@@ -146,4 +146,5 @@ def test_kubernetes_arguments_and_settings_start_a_member(feed, serve, authority
     topic = feed.create(partitions=2)
     gateway = serve(*flags, "--listen", address)
     assert_serves(gateway, feed, topic, authority, token)
+    assert gateway.status().history.bytes_limit > 0
     assert gateway.status().group.name == f"tickgate-{feed.name}"

@@ -36,7 +36,7 @@ def test_each_alert_fires_when_it_should_and_is_documented():
 
 def test_every_query_has_data_and_every_metric_is_documented(feed, serve, tmp_path):
     topic = feed.create(partitions=2)
-    gateway = serve()
+    gateway = serve("--state-dir", tmp_path / "state", "--history-bytes", "1MiB")
     # Series with a reason or a code exist only once that has happened.
     stream = gateway.subscribe(symbols=["AAPL"])
     feed.send(topic, None, trade("AAPL"))

@@ -36,6 +36,7 @@ def test_follows_the_gateway_and_shows_foreign_text_as_text(browser, feed, serve
     assert count(browser, ".heat i") == 4
     assert count(browser, "#shards .bar") == 2
     assert "No streams" in browser.text("#clients")
+    assert "Off" in browser.text("#cache")
 
     streams = [
         gateway.subscribe(topics=[topic], symbols=["<b>AAPL</b>"], client_name=name)
@@ -62,6 +63,17 @@ def test_follows_the_gateway_and_shows_foreign_text_as_text(browser, feed, serve
     gateway.close()
     browser.wait_for_text("#state", "Unreachable")
     assert "These figures are from" in browser.text("#problems")
+
+
+def test_shows_the_history_cache(browser, feed, serve, tmp_path):
+    topic = feed.create(partitions=1)
+    feed.create("signals.marks", 1, {"cleanup.policy": "compact"})
+    feed.trades(topic, ["AAPL"], each=3)
+    gateway = serve("--state-dir", tmp_path / "state", "--history-bytes", "8MiB")
+    browser.open(f"http://{gateway.http_address}/")
+    for text in "of 8 MiB", "Not cached: it is compacted", " ago":
+        browser.wait_for_text("#cache", text)
+    assert "NaN" not in browser.text("#cache")
 
 
 def test_shows_names_only_to_those_allowed(browser, feed, serve, tmp_path):

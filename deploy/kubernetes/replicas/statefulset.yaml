@@ -1,5 +1,5 @@
-# A StatefulSet keeps each pod's checkpoints, and its host name, from which a replica names its
-# consumer group.
+# A StatefulSet keeps each pod's checkpoints and history cache, and its host name, from which a
+# replica names its consumer group.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -61,7 +61,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
           # No CPU limit, as throttling shows in every client's latency. The memory limit is above
-          # the budget that the gateway logs at start.
+          # the budget that the gateway logs at start: about 3.2 GiB, with the history cache.
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 4Gi}
@@ -88,4 +88,5 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
+          # Raise it together with history_bytes in tickgate.yaml.
           requests: {storage: 10Gi}

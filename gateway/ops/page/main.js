@@ -56,12 +56,13 @@ function show() {
     status.not_ready_reason,
     lagAge > STALE_LAG_SECONDS ? `Lag was last measured ${duration(lagAge)} ago.` : '',
     ...(status.problems ?? []).map((problem) => problem.message),
+    status.history?.problem ? `History cache: ${status.history.problem}` : '',
     ...status.group?.problems ?? [],
   ]);
   const uptime = duration(Math.round((status.time_ns - status.start_time_ns) / 1e9));
   byId('about').textContent = `version ${status.version} · up ${uptime}`;
   showSignIn();
-  ['figures', 'topics', 'shards', 'group', 'violations', 'clients'].forEach(showPanel);
+  ['figures', 'topics', 'shards', 'group', 'violations', 'cache', 'clients'].forEach(showPanel);
   document.querySelector('main').hidden = false;
 }
 

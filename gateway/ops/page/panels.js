@@ -165,6 +165,30 @@ export function violations({status}) {
   return [table(['Topic', 'What', '#Count'], rows), note('"tickgate doctor" finds examples.')];
 }
 
+function coverage(topic, nowNs) {
+  if (topic.history_problem)
+    return element('span', 'wraps', `Not cached: ${topic.history_problem}`);
+  if (!(topic.history_start_ns > 0)) return muted('not yet');
+  const age = duration(Math.max(0, Math.round((nowNs - topic.history_start_ns) / 1e9)));
+  const since = new Date(topic.history_start_ns / 1e6).toLocaleString();
+  return element('span', '', since, ' ', muted(`${age} ago`));
+}
+
+export function cache({status}) {
+  const cache = status.history;
+  if (!cache) return [note('Off. --history-bytes turns it on.')];
+  const figures = [
+    bar(cache.bytes / cache.bytes_limit),
+    `${bytes(cache.bytes)} of ${bytes(cache.bytes_limit)}`,
+    ...[cache.records_served, cache.records_backfilled, cache.failures].map(count),
+  ];
+  const rows = status.topics.map((topic) => [foreign(topic.name), coverage(topic, status.time_ns)]);
+  return [
+    table(['Use', '#On disk', '#Records served', '#Backfilled', '#File failures'], [figures]),
+    rows.length ? table(['Topic', 'Cached since'], rows) : '',
+  ];
+}
+
 function selection(stream) {
   if (stream.all_symbols) return muted('all');
   const more = stream.symbol_count - stream.symbols.length;
