@@ -126,7 +126,7 @@ A = {"symbols": ["A"]}
     [
         ({}, "all_symbols"),
         ({"symbols": [""]}, "symbol"),
-        ({**A, "snapshot": True, "start_time": PAST}, "start_time"),
+        ({**A, "snapshot": True, "end_time": PAST}, "start_time"),
         ({**A, "start_time": PAST, "end_time": {"seconds": 4_000_000_000}}, "future"),
         ({**A, "start_time": PAST, "end_time": {"seconds": 1_600_000_000}}, "end_time"),
         ({**A, "start_time": {"seconds": 2**62}}, "start_time"),
