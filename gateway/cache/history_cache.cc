@@ -32,6 +32,17 @@ const HistoryCache::Log* HistoryCache::Trusted(const dispatch::Partition& partit
   return found != logs_.end() && found->second.origin.tenure == tenure ? &found->second : nullptr;
 }
 
+int32_t HistoryCache::EpochBound(const Runs& runs, int64_t offset) {
+  auto run = runs.lower_bound(offset);
+  // One with no record has no epoch, so a neighbour's stands in.
+  while (run->second.last_offset < 0 && run != runs.begin() &&
+         std::prev(run)->first == run->second.from) {
+    --run;
+  }
+  while (run != runs.end() && run->second.last_offset < 0) ++run;
+  return run != runs.end() ? run->second.epoch : INT32_MAX;
+}
+
 HistoryCache::Plan HistoryCache::PlanRead(const Query& query, const dispatch::Partition& partition,
                                           kafka::Position& at, int64_t to) const {
   const dispatch::Selection& selection = query.selection;
@@ -43,10 +54,9 @@ HistoryCache::Plan HistoryCache::PlanRead(const Query& query, const dispatch::Pa
   if (next == log->runs.end()) return plan;
   // If the record before the position has a later epoch, the position is from before a truncation.
   // Then, or if that record is not here, Kafka is asked for the next one, and checks it.
-  const auto before = log->runs.lower_bound(at.next_offset);
-  if (at.epoch != kafka::kNoEpoch && before->second.epoch > at.epoch &&
-      next->second.from <= at.next_offset) {
-    plan.lacks_until = at.next_offset + 1;
+  if (at.epoch != kafka::kNoEpoch && next->second.from <= at.next_offset &&
+      EpochBound(log->runs, at.next_offset) > at.epoch) {
+    plan.lacks_until = next->second.last_offset < 0 ? next->first : at.next_offset + 1;
     return plan;
   }
   for (const std::string& symbol : selection.symbols.symbols()) {
@@ -210,8 +220,8 @@ void HistoryCache::Drop(int64_t file, bool evicted) {
   files_.Remove(file);
 }
 
-std::optional<kafka::Record> HistoryCache::Doubt(const dispatch::Partition& partition,
-                                                 const std::string& topic_id) {
+std::optional<HistoryCache::Tail> HistoryCache::Doubt(const dispatch::Partition& partition,
+                                                      const std::string& topic_id) {
   const MutexLock saving(saving_);
   const MutexLock lock(mutex_);
   const auto found = logs_.find(partition.key);
@@ -221,7 +231,9 @@ std::optional<kafka::Record> HistoryCache::Doubt(const dispatch::Partition& part
   if (log.origin.topic_id != topic_id || log.has_contracts != partition.topic->has_contracts())
     return std::nullopt;
   for (const auto& [to, run] : log.runs | std::views::reverse) {
-    if (run.last_offset >= 0) return kafka::Record{run.last_offset, run.last_time_ns, run.epoch};
+    if (run.last_offset < 0) continue;
+    return Tail{{run.last_offset, run.last_time_ns, run.epoch},
+                std::max(log.runs.rbegin()->first, run.last_offset + 1)};
   }
   return std::nullopt;
 }
@@ -230,17 +242,6 @@ void HistoryCache::Trust(const dispatch::Partition& partition, const std::string
                          uint64_t tenure, bool keep) {
   const MutexLock lock(mutex_);
   Log& log = logs_[partition.key];
-  // Offsets that held no record, past the one that was checked, may have been used again.
-  while (keep && !log.runs.empty()) {
-    Run last = log.runs.rbegin()->second;
-    if (last.last_offset + 1 >= last.to) break;
-    if (last.last_offset >= last.from) {
-      last.to = last.last_offset + 1;
-      uses_[last.file].emplace(&log, last.to);
-      log.runs[last.to] = last;
-    }
-    Erase(log, std::prev(log.runs.end()));
-  }
   if (!keep || log.runs.empty()) {
     Reset(log);
     log.origin = {topic_id, absl::Uniform<uint64_t>(absl::BitGen()) | 1};

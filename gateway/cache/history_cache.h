@@ -42,10 +42,15 @@ class HistoryCache {
 
   // Once, first.
   void Load();
-  // Stops serving and storing a partition. Returns its last record, by which to recognise the log.
-  std::optional<kafka::Record> Doubt(const dispatch::Partition& partition,
-                                     const std::string& topic_id);
-  // Serves it in this tenure, with what it has up to that record if `keep` is set.
+  // Its last record, by which to recognise the log, and the end of the offsets that held none after
+  // that. A truncation may have given those to new records.
+  struct Tail {
+    kafka::Record last;
+    int64_t end = 0;
+  };
+  // Stops serving and storing a partition.
+  std::optional<Tail> Doubt(const dispatch::Partition& partition, const std::string& topic_id);
+  // Serves it in this tenure, with what it has if `keep` is set.
   void Trust(const dispatch::Partition& partition, const std::string& topic_id, uint64_t tenure,
              bool keep);
   void ForgetTopics(absl::FunctionRef<bool(std::string_view topic)> unwanted);
@@ -100,6 +105,8 @@ class HistoryCache {
 
   const Log* Trusted(const dispatch::Partition& partition, uint64_t tenure) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // No record before the offset, which a run must hold, has a later epoch than this.
+  static int32_t EpochBound(const Runs& runs, int64_t offset);
   // Moves `at` past runs that have nothing for the query, and says what to do there.
   Plan PlanRead(const Query& query, const dispatch::Partition& partition, kafka::Position& at,
                 int64_t to) const;

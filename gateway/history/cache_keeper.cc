@@ -106,32 +106,44 @@ void CacheKeeper::Trim(const LogBounds& bounds) {
 // Two logs that have the same leader epoch at an offset are the same up to there.
 void CacheKeeper::Verify(const States& states, const LogBounds& bounds) {
   HistoryCache& cache = parts_.cache;
-  absl::flat_hash_map<const Partition*, std::pair<const PartitionState*, kafka::Record>> expected;
+  struct Check {
+    const PartitionState* state = nullptr;
+    HistoryCache::Tail tail;
+    bool found = false;
+  };
+  absl::flat_hash_map<const Partition*, Check> checks;
   std::vector<RangeReader::Range> ranges;
   for (const PartitionState& state : states) {
     const auto log = bounds.ranges.find(state.partition);
     if (log == bounds.ranges.end()) continue;
-    const std::optional<kafka::Record> last = cache.Doubt(*state.partition, state.topic_id);
-    if (!last || last->offset < log->second.begin || last->offset >= log->second.end) {
+    const auto tail = cache.Doubt(*state.partition, state.topic_id);
+    if (!tail || tail->last.offset < log->second.begin || tail->end > log->second.end) {
       cache.Trust(*state.partition, state.topic_id, state.tenure, /*keep=*/false);
       continue;
     }
-    expected[state.partition] = {&state, *last};
-    ranges.push_back({state.partition, state.topic_id, last->offset, last->offset + 1});
+    checks[state.partition] = {&state, *tail};
+    ranges.push_back({state.partition, state.topic_id, tail->last.offset, tail->end});
   }
   reader_.Read(ranges, [&](const dispatch::Batch& batch) {
     for (const dispatch::Batch::Span& span : batch.spans()) {
-      const auto& [state, last] = expected.at(span.partition);
-      const bool same =
-          std::ranges::any_of(batch.entries(), [&](const dispatch::Batch::Entry& entry) {
-            return entry.partition == span.partition && entry.epoch == last.epoch &&
-                   entry.time_ns == last.time_ns;
-          });
+      const auto check = checks.find(span.partition);
+      if (check == checks.end()) continue;
+      auto& [state, tail, found] = check->second;
+      bool differs = false;
+      for (const dispatch::Batch::Entry& entry : batch.entries()) {
+        if (entry.partition != span.partition) continue;
+        found = true;
+        differs |= entry.offset != tail.last.offset || entry.epoch != tail.last.epoch ||
+                   entry.time_ns != tail.last.time_ns;
+      }
+      if (!differs && span.end.next_offset < tail.end) continue;
+      const bool same = found && !differs;
       LOG_IF(WARNING, !same) << span.partition->key
                              << " is no longer the log that was cached; filling its history afresh";
       cache.Trust(*span.partition, state->topic_id, state->tenure, same);
+      checks.erase(check);
     }
-    return !stopping_;
+    return !stopping_ && !checks.empty();
   });
 }
 
@@ -211,11 +223,11 @@ int64_t CacheKeeper::StartOf(const ServedTopic& served, const LogBounds& bounds)
         ceiling ? parts_.cache.HoldingsOf(*partition, state->tenure, *ceiling) : std::nullopt;
     if (!holdings || log == bounds.ranges.end() || state->restoring()) return 0;
     if (state->head.next_offset <= log->second.begin) continue;
-    if (holdings->above_ns == dispatch::kForeverNs) return 0;
+    const bool has_gap = holdings->gap_to > log->second.begin;
+    if (has_gap && holdings->above_ns == dispatch::kForeverNs) return 0;
     first_ns = std::min(first_ns, holdings->above_ns);
     // The record just below the gap may be of the same millisecond.
-    if (holdings->gap_to > log->second.begin)
-      since_ns = std::max(since_ns, holdings->above_ns + kMillisecond);
+    if (has_gap) since_ns = std::max(since_ns, holdings->above_ns + kMillisecond);
   }
   return since_ns != 0 || first_ns == dispatch::kForeverNs ? since_ns : first_ns;
 }

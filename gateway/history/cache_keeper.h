@@ -50,7 +50,7 @@ class CacheKeeper {
 
   void CheckPolicies(const States& states);
   void Trim(const LogBounds& bounds);
-  // Has the cache trust these, with what it holds of them if Kafka still has its last record.
+  // Has the cache trust these, with what it holds of them if Kafka has the same tail.
   void Verify(const States& states, const LogBounds& bounds);
   // Up to one segment. Returns its size.
   int64_t Backfill(const States& states, const LogBounds& bounds);
