@@ -12,9 +12,11 @@ import grpc
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
+from bench.cpu import Meter
 from bench.errors import BenchError
 from bench.processes import Gateway
 
+_GET_SNAPSHOT = "/tickgate.v1.MarketData/GetSnapshot"
 _DEADLINE_SECONDS = 180
 _READER_NICENESS = 10
 
@@ -45,7 +47,7 @@ def snapshot_rows(address: str) -> int:
     options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
     request = pb.GetSnapshotRequest(all_symbols=True).SerializeToString()
     with grpc.insecure_channel(address, options) as channel:
-        get_snapshot = channel.unary_stream("/tickgate.v1.MarketData/GetSnapshot")
+        get_snapshot = channel.unary_stream(_GET_SNAPSHOT)
         last = b""
         try:
             for response in get_snapshot(request, timeout=_DEADLINE_SECONDS):
@@ -60,6 +62,30 @@ def snapshot_rows(address: str) -> int:
 def snapshots_together(address: str, count: int) -> list[int]:
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(snapshot_rows, [address] * count))
+
+
+def time_snapshots(
+    gateway: Gateway, requests: Sequence[pb.GetSnapshotRequest], rows: int
+) -> tuple[float, float]:
+    """The mean time and gateway CPU of a request, in milliseconds. Each must give `rows` updates.
+
+    They share a connection, and are parsed only when the clocks have stopped.
+    """
+    with gateway.channel() as channel:
+        grpc.channel_ready_future(channel).result(_DEADLINE_SECONDS)
+        get_snapshot = channel.unary_stream(_GET_SNAPSHOT)
+        encoded = [request.SerializeToString() for request in requests]
+        meter, start = Meter(gateway), time.monotonic()
+        answers = [list(get_snapshot(each, timeout=_DEADLINE_SECONDS)) for each in encoded]
+        seconds, cpu_seconds = time.monotonic() - start, meter.seconds(gateway)
+    for request, answer in zip(requests, answers, strict=True):
+        updates = [u for piece in answer for u in pb.GetSnapshotResponse.FromString(piece).updates]
+        if len(updates) != rows:
+            raise BenchError(f"a snapshot of {request.symbols} had {len(updates)} of {rows} rows")
+        newest_ns = max(update.kafka_time_ns for update in updates)
+        if request.HasField("at") and newest_ns >= request.at.ToNanoseconds():
+            raise BenchError(f"a snapshot of {request.symbols} had a row from after its `at`")
+    return 1e3 * seconds / len(requests), 1e3 * cpu_seconds / len(requests)
 
 
 def _give_way() -> None:

@@ -63,10 +63,13 @@ class Bench:
     def topic(self, name: str = "tbbo", partitions: int = PARTITIONS) -> str:
         return self.feed.create(_TOPICS.get(name, name), partitions)
 
-    def gateway(self, topics: Sequence[str], *flags: object, ready: bool = True) -> Gateway:
+    def gateway(
+        self, topics: Sequence[str], *flags: object, ready: bool = True, program: Path | None = None
+    ) -> Gateway:
         command = ["serve", "--brokers", self.brokers, "--topics", ",".join(topics)]
         gateway = Gateway([*command, *flags, *self._gateway_flags], self.path("gateway.log"))
         self._scopes[-1][0].callback(gateway.close)
+        gateway.program = program
         gateway.start(ready)
         return gateway
 

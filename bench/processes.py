@@ -15,6 +15,7 @@ from tests.support.data import ROOT
 
 BINARIES = ROOT / "bazel-bin/bench"
 MAX_P99_MS = 50
+LONG_SECONDS = 1800  # For what reads or writes tens of millions of records.
 _ANSWER_SECONDS = 180
 
 
@@ -53,18 +54,18 @@ class Tool:
     def has_answered(self, within_seconds: float = 0) -> bool:
         return bool(select.select([self._process.stdout], [], [], within_seconds)[0])
 
-    def answer(self) -> dict[str, int]:
+    def answer(self, within_seconds: int = _ANSWER_SECONDS) -> dict[str, int]:
         assert self._process.stdout
-        if not self.has_answered(_ANSWER_SECONDS):
-            raise BenchError(f"{self._name} did not answer in {_ANSWER_SECONDS} s")
+        if not self.has_answered(within_seconds):
+            raise BenchError(f"{self._name} did not answer in {within_seconds} s")
         if not (line := self._process.stdout.readline()):
             raise self._failure()
         answer: dict[str, int] = json.loads(line)
         return answer
 
-    def ask(self, *words: object) -> dict[str, int]:
+    def ask(self, *words: object, within_seconds: int = _ANSWER_SECONDS) -> dict[str, int]:
         self.tell(*words)
-        return self.answer()
+        return self.answer(within_seconds)
 
     def close(self) -> None:
         with self._process:
@@ -88,9 +89,9 @@ class Load(Tool):
     def start(self, rate: int, count: int) -> None:
         self.tell("send", rate, count)
 
-    def wait(self) -> float:
+    def wait(self, within_seconds: int = _ANSWER_SECONDS) -> float:
         """Waits until every record is acknowledged, and returns the rate that was achieved."""
-        answer = self.answer()
+        answer = self.answer(within_seconds)
         count = answer["sent"] - self.sent
         self.sent, self.payload_bytes = answer["sent"], answer["bytes"]
         return count * 1e9 / answer["elapsed_ns"]
@@ -101,7 +102,13 @@ class Load(Tool):
 
     def fill(self, count: int) -> None:
         """Sends as fast as the broker takes them."""
-        self.send(1_000_000_000, count)
+        self.start(1_000_000_000, count)
+        self.wait(LONG_SECONDS)
+
+    def backdate(self, rate: int, count: int, from_ns: int) -> None:
+        """Like `fill`, but with the times of a feed that ran at `rate` from `from_ns` on."""
+        self.tell("backdate", rate, count, from_ns)
+        self.wait(LONG_SECONDS)
 
     @contextmanager
     def sending(self, rate: int, at_most_seconds: int = 120) -> Iterator[None]:

@@ -12,6 +12,8 @@ _MODULES = (
     "suite.recovery",
     "suite.conflation",
     "suite.rows",
+    "suite.history",
+    "suite.caching",
     "suite.scaling",
     "suite.decode",
     "python_client",

@@ -46,7 +46,9 @@ void Audience::ReceivePayload(size_t client, int32_t partition, std::string_view
   Receive(client, partition, *stamp, now_ns);
 }
 
-void Audience::Await(std::string_view what, const std::function<int64_t()>& left) {
+void Audience::Await(std::string_view what, const std::function<int64_t()>& left,
+                     bool while_receiving) {
+  int64_t received_ns = 0;
   auto changed = std::chrono::steady_clock::now();
   for (int64_t before = 0;; std::this_thread::sleep_for(kPollInterval)) {
     const std::scoped_lock lock(mutex_);
@@ -54,6 +56,7 @@ void Audience::Await(std::string_view what, const std::function<int64_t()>& left
     if (count == 0) return;
     const auto now = std::chrono::steady_clock::now();
     if (std::exchange(before, count) != count) changed = now;
+    if (while_receiving && std::exchange(received_ns, last_ns_) != last_ns_) changed = now;
     if (now - changed > kPatience) Die(absl::StrCat(count, " ", what));
   }
 }

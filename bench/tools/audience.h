@@ -35,8 +35,10 @@ class Audience {
   void CountBehind() { ++behind_; }
   void StartOver(size_t client) { ledgers_[client].Clear(); }
 
-  // Waits until `left`, called with the mutex held, is zero. Dies if it stays the same for long.
-  void Await(std::string_view what, const std::function<int64_t()>& left);
+  // Waits until `left`, called with the mutex held, is zero. Dies if it stays the same for long,
+  // unless `while_receiving` is set and records still arrive.
+  void Await(std::string_view what, const std::function<int64_t()>& left,
+             bool while_receiving = false);
 
   // `report SENT`: waits until every client has its share of the first SENT records, and answers
   // with the deliveries, latencies and BEHIND notices since the last report.

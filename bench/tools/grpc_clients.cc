@@ -77,7 +77,9 @@ class Clients {
       *client.request.mutable_end_time() = TimeUtil::NanosecondsToTimestamp(to_ns);
     });
     Connect(address);
-    audience_.Await("replays never ended", [&] { return CountCalls([](auto&) { return true; }); });
+    audience_.Await(
+        "replays never ended", [&] { return CountCalls([](auto&) { return true; }); },
+        /*while_receiving=*/true);
   }
 
   void AwaitLive() {

@@ -6,12 +6,15 @@
 //
 // `send RATE COUNT` sends COUNT records, or fewer if another command comes first, such as `stop`.
 // Ticks are evenly spaced. Of the chain, RATE records are due at once each second.
+// `backdate RATE COUNT FROM` sends at once what `send` would have sent from the time FROM, in
+// nanoseconds. Each record's Kafka time is when it was due.
 
 #include <sys/prctl.h>
 
 #include <algorithm>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -39,22 +42,22 @@ class Load {
                             arguments.Text("compression"));
   }
 
-  Answer Send(int64_t rate, int64_t count) {
+  Answer Send(int64_t rate, int64_t count, std::optional<int64_t> from_ns = std::nullopt) {
     if (rate <= 0) Die("the rate must be positive");
     const int64_t start_ns = NowNs();
     int64_t checked_ns = start_ns;
     std::string key;
     std::string payload;
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t due_ns =
-          start_ns + (feed_.is_chain() ? i / rate * kSecondNs : i * kSecondNs / rate);
+      const int64_t due_ns = from_ns.value_or(start_ns) +
+                             (feed_.is_chain() ? i / rate * kSecondNs : i * kSecondNs / rate);
       SleepUntil(due_ns);
       if (due_ns - checked_ns >= kCommandCheckNs) {
         if (CommandWaiting()) break;
         checked_ns = due_ns;
       }
       feed_.Write({.scheduled_ns = due_ns, .sequence = sent_++}, key, payload);
-      sink_->Send(key, payload);
+      sink_->Send(key, payload, from_ns ? due_ns / 1'000'000 : 0);
       bytes_ += std::ssize(payload);
     }
     sink_->Flush();
@@ -84,6 +87,10 @@ class Load {
   prctl(PR_SET_TIMERSLACK, 1UL);  // The default would add 50 µs to every latency.
   Serve({
       {"send", 2, [&](const auto& words) { return load.Send(ToInt(words[0]), ToInt(words[1])); }},
+      {"backdate", 3,
+       [&](const auto& words) {
+         return load.Send(ToInt(words[0]), ToInt(words[1]), ToInt(words[2]));
+       }},
       {"stop", 0, [](const auto&) { return Answer{}; }},
   });
 }

@@ -1,5 +1,7 @@
 #include "bench/tools/sinks.h"
 
+#include <array>
+
 #include "absl/strings/str_cat.h"
 #include "bench/tools/control.h"
 #include "bench/tools/nats_connection.h"
@@ -17,12 +19,22 @@ class Kafka final : public Sink {
     CountPartitions(handle_, topic_);  // Or the first record would wait for the next refresh.
   }
 
-  void Send(std::string_view key, std::string_view payload) override {
-    // The payload is copied, not written to.
-    while (rd_kafka_produce(topic_, RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
-                            const_cast<char*>(payload.data()), payload.size(), key.data(),
-                            key.size(), nullptr) != 0) {
-      if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL) Check(rd_kafka_last_error());
+  void Send(std::string_view key, std::string_view payload, int64_t time_ms) override {
+    // The key and the payload are copied, not written to.
+    const auto bytes = [](rd_kafka_vtype_t type, std::string_view text) {
+      return rd_kafka_vu_t{type, {.mem = {const_cast<char*>(text.data()), text.size()}}};
+    };
+    const std::array fields = {
+        rd_kafka_vu_t{RD_KAFKA_VTYPE_RKT, {.rkt = topic_}},
+        rd_kafka_vu_t{RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+        rd_kafka_vu_t{RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = time_ms}},
+        bytes(RD_KAFKA_VTYPE_KEY, key),
+        bytes(RD_KAFKA_VTYPE_VALUE, payload),
+    };
+    while (rd_kafka_error_t* error = rd_kafka_produceva(handle_, fields.data(), fields.size())) {
+      const rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+      rd_kafka_error_destroy(error);
+      if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) Check(code);
       rd_kafka_poll(handle_, 1);
     }
   }
@@ -43,7 +55,7 @@ class Nats final : public Sink {
  public:
   Nats(int port, int64_t linger_ms) : connection_(port, ""), linger_ns_(linger_ms * 1'000'000) {}
 
-  void Send(std::string_view key, std::string_view payload) override {
+  void Send(std::string_view key, std::string_view payload, int64_t /*time_ms*/) override {
     if (held_.empty()) held_since_ns_ = NowNs();
     absl::StrAppend(&held_, "PUB tbbo.", key, " ", payload.size(), "\r\n", payload, "\r\n");
     if (held_.size() >= kMaxHeldBytes) Write();

@@ -12,7 +12,8 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void Send(std::string_view key, std::string_view payload) = 0;
+  // `time_ms` is the record's Kafka time. Zero means now.
+  virtual void Send(std::string_view key, std::string_view payload, int64_t time_ms) = 0;
   // All that is due has been sent, and the caller is about to sleep.
   virtual void Pause() = 0;
   // Returns once the server has every record.
