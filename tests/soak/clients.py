@@ -20,8 +20,8 @@ from tests.soak.progress import Progress
 
 # A gateway sends a heartbeat every second.
 _SILENCE_SECONDS = 3
-_BROKEN = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED
-_DENIED = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.PERMISSION_DENIED
+BROKEN = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED
+DENIED = grpc.StatusCode.NOT_FOUND, grpc.StatusCode.PERMISSION_DENIED
 
 
 class Client(threading.Thread):
@@ -92,10 +92,10 @@ class PlainClient(Client):
                 with grpc.insecure_channel(address, options) as channel:
                     self._follow(MarketDataStub(channel).Subscribe(request), request)
             except grpc.RpcError as error:
-                if self.may_be_denied and error.code() in _DENIED:
+                if self.may_be_denied and error.code() in DENIED:
                     self.told[error.code().name] += 1
                     time.sleep(0.25)
-                elif error.code() not in _BROKEN:
+                elif error.code() not in BROKEN:
                     raise
             if self._stopping.wait(0.05):
                 return

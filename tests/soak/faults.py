@@ -1,5 +1,6 @@
 """A group of gateways on three brokers, broken in one way after another."""
 
+import itertools
 import json
 import random
 import shutil
@@ -19,7 +20,8 @@ from tests.soak.footprint import ProbedGateway, Sampler, describe
 from tests.soak.link import Link
 from tests.soak.liveness import Liveness
 from tests.soak.load import CHAIN_PARTITIONS, SYMBOLS, TRADE_PARTITIONS, Chain, Trades
-from tests.soak.report import Outcome, Report
+from tests.soak.replayer import Replayer
+from tests.soak.report import Outcome, Report, judge_caches
 from tests.support import DEADLINE, Authority, Feed, Gateway, wait_until
 from tests.support.group import settle
 from tests.support.tally import place
@@ -67,6 +69,8 @@ _GATEWAY_FLAGS = (
     # Small, so that a stalled client overflows and the hole has to come from Kafka.
     *("--max-outbox-bytes", "128KiB", "--max-ring-bytes", "1MiB"),
 )
+# Small, so that in a long run the oldest records leave the cache.
+CACHE_FLAG = "--history-bytes=8MiB"
 
 
 # It may return a remark for the report.
@@ -106,7 +110,7 @@ class Soak:
         self._start_members()
         self._settle(self.members)
 
-        via = [link.address for link in self._links]
+        self.via = via = [link.address for link in self._links]
         self._stalling = PlainClient("stalling", via[:1], self.trades.topic, SYMBOLS)
         self._prompt = self._prompt_clients(via)
         self.clients = [*self._prompt, self._stalling]
@@ -328,7 +332,8 @@ class Soak:
         if self._plan.max_lag is not None:
             flags = ["--max-lag", f"{self._plan.max_lag:g}s", *flags]
         args = [
-            *("serve", "--brokers", brokers, "--group", self.feed.name, *_GATEWAY_FLAGS, *flags),
+            *("serve", CACHE_FLAG, "--brokers", brokers, "--group", self.feed.name),
+            *(*_GATEWAY_FLAGS, *flags),
             *("--listen", f"127.0.0.1:{port}", "--state-dir", self._directory / f"state-{port}"),
         ]
         gateway = kind(args, self._directory / f"gateway-{port}.log")
@@ -407,6 +412,9 @@ def run(directory: Path, minutes: float, plan: Plan) -> bool:
         kind = "real" if soak.chain.real else "invented"
         print(f"Snapshots are of the {kind} SPXW chain: {len(soak.chain.latest):,} contracts.")
         report, sampler = Report(), Sampler(soak.first)
+        replayer = Replayer(soak.via, soak.trades, soak.chain, soak.clients[0], plan.seed)
+        replayer.start()
+        stack.callback(replayer.stop)
         sampler.start()
         try:
             while not report.outcomes or report.seconds < minutes * 60:
@@ -416,5 +424,14 @@ def run(directory: Path, minutes: float, plan: Plan) -> bool:
             sampler.stop()
             report.summarise_faults()
             print(f"\n{describe(sampler.samples, report.seconds)}", flush=True)
+        replayer.stop()
+        caches = [member.status().history for member in soak.members]
         soak.finish()
-        return report.conclude(soak.feed.read(soak.trades.topic, TRADE_PARTITIONS), soak.clients)
+        trades = partial(soak.feed.read, soak.trades.topic, TRADE_PARTITIONS)
+        chain = soak.feed.read(soak.chain.topic, CHAIN_PARTITIONS)
+        verdicts = (
+            report.conclude(trades(), soak.clients),
+            replayer.conclude(itertools.chain(trades(), chain)),
+            judge_caches(caches),
+        )
+        return all(verdicts)

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tickgate.v1 import market_data_pb2 as pb
+
 from tests.soak.clients import Client
 from tests.support import Record, tally
 
@@ -52,6 +54,18 @@ def _compare(client: Client, partition: int, log: _Log) -> tuple[list[int], str]
     got = zip(offsets, client.serials[partition], strict=True)
     altered = len(found.unexpected) + sum(serials.get(at, serial) != serial for at, serial in got)
     return [*map(len, (found.lost, found.repeated, found.out_of_order)), altered], str(found)
+
+
+def judge_caches(caches: Sequence[pb.HistoryStatus]) -> bool:
+    """No fault of the soak damages a history cache, or keeps it from storing records."""
+    served = sum(cache.records_served for cache in caches)
+    failures = sum(cache.failures for cache in caches)
+    print(f"The last members' caches served {served:,} records; {failures} of their files failed.")
+    problems = [cache.problem for cache in caches if cache.problem]
+    problems += (f"a cache has {c.bytes:,} bytes" for c in caches if c.bytes > c.bytes_limit)
+    for problem in problems:
+        print(f"  {problem}")
+    return not failures and not problems
 
 
 class Report:

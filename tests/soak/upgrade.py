@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.soak.clients import Client, PackageClient, PlainClient
-from tests.soak.faults import Fault, Plan, Soak
+from tests.soak.faults import CACHE_FLAG, Fault, Plan, Soak
 from tests.soak.load import SYMBOLS, TRADE_PARTITIONS
 from tests.soak.probes import check_discovery, watching
 from tests.soak.report import Report
@@ -15,6 +15,14 @@ from tools import release
 
 _QUIET_PARTITIONS = 4
 _BEYOND_ANY_LOOK_BACK = 1e9
+
+
+def _install(gateway: Gateway, program: Path) -> None:
+    """The release has no history cache, and would refuse the flag."""
+    gateway.program = program
+    gateway.args = [arg for arg in gateway.args if arg != CACHE_FLAG]
+    if program != release.binary():
+        gateway.args.insert(1, CACHE_FLAG)
 
 
 class Upgrade(Soak):
@@ -65,7 +73,7 @@ class Upgrade(Soak):
         with watching(other, self.trades, stable=False):
             member.stop(seconds=10)
             self._settle([other])
-            member.program = program
+            _install(member, program)
             member.start(ready=False)
             self._settle(self.members)
 
@@ -73,7 +81,7 @@ class Upgrade(Soak):
         self._quiet = self.feed.create("equity.imbalance", _QUIET_PARTITIONS)
         self._partitions += _QUIET_PARTITIONS
         for gateway in self._gateways[:2]:
-            gateway.program = release.binary()
+            _install(gateway, release.binary())
             gateway.start(ready=False)
 
     def _prompt_clients(self, via: list[str]) -> list[Client]:
