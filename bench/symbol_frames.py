@@ -29,12 +29,13 @@ class Wanted(NamedTuple):
 def _from_kafka(brokers: str, wanted: Wanted) -> tuple[Any, float]:
     """Reads only the symbol's partition, and parses only its records."""
     import pandas as pd
-    from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+    from confluent_kafka import Consumer, TopicPartition
 
     start = time.monotonic()
     settings = {"bootstrap.servers": brokers, "group.id": wanted.topic, "enable.auto.commit": False}
     with closing(Consumer({**settings, "fetch.queue.backoff.ms": 10})) as consumer:
-        consumer.assign([TopicPartition(wanted.topic, wanted.partition, OFFSET_BEGINNING)])
+        # With OFFSET_BEGINNING, a new consumer would idle for half a second first.
+        consumer.assign([TopicPartition(wanted.topic, wanted.partition, 0)])
         key, left, rows = wanted.symbol.encode(), wanted.end_offset, []
         while left:
             messages: list[Any] = consumer.consume(min(left, 1000), timeout=1)
