@@ -180,7 +180,7 @@ def test_mistakes_are_explained(md, gateway, shared_feed, tbbo):
         with pytest.raises(tickgate.NotFoundError, match=r"no\.such\.topic"):
             call("no.such.topic", "AAPL")
     with pytest.raises(tickgate.InvalidArgumentError):
-        md.subscribe(tbbo, "AAPL", snapshot=True, start="-1m")
+        md.subscribe(tbbo, "AAPL", end="-1m")
 
 
 def test_asyncio_shares_its_loop_and_a_cancelled_task_lets_go(

@@ -6,7 +6,8 @@
 pandas and pyarrow are imported when the first frame is built.
 """
 
-from tickgate._client import Client, connect
+from tickgate._client import Client
+from tickgate._connect import connect
 from tickgate._stream import Stream
 from tickgate._table import Table
 from tickgate._transport import Tls
@@ -19,6 +20,7 @@ from tickgate.errors import (
     InvalidArgumentError,
     LimitError,
     NotFoundError,
+    OutOfOrderWarning,
     PermissionDeniedError,
     StaleWarning,
     TickgateWarning,
@@ -39,6 +41,7 @@ __all__ = [
     "InvalidArgumentError",
     "LimitError",
     "NotFoundError",
+    "OutOfOrderWarning",
     "PermissionDeniedError",
     "StaleWarning",
     "Stream",

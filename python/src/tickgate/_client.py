@@ -1,96 +1,32 @@
-"""`connect`, and the calls of a client."""
+"""The calls of a client."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
-import os
-import re
-import sys
 import time
-from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
 from tickgate import _process, errors
 from tickgate._clock import Now
 from tickgate._cursor import Cursor
 from tickgate._notices import OnGap, Warner, check_on_gap, warn
-from tickgate._selection import Expiry, Names, Strike, choice, names, seconds, select
+from tickgate._playback import check_speed
+from tickgate._selection import Expiry, Names, Strike, choice, depth_of, order_of, seconds, select
 from tickgate._stream import Stream
 from tickgate._subscription import Link
 from tickgate._table import Table
-from tickgate._times import Time, Zone, to_ns, zone_of
-from tickgate._transport import Call, Gateways, Pem, Tls
+from tickgate._times import Time, Zone, to_iso, to_ns
 from tickgate.v1 import market_data_pb2 as pb
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DEFAULT_PORT = 50051
-_LOCAL = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+|unix:.*")
 _FORMATS = {"typed": pb.FORMAT_TYPED, "raw": pb.FORMAT_RAW, "columns": pb.FORMAT_COLUMNS}
 _ON_SLOW = {
     "catch_up": pb.ON_SLOW_CATCH_UP,
     "conflate": pb.ON_SLOW_CONFLATE,
     "disconnect": pb.ON_SLOW_DISCONNECT,
 }
-
-
-def connect(
-    gateways: Names = None,
-    *,
-    token: str | None = None,
-    tls: bool | Pem | Tls | None = None,
-    tz: Zone = None,
-    name: str | None = None,
-    timeout: float = 10,
-    silence: float = 6,
-    reconnect_for: float | None = None,
-) -> Client:
-    """A client of one gateway, or of several that serve the same Kafka. It dials on first use.
-
-    Args:
-        gateways: "host:port", or a list to fail over between. By default $TICKGATE_GATEWAY, or
-            else localhost:50051.
-        token: A bearer token. By default $TICKGATE_TOKEN.
-        tls: True to trust public roots, the path of a CA file, or a `Tls` for mutual TLS.
-        tz: The zone of times that are given without one.
-        name: What operators see. By default the name of the script.
-        timeout: Seconds for which a call looks for an available gateway.
-        silence: Seconds without a heartbeat after which a stream takes its link for dead.
-        reconnect_for: Seconds for which an open stream or table tries to reconnect. By default,
-            for ever.
-    """
-    _process.check_not_forked()
-    if gateways is None:
-        gateways = os.environ.get("TICKGATE_GATEWAY") or "localhost"
-    addresses = [_address(a) for listed in names(gateways, "gateways") for a in listed.split(",")]
-    if not addresses:
-        raise errors.InvalidArgumentError("gateways is empty")
-    token = (os.environ.get("TICKGATE_TOKEN", "") if token is None else token).strip() or None
-    if not isinstance(tls, Tls):
-        tls = None if tls is None or tls is False else Tls(ca=None if tls is True else tls)
-    if tls is not None:
-        _process.use_grpc()
-        tls.credentials()
-    elif token and not all(map(_LOCAL.fullmatch, addresses)):
-        warn("the token will cross the network in the clear; pass tls=")
-    if seconds(silence, "silence") < 2:
-        raise errors.InvalidArgumentError("silence must be at least 2 s: heartbeats take 1 s")
-    link = Link(
-        Gateways(list(dict.fromkeys(addresses)), token, tls, seconds(timeout, "timeout")),
-        silence,
-        math.inf if reconnect_for is None else seconds(reconnect_for, "reconnect_for"),
-    )
-    script = os.path.basename(sys.argv[0]) if sys.argv else ""
-    return Client(link, zone_of(tz), name or f"python {script}".strip())
-
-
-def _address(text: str) -> str:
-    text = text.strip()
-    if not text or text.startswith(("http://", "https://", "grpc://")):
-        raise errors.InvalidArgumentError(f'a gateway is "host:port", not {text!r}')
-    return text if ":" in text.rpartition("]")[2] else f"{text}:{_DEFAULT_PORT}"
 
 
 class Client:
@@ -129,6 +65,8 @@ class Client:
         end: Time | None = None,
         tz: Zone = None,
         snapshot: bool = False,
+        depth: int | None = None,
+        speed: float | None = None,
         resume: str | None = None,
         conflate: float | None = None,
         on_slow: str = "catch_up",
@@ -142,8 +80,11 @@ class Client:
         Args:
             start: Replays from this time, then goes on live.
             end: Ends the stream before this time, which may not be in the future.
-            snapshot: Begins with the latest row of each symbol or contract.
-            resume: A saved `Stream.cursor`. It takes the place of `start` and `snapshot`.
+            snapshot: Begins with the latest row of each symbol or contract; with `start`, as the
+                rows stood just before it.
+            depth: The snapshot has the newest so many records of each row, oldest first.
+            speed: Paces the replay at so many seconds of Kafka time in a second.
+            resume: A saved `Stream.cursor`. It takes the place of `start`, `snapshot` and `depth`.
             conflate: At most one update per row in so many seconds.
             on_slow: "catch_up" from Kafka, "conflate" or "disconnect".
             max_delay: Seconds for which an update may wait before the reader counts as slow. By
@@ -162,11 +103,22 @@ class Client:
             client_name=self._name,
         )
         now_ns = time.time_ns()
+        if (depth := depth_of(depth, "depth")) and not snapshot:
+            raise errors.InvalidArgumentError("depth is that of a snapshot; pass snapshot=True too")
         cursor = Cursor.decode(resume) if resume else Cursor()
         if cursor == Cursor():
-            cursor.snapshot = snapshot
+            cursor.snapshot, cursor.depth = snapshot, depth
             cursor.start_ns = None if start is None else self._start_ns(start, tz, now_ns)
         request.snapshot = cursor.snapshot and not cursor
+        request.depth = cursor.depth if request.snapshot else 0
+        if speed is not None:
+            speed = check_speed(speed)
+            if cursor.start_ns is None and not cursor:
+                raise errors.InvalidArgumentError(
+                    "speed paces a replay; pass start= or resume= too"
+                )
+            # Only a stream that has a start is replayed in time order.
+            cursor.start_ns = cursor.start_ns or 0
         if cursor.start_ns is not None:
             request.start_time.FromNanoseconds(cursor.start_ns)
         until = None
@@ -178,7 +130,7 @@ class Client:
             if not (delay_ns := round(seconds(max_delay, "max_delay") * 1e9)):
                 raise errors.InvalidArgumentError("max_delay must be more than zero, or None")
             request.max_delay.FromNanoseconds(delay_ns)
-        stream = Stream(self._link, request, cursor, check_on_gap(on_gap), until)
+        stream = Stream(self._link, request, cursor, check_on_gap(on_gap), until, speed=speed)
         if wait:
             stream._wait_until_accepted()
         return stream
@@ -194,14 +146,22 @@ class Client:
         strike: Strike = None,
         put_or_call: str | None = None,
         contracts: Names = None,
+        at: Time | None = None,
+        tz: Zone = None,
+        depth: int | None = None,
         arrow: bool = False,
     ) -> pd.DataFrame | Any:
         """The latest row of each symbol or contract; a pyarrow.Table with `arrow`.
 
         `attrs["cursor"]` of the DataFrame continues it: pass that to `subscribe` as `resume=`.
+        `attrs["complete_since"]` is the time since which no row is missing, or None for ever.
+
+        Args:
+            at: The rows as they stood just before this time.
+            depth: The newest so many records of each row, oldest first.
         """
         self._gateways.check_usable()
-        from tickgate._frames import FrameBuilder
+        from tickgate._snapshot import fetch
 
         request = pb.GetSnapshotRequest(
             **select(
@@ -209,38 +169,23 @@ class Client:
             ),
             format=pb.FORMAT_COLUMNS,
             client_name=self._name,
+            depth=depth_of(depth, "depth"),
         )
-        silence = max(self._gateways.timeout, self._link.silence)
-
-        def attempt(address: str) -> tuple[FrameBuilder, list[pb.Notice], Cursor]:
-            builder, cursor = FrameBuilder(), Cursor()
-            notices: list[pb.Notice] = []
-            with Call(self._gateways, address, "GetSnapshot", request, silence) as call:
-                for response in map(pb.GetSnapshotResponse.FromString, call):
-                    builder.add(response.columns)
-                    notices += response.notices
-                    cursor.merge(Cursor.from_proto(response.cursor))
-            if all(notice.kind != pb.NOTICE_KIND_SNAPSHOT_END for notice in notices):
-                raise errors.UnavailableError("the snapshot ended early")
-            return builder, notices, cursor
-
-        builder, notices, cursor = self._gateways.retry(attempt)
-        Warner().report(notices)
-        builder.expect(self._gateways, request.topics)
-        frame = builder.build(arrow, order="row")
-        if not arrow:
-            since_ns = max(notice.complete_since_ns for notice in notices)
-            frame.attrs["cursor"] = cursor.encode()
-            frame.attrs["complete_since"] = _iso(since_ns) if since_ns else None
-        return frame
+        needs = {"depth": "depth"} if request.depth else {}
+        if at is not None:
+            request.at.FromNanoseconds(to_ns(at, tz or self._tz, time.time_ns()))
+            needs["at"] = "at"
+        return fetch(self._link, request, needs, "row", arrow)
 
     def history(
         self,
         topics: Names,
         symbols: Names = None,
         *,
-        start: Time,
+        start: Time | None = None,
         end: Time | None = None,
+        last: int | None = None,
+        order_by: str = "ts_event",
         tz: Zone = None,
         prefixes: Names = None,
         all_symbols: bool = False,
@@ -252,35 +197,60 @@ class Client:
         progress: bool | None = None,
         arrow: bool = False,
     ) -> pd.DataFrame | Any:
-        """The records from `start` up to `end` or the present, ordered by `ts_event`.
+        """The records from `start`, or the `last` of each row, up to `end` or the present.
 
-        A row without `ts_event` is placed by its Kafka time. Without `end`, `attrs["cursor"]` of
-        the DataFrame continues it: pass that to `subscribe` as `resume=`. A progress bar appears
-        after a second in a terminal or notebook, unless `progress` says otherwise.
+        With `last` or without `end`, `attrs["cursor"]` of the DataFrame continues it: pass that to
+        `subscribe` as `resume=`.
+
+        Args:
+            last: How many records of each symbol or contract, in place of `start`. The search is
+                bounded, and `attrs["complete_since"]` says how far back it went.
+            order_by: "ts_event", where a row without one is placed by its Kafka time; or
+                "kafka_time", the order of a replay, in which a live reader could have known them.
+            progress: Whether to show a progress bar for `start`. By default one appears after a
+                second in a terminal or notebook.
         """
         self._gateways.check_usable()
-        request = pb.SubscribeRequest(
-            **select(
-                topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
-            ),
-            format=pb.FORMAT_COLUMNS,
-            client_name=self._name,
+        selection = select(
+            topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
         )
-        now_ns = time.time_ns()
+        selection.update(format=pb.FORMAT_COLUMNS, client_name=self._name)
+        order, on_gap, now_ns = order_of(order_by), check_on_gap(on_gap), time.time_ns()
+        if start is not None and last is not None:
+            raise errors.InvalidArgumentError(
+                "pass start= or last=, not both; last= counts back from end= or the present"
+            )
+        end_ns = None if end is None else to_ns(end, tz or self._tz, now_ns)
+        # The gateway refuses an end that has not come yet, such as "16:00" at noon.
+        past_end_ns = end_ns if end_ns is not None and end_ns < now_ns else None
+        if last is not None:
+            from tickgate._snapshot import fetch
+
+            newest = pb.GetSnapshotRequest(**selection, depth=depth_of(last, "last"))
+            needs = {"depth": "last"}
+            if past_end_ns is not None:
+                newest.at.FromNanoseconds(past_end_ns)
+                needs["at"] = "end"
+            return fetch(self._link, newest, needs, order, arrow)
+        if start is None:
+            raise errors.InvalidArgumentError('history needs start=, such as "-2h", or last=')
+        request = pb.SubscribeRequest(**selection)
         start_ns = self._start_ns(start, tz, now_ns)
         request.start_time.FromNanoseconds(start_ns)
-        if end is not None:
-            end_ns = to_ns(end, tz or self._tz, now_ns)
-            if end_ns < start_ns:
-                raise errors.InvalidArgumentError(f"end={end!r} is before start={start!r}")
-            # The gateway refuses an end that has not come yet, such as "16:00" at noon.
-            if end_ns < now_ns:
-                request.end_time.FromNanoseconds(end_ns)
+        if end_ns is not None and end_ns < start_ns:
+            raise errors.InvalidArgumentError(f"end={end!r} is before start={start!r}")
+        if past_end_ns is not None:
+            request.end_time.FromNanoseconds(past_end_ns)
         patience = min(self._link.reconnect_for, max(self._gateways.timeout, 30))
         link = dataclasses.replace(self._link, reconnect_for=patience)
-        with Stream(link, request, Cursor(start_ns=start_ns), check_on_gap(on_gap)) as stream:
+        cursor, warner = Cursor(start_ns=start_ns), Warner(hold_unknown=True)
+        ordered_for = 'order_by="kafka_time"' if order == "kafka_time" else None
+        with Stream(
+            link, request, cursor, on_gap, ordered_for=ordered_for, warner=warner
+        ) as stream:
             builder = stream._collect(progress)
-        frame = builder.build(arrow, order="time")
+        warner.release_unknown(builder.symbols)
+        frame = builder.build(arrow, order)
         if not arrow and end is None:
             frame.attrs["cursor"] = stream.cursor
         return frame
@@ -352,14 +322,10 @@ class Client:
     def _start_ns(self, start: Time, tz: Zone, now_ns: int) -> int:
         start_ns = to_ns(start, tz or self._tz, now_ns)
         if start_ns > now_ns:
-            warn(f"start={start!r} is {_iso(start_ns)}, which has not come yet")
+            warn(f"start={start!r} is {to_iso(start_ns)}, which has not come yet")
         return start_ns
 
 
 def _conflate(request: pb.SubscribeRequest, interval: float | None) -> None:
     if interval:
         request.conflate_interval.FromNanoseconds(round(seconds(interval, "conflate") * 1e9))
-
-
-def _iso(ns: int) -> str:
-    return datetime.fromtimestamp(ns // 10**9, timezone.utc).isoformat()

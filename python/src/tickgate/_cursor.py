@@ -34,6 +34,8 @@ class Cursor:
     snapshot: bool = False
     position_count: int = 0
     topics_as_of_ns: int = 0
+    # Of the snapshot that the stream begins with.
+    depth: int = 0
 
     def __bool__(self) -> bool:
         return bool(self.positions or self.as_of_ns)
@@ -78,6 +80,8 @@ class Cursor:
         # Earlier releases take exactly five items. They read the last as true or false, and ignore
         # it unless the cursor is empty, so there the newer fields leave the string open to them.
         newer = self._newer() if self else {}
+        if self.snapshot and self.depth:
+            newer["depth"] = self.depth
         last = {"snapshot": self.snapshot, **newer} if newer else self.snapshot
         state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, last]
         packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
@@ -103,7 +107,8 @@ class Cursor:
             start_ns = None if cursor.start_ns is None else int(cursor.start_ns)
             # The message checks every type and range.
             checked = cls.from_proto(cursor.to_proto())
-            return replace(checked, start_ns=start_ns, snapshot=bool(cursor.snapshot))
+            depth = pb.SubscribeRequest(depth=named.get("depth", 0)).depth
+            return replace(checked, start_ns=start_ns, snapshot=bool(cursor.snapshot), depth=depth)
         except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
             raise InvalidArgumentError("the cursor in resume= is damaged or cut short") from None
 

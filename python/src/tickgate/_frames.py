@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tickgate import _columns
+from tickgate import _columns, _time_order
 from tickgate._columns import CATEGORY, TIME, pc
+from tickgate._selection import TimeOrder
 from tickgate._transport import Gateways
 from tickgate.v1 import market_data_pb2 as pb
 
-Order = Literal["time", "row"] | None
+Order = TimeOrder | Literal["row"] | None
 
 _BODIES: dict[int, Any] = {
     pb.KIND_TBBO: pb.Tbbo,
@@ -45,8 +46,11 @@ class FrameBuilder:
         self._tables: list[pa.Table] = []
         self._run: _columns.Run | None = None
         self._names: set[str] = set()
+        self._present_ns = 0
 
-    def add(self, pieces: Iterable[pb.Columns | FrameBuilder]) -> None:
+    def add(self, pieces: Iterable[pb.Columns | FrameBuilder], time_ns: int = 0) -> None:
+        """`time_ns` is that of their response, by which a time in the future is told."""
+        self._present_ns = max(self._present_ns, time_ns)
         for piece in pieces:
             if isinstance(piece, FrameBuilder):
                 self.kinds |= piece.kinds
@@ -68,6 +72,17 @@ class FrameBuilder:
         self._end_run()
         return _columns.concatenate(self._tables) if self._tables else pa.table({})
 
+    def symbols(self) -> set[str]:
+        table = self.wire_table()
+        if "symbol" not in table.column_names:
+            return set()
+        return set(table["symbol"].cast(pa.string()).unique().to_pylist())
+
+    def merge_topics(self) -> None:
+        """Restores the order of a replay. The rows of one topic have not lost it."""
+        if _has_several_topics(table := self.wire_table()):
+            self._tables = [table.take(_time_order.replay_order(table, self._present_ns))]
+
     def conflate(self) -> None:
         table = _columns.conflated(self.wire_table().unify_dictionaries().combine_chunks())
         self._tables, self.rows = [table], len(table)
@@ -82,8 +97,15 @@ class FrameBuilder:
             self.kinds.add(next((kinds[n] for n in names if n in kinds), pb.KIND_UNSPECIFIED))
 
     def build(self, arrow: bool, order: Order = None) -> Any:
-        table = _present(self.wire_table(), self.kinds)
-        indices = _sort_indices(table, order) if order and len(table) > 1 else None
+        wire = self.wire_table()
+        table, indices = _present(wire, self.kinds), None
+        if order == "row" and len(table) > 1:
+            indices = _by_row(table)
+        elif order and len(table) > 1:
+            if order == "kafka_time" or _has_several_topics(wire):
+                indices = _time_order.replay_order(wire, self._present_ns)
+            if order == "ts_event":
+                indices = _by_event_time(table, indices)
         if arrow:
             return table if indices is None else table.take(indices)
         return _to_pandas(table, indices)
@@ -154,19 +176,29 @@ def _open_columns(key: str, by_type: dict[int, Any]) -> list[tuple[str, Any]]:
     return [(f"{key}.{suffix}" if i else key, column) for i, (suffix, column) in enumerate(present)]
 
 
-def _sort_indices(table: pa.Table, order: Order) -> Any:
-    """None if the rows are in order already. Rows that tie keep the order of the stream."""
-    if order == "row":
-        keys = {name: table[name].combine_chunks().indices for name in ("topic", "symbol")}
-        if "contract" in table.column_names and table["contract"].type == pa.string():
-            keys["contract"] = table["contract"]
-        ascending = [(name, "ascending") for name in keys]
-        return pc.sort_indices(pa.table(keys), ascending).to_numpy().astype(np.intp)
+def _has_several_topics(wire: pa.Table) -> bool:
+    chunks = wire["topic"].chunks if len(wire) else []
+    return len({topic for chunk in chunks for topic in chunk.dictionary.to_pylist()}) > 1
+
+
+def _by_row(table: pa.Table) -> Any:
+    """The records of a row keep the order of the stream."""
+    keys = {name: table[name].combine_chunks().indices for name in ("topic", "symbol")}
+    if "contract" in table.column_names and table["contract"].type == pa.string():
+        keys["contract"] = table["contract"]
+    ascending = [(name, "ascending") for name in keys]
+    return pc.sort_indices(pa.table(keys), ascending).to_numpy().astype(np.intp)
+
+
+def _by_event_time(table: pa.Table, ties: Any) -> Any:
+    """None if the rows are in order already. Equal times go as in `ties`, or else as they came."""
     times = table["kafka_time"]
     if "ts_event" in table.column_names and table["ts_event"].type == TIME:
         events = table["ts_event"]
         times = pc.coalesce(events, times) if events.null_count else events
     values = times.cast(pa.int64()).to_numpy()
+    if ties is not None:
+        return ties[np.argsort(values[ties], kind="stable")]
     return None if (values[1:] >= values[:-1]).all() else np.argsort(values, kind="stable")
 
 

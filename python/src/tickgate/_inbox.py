@@ -44,6 +44,10 @@ class Batch:
     # The gateway called it live; or did not, though the call had been live before.
     live: bool = False
     overdue: bool = False
+    # Its rows belong in order of Kafka time, though columns come topic by topic.
+    by_time: bool = False
+    # The gateway's clock when it was ready. 0 for a snapshot, and from an older gateway.
+    time_ns: int = 0
     # The client made it of several, for a slow reader.
     conflated: bool = False
     # The updates that the stream's cursor has moved past.

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from types import FrameType
 from typing import Literal
 
 from tickgate import errors
+from tickgate._times import to_iso
 from tickgate.v1 import market_data_pb2 as pb
 
 OnGap = Literal["raise", "warn", "ignore"] | Callable[[errors.GapError], object]
@@ -51,20 +53,47 @@ def report_gap(notice: pb.Notice, on_gap: OnGap) -> None:
         raise gap
 
 
-class Warner:
-    """Warns of one stream's notices; of an unknown symbol once, however often it reconnects."""
+def complete_since(snapshot_end: pb.Notice) -> str | None:
+    """None if the rows are complete as far back as Kafka goes."""
+    return to_iso(since_ns) if (since_ns := snapshot_end.complete_since_ns) else None
 
-    def __init__(self) -> None:
-        self._unknown: set[str] = set()
+
+class Warner:
+    """Warns of one stream's notices; of a symbol or a partition once, however often it reconnects.
+
+    With `hold_unknown`, unknown symbols wait for `release_unknown`. An older gateway names them
+    before it has read the past, and after a reconnection any gateway has read only the rest.
+    """
+
+    def __init__(self, hold_unknown: bool = False) -> None:
+        self._hold_unknown = hold_unknown
+        self._unknown: dict[str, pb.Notice] = {}
+        self._out_of_order: set[tuple[str, int]] = set()
 
     def report(self, notices: Iterable[pb.Notice]) -> None:
         for notice in notices:
             if notice.kind == pb.NOTICE_KIND_UNKNOWN_SYMBOL and notice.symbol not in self._unknown:
-                self._unknown.add(notice.symbol)
-                near = " or ".join(f'"{symbol}"' for symbol in notice.suggestions)
-                hint = f"; did you mean {near}?" if near else " has been seen lately"
-                warn(f'no symbol "{notice.symbol}"{hint}', errors.UnknownSymbolWarning)
+                # A copy, because a notice would keep its whole response alive.
+                self._unknown[notice.symbol] = copy.deepcopy(notice)
+                if not self._hold_unknown:
+                    _warn_of_unknown(notice)
+            elif notice.kind == pb.NOTICE_KIND_OUT_OF_ORDER:
+                if (partition := (notice.topic, notice.partition)) not in self._out_of_order:
+                    self._out_of_order.add(partition)
+                    warn(notice.message, errors.OutOfOrderWarning)
             elif notice.kind == pb.NOTICE_KIND_SOURCE_DOWN:
                 warn(notice.message, errors.StaleWarning)
             elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END and notice.rows_evicted:
                 warn("the snapshot may lack rows: the gateway has evicted some", errors.GapWarning)
+
+    def release_unknown(self, symbols_with_rows: Callable[[], Container[str]]) -> None:
+        found = symbols_with_rows() if self._unknown else ()
+        for symbol, notice in self._unknown.items():
+            if symbol not in found:
+                _warn_of_unknown(notice)
+
+
+def _warn_of_unknown(notice: pb.Notice) -> None:
+    near = " or ".join(f'"{symbol}"' for symbol in notice.suggestions)
+    hint = f"; did you mean {near}?" if near else " has been seen lately"
+    warn(f'no symbol "{notice.symbol}"{hint}', errors.UnknownSymbolWarning)

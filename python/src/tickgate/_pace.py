@@ -11,6 +11,7 @@ from typing import Literal
 from tickgate import errors
 from tickgate._inbox import Batch
 from tickgate._notices import warn
+from tickgate._playback import Playback
 from tickgate.v1 import market_data_pb2 as pb
 
 MAX_DELAY_SECONDS = 5
@@ -27,7 +28,8 @@ class Pace:
     Calls need the stream's lock, except those that only ask.
     """
 
-    def __init__(self, request: pb.SubscribeRequest) -> None:
+    def __init__(self, request: pb.SubscribeRequest, playback: Playback) -> None:
+        self._playback = playback
         self.leeway: float = 0  # Seconds that the reader has chosen to wait, as between frames.
         given = request.HasField("max_delay")
         self._max_delay = request.max_delay.ToNanoseconds() / 1e9 if given else MAX_DELAY_SECONDS
@@ -45,7 +47,9 @@ class Pace:
         return self._max_delay + self.leeway
 
     def applies_to(self, batch: Batch) -> bool:
-        return not batch.snapshot and (batch.live or batch.overdue or not self._in_the_past)
+        if batch.snapshot or self._playback.held_up(batch):
+            return False
+        return batch.live or batch.overdue or not self._in_the_past
 
     def judge(self, head: Batch) -> Verdict:
         """What to do with the next batch to be read. It warns once in each late spell."""

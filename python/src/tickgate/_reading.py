@@ -22,7 +22,8 @@ class Reading(Generic[T]):
     """Yields the items of each iterator that `poll` returns, and waits while it returns None.
 
     `leave` is called when a loop ends in any way, or when a single read is interrupted. An item
-    that is not yielded stays in its iterator.
+    that is not yielded stays in its iterator. `due_in` gives the seconds after which a poll will
+    have more although `signal` is silent.
     """
 
     def __init__(
@@ -31,8 +32,9 @@ class Reading(Generic[T]):
         signal: Signal,
         leave: Callable[[], None],
         duration: float | None,
+        due_in: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._poll, self._signal, self._leave = poll, signal, leave
+        self._poll, self._signal, self._leave, self._due_in = poll, signal, leave, due_in
         self._deadline = math.inf
         if duration is not None:
             self._deadline = time.monotonic() + seconds(duration, "duration")
@@ -82,7 +84,7 @@ class Reading(Generic[T]):
                     return items
             except EndOfStream:
                 break
-            self._signal.wait(seen, min(left, POLL_SECONDS))
+            self._signal.wait(seen, min(left, self._due_in(), POLL_SECONDS))
         return None
 
     async def _wait_async(self) -> Iterator[T] | None:
@@ -93,7 +95,7 @@ class Reading(Generic[T]):
                     return items
             except EndOfStream:
                 break
-            await self._signal.wait_async(seen, min(left, POLL_SECONDS))
+            await self._signal.wait_async(seen, min(left, self._due_in(), POLL_SECONDS))
         return None
 
     def _in_time(self, items: Iterator[T]) -> Iterator[T]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import numbers
 import time
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from tickgate._times import to_expiry
 from tickgate.errors import InvalidArgumentError
@@ -16,7 +17,10 @@ T = TypeVar("T")
 Names = str | Iterable[str] | None
 Expiry = str | date | tuple[str | date | None, str | date | None] | None
 Strike = float | tuple[float | None, float | None] | None
+TimeOrder = Literal["ts_event", "kafka_time"]
 
+_ORDERS: dict[str, TimeOrder] = {"ts_event": "ts_event", "kafka_time": "kafka_time"}
+_MAX_DEPTH = 100_000
 _CALL, _PUT = pb.PUT_OR_CALL_CALL, pb.PUT_OR_CALL_PUT
 _SIDES = {"call": _CALL, "put": _PUT, "c": _CALL, "p": _PUT}
 
@@ -39,10 +43,26 @@ def choice(value: str, choices: Mapping[str, T], argument: str) -> T:
     return choices[word]
 
 
+def order_of(order_by: str) -> TimeOrder:
+    return choice(order_by, _ORDERS, "order_by")
+
+
 def seconds(value: float, argument: str) -> float:
     if not isinstance(value, int | float) or not 0 <= value < 1e9:
         raise InvalidArgumentError(f"{argument} must be a number of seconds, not {value!r}")
     return value
+
+
+def depth_of(value: object, argument: str) -> int:
+    """A request's depth, which is 0 for None."""
+    if value is None:
+        return 0
+    depth = int(value) if isinstance(value, numbers.Integral) else 0
+    if isinstance(value, bool) or not 1 <= depth <= _MAX_DEPTH:
+        raise InvalidArgumentError(
+            f"{argument} must be a whole number from 1 to {_MAX_DEPTH:,}, not {value!r}"
+        )
+    return depth
 
 
 def select(

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tickgate import _notebook, _process, errors
 from tickgate._clock import Now
 from tickgate._conflation import conflate
 from tickgate._cursor import Cursor
 from tickgate._inbox import Batch, Inbox, Signal
-from tickgate._notices import OnGap, Warner, printable, report_gap
+from tickgate._notices import OnGap, Warner, complete_since, printable, report_gap
 from tickgate._pace import Pace
+from tickgate._playback import Playback
 from tickgate._reading import EndOfStream, Reading
-from tickgate._selection import Names, describe, names, seconds
+from tickgate._selection import Names, describe, names, order_of, seconds
 from tickgate._subscription import Link, Subscription
 from tickgate.v1 import market_data_pb2 as pb
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tickgate._frames import FrameBuilder
+
+T = TypeVar("T")
 
 # A loop that ends is often followed by another, which should find the call still open.
 _LINGER_SECONDS = 1
@@ -45,11 +49,18 @@ class Stream:
         cursor: Cursor,
         on_gap: OnGap,
         until: Now | None = None,
+        *,
+        speed: float | None = None,
+        ordered_for: str | None = None,
+        warner: Warner | None = None,
     ) -> None:
         self.on_gap = on_gap
         self._link, self._request, self._until = link, request, until
         self._raw = request.format == pb.FORMAT_RAW
-        self._signal, self._warner, self._pace = Signal(), Warner(), Pace(request)
+        self._signal, self._warner = Signal(), warner or Warner()
+        self._playback, self._ordered_for = Playback(speed), ordered_for
+        self._pace = Pace(request, self._playback)
+        self._attrs: dict[str, Any] = {}  # Of its frames.
         self._lock = threading.RLock()
         self._kinds: set[int] = set()  # Of its frames so far, whose columns later ones keep.
         # Just before the first batch of the inbox, which stays there until it has been read.
@@ -57,16 +68,14 @@ class Stream:
         self._inbox = Inbox()
         # The cursor is past the replay or snapshot that the subscription began with.
         self._caught_up = False
-        self._subscription = Subscription(
-            link, request, cursor, self._inbox, self._signal, until=until
-        )
+        self._subscription = self._subscribe(cursor)
         _notebook.pause_earlier_runs(self)
 
     # ---- Reading ----
 
     def updates(self, duration: float | None = None) -> Reading[pb.Update]:
         """Iterates over updates, for at most `duration` seconds."""
-        return Reading(self._poll_updates, self._signal, self._leave, duration)
+        return self._reading(self._poll_updates, duration)
 
     def frames(
         self, every: float = 0, duration: float | None = None, *, arrow: bool = False
@@ -87,19 +96,22 @@ class Stream:
             due = time.monotonic() + every
             return iter([frame])
 
-        return Reading(poll, self._signal, self._leave, duration)
+        return self._reading(poll, duration)
 
-    def catch_up(self, *, arrow: bool = False, progress: bool | None = None) -> pd.DataFrame | Any:
-        """One frame, in time order, of everything up to the present. Reading goes on after it.
+    def catch_up(
+        self, *, order_by: str = "ts_event", arrow: bool = False, progress: bool | None = None
+    ) -> pd.DataFrame | Any:
+        """One frame of everything up to the present, never paced. Reading goes on after it.
 
-        If it raises, the stream is where it was before.
+        `order_by` is as in `Client.history`. If it raises, the stream is where it was before.
         """
+        order = order_of(order_by)
         self._wait_until_accepted()
         with self._lock:
             self._use_columns(afresh=True)
             before = self._cursor.copy()
         try:
-            return self._collect(progress).build(arrow, order="time")
+            return self._labelled(self._collect(progress).build(arrow, order), arrow)
         except BaseException:
             with self._lock:
                 self._restart(before)
@@ -144,6 +156,8 @@ class Stream:
         reason. "replaying" includes a gateway that is itself behind.
         """
         state, oldest = self._subscription.state, self._inbox.oldest_unread()
+        if state in ("live", "ended") and oldest is not None and self._playback.paces(oldest):
+            return "replaying"
         timed = oldest is not None and self._pace.applies_to(oldest)
         if state != "live" and not (state == "replaying" and timed):
             return state
@@ -156,12 +170,13 @@ class Stream:
         """Seconds since the gateway had the next unread update ready.
 
         With nothing unread, it is how late the last response arrived. The two machines' clocks
-        need not agree. While "replaying", updates had waited in Kafka before that.
+        need not agree. While "replaying", updates had waited in Kafka before that. A wait
+        that `speed` has caused does not count.
         """
         oldest = self._inbox.oldest_unread()
         if oldest is None:
-            return self._subscription.lateness
-        return max(0, time.monotonic() - oldest.ready_at)
+            return 0 if self._playback.active else self._subscription.lateness
+        return 0 if self._playback.held_up(oldest) else max(0, time.monotonic() - oldest.ready_at)
 
     @property
     def gateway(self) -> str | None:
@@ -224,6 +239,26 @@ class Stream:
 
     # ---- The subscription ----
 
+    def _subscribe(self, cursor: Cursor, replacing: bool = False) -> Subscription:
+        request, paced = self._request, self._playback.active
+        # The gateway goes live long before a paced reader does, and would find it slow.
+        strict = request.on_slow != pb.ON_SLOW_CATCH_UP or request.HasField("max_delay")
+        self._on_slow_waived = paced and strict
+        if self._on_slow_waived:
+            request = copy.deepcopy(request)
+            request.on_slow = pb.ON_SLOW_CATCH_UP
+            request.ClearField("max_delay")
+        return Subscription(
+            self._link,
+            request,
+            cursor,
+            self._inbox,
+            self._signal,
+            replacing=replacing,
+            until=self._until,
+            ordered_for="speed" if paced else self._ordered_for,
+        )
+
     def _still_opening(self) -> int | None:
         """The signal's count to wait with, or None once a gateway has accepted the stream."""
         _process.check_not_forked()
@@ -246,7 +281,13 @@ class Stream:
             self.close()
             raise
 
+    def _reading(
+        self, poll: Callable[[], Iterator[T] | None], duration: float | None
+    ) -> Reading[T]:
+        return Reading(poll, self._signal, self._leave, duration, self._playback.seconds_to_wait)
+
     def _leave(self) -> None:
+        self._playback.pause()
         self._subscription.pause(_LINGER_SECONDS)
 
     def _pause(self) -> None:
@@ -305,15 +346,7 @@ class Stream:
         if first is not None:
             self._inbox.put(first)
             cursor = first.cursor
-        self._subscription = Subscription(
-            self._link,
-            self._request,
-            cursor,
-            self._inbox,
-            self._signal,
-            replacing=old.established,
-            until=self._until,
-        )
+        self._subscription = self._subscribe(cursor, old.established)
         return self._subscription
 
     def _use_format(self, wanted: pb.Format, afresh: bool = False) -> None:
@@ -341,10 +374,23 @@ class Stream:
             self._finish(head)
 
     def _finish(self, head: Batch) -> None:
+        self._pass(head)
+        self._warner.report(head.notices)
+
+    def _pass(self, head: Batch) -> None:
         self._cursor.merge(head.cursor)
         self._inbox.pop()
-        self._caught_up |= head.snapshot or head.notice(pb.NOTICE_KIND_CAUGHT_UP) is not None
-        self._warner.report(head.notices)
+        if head.notice(pb.NOTICE_KIND_CAUGHT_UP) is not None:
+            self._caught_up = True
+            self._playback.end()
+        elif end := head.notice(pb.NOTICE_KIND_SNAPSHOT_END):
+            self._caught_up |= not self._request.HasField("start_time")
+            self._attrs["complete_since"] = complete_since(end)
+
+    def _labelled(self, frame: Any, arrow: bool) -> Any:
+        if not arrow:
+            frame.attrs.update(self._attrs)
+        return frame
 
     def _head(self) -> Batch | None:
         """The first batch, after any gaps before it have been reported."""
@@ -368,8 +414,12 @@ class Stream:
     def _next_unread(self, leeway: float) -> Batch | None:
         """The first batch that has updates left, after `on_slow` has had its say."""
         self._pace.leeway = leeway
+        self._playback.resume()
         while (head := self._head()) is not None and not (head.left or head.columns):
             self._finish(head)
+        if self._on_slow_waived and not self._playback.active:
+            self._resubscribe()
+            return None
         if head is None or (verdict := self._pace.judge(head)) == "read":
             return head
         if verdict == "disconnect":
@@ -389,33 +439,34 @@ class Stream:
         with self._lock:
             self._use_format(pb.FORMAT_RAW if self._raw else pb.FORMAT_TYPED)
             head = self._next_unread(leeway=0)
+            if head is not None and self._playback.paces(head):
+                return self._playback.due_updates(head)
             return None if head is None else self._pace.while_in_time(head)
 
     def _poll_frame(self, due: float, every: float, arrow: bool) -> Any:
         _process.check_not_forked()
-        from tickgate._frames import FrameBuilder
+        from tickgate._portion import Portion
 
         with self._lock:
             self._use_columns()
             head = self._next_unread(leeway=every)
-            pressed = self._inbox.full or self._subscription.done
+            pressed = (self._inbox.full or self._subscription.done) and not self._playback.active
             if head is None or (time.monotonic() < due and not pressed):
                 return None
-            batches = self._inbox.before_a_gap()
-            builder = FrameBuilder()
-            for batch in batches:
-                builder.add(batch.columns)
+            portion = Portion(self._inbox.before_a_gap(), self._playback)
+            if not (builder := portion.builder).rows:
+                return None
             builder.kinds |= self._kinds
             with contextlib.suppress(errors.UnavailableError):
                 builder.expect(self._link.gateways, self._subscription.topics)
             self._kinds = builder.kinds
             # The cursor moves only once nothing can fail or take long enough to be interrupted.
             frame = builder.build(arrow)
-            self._warner.report(notice for batch in batches for notice in batch.notices)
-            for batch in batches:
-                self._cursor.merge(batch.cursor)
-                self._inbox.pop()
-            return frame
+            self._warner.report(notice for batch in portion.whole for notice in batch.notices)
+            for batch in portion.whole:
+                self._pass(batch)
+            portion.finish_part(self._cursor)
+            return self._labelled(frame, arrow)
 
     def _collect(self, progress: bool | None) -> FrameBuilder:
         """Reads to the end of the replay or snapshot that the subscription began with."""
@@ -434,7 +485,7 @@ class Stream:
                         raise EndOfStream
                     self._subscription.check_source()
                     return None
-                builder.add(head.columns)
+                builder.add(head.columns, head.time_ns)
                 self._finish(head)
                 return iter([head])
 

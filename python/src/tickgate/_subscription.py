@@ -7,7 +7,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Container, Generator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -38,6 +38,15 @@ class Link:
     reconnect_for: float
 
 
+def check_applied(needs: Mapping[str, str], applied: Container[str], address: str) -> None:
+    """Raises unless a first response lists each key. The values are the arguments that need it."""
+    if ignored := [argument for name, argument in needs.items() if name not in applied]:
+        raise errors.Error(
+            f"the gateway at {address} is too old to honour {' and '.join(ignored)}; "
+            "upgrade it, or leave that out"
+        )
+
+
 class _AskAgain(Exception):
     """The request has been corrected, and nothing has been delivered yet."""
 
@@ -54,8 +63,8 @@ class Subscription:
 
     `latest_only` takes a new snapshot after a break or a gap, in place of what was missed.
     `replacing` says that a gateway has accepted this stream before. `until` stands in for the
-    request's end time. The public attributes are written by the thread, which then notifies
-    `signal`.
+    request's end time. `ordered_for` names an argument that cannot do without time order. The
+    public attributes are written by the thread, which then notifies `signal`.
     """
 
     def __init__(
@@ -69,6 +78,7 @@ class Subscription:
         latest_only: bool = False,
         replacing: bool = False,
         until: Now | None = None,
+        ordered_for: str | None = None,
     ) -> None:
         self.accepted = False
         self.established = replacing
@@ -83,8 +93,12 @@ class Subscription:
         self._link, self._sink, self._signal = link, sink, signal
         self._request = pb.SubscribeRequest()
         self._request.CopyFrom(request)
+        self._request.columns_by_topic = request.format == pb.FORMAT_COLUMNS
+        self._by_time = bool(request.depth) or any(
+            map(request.HasField, ("start_time", "end_time"))
+        )
         self._cursor = cursor.copy()
-        self._latest_only, self._until = latest_only, until
+        self._latest_only, self._until, self._ordered_for = latest_only, until, ordered_for
         # Held while a response is put and observed: who has seen either then sees the other too.
         self._handover = threading.RLock()
         self._topics: list[str] = []
@@ -261,16 +275,19 @@ class Subscription:
                 was_live |= live
                 batch = _batch_of(response, len(data))
                 batch.ready_at, batch.live, batch.overdue = ready_at, live, was_live and not live
+                batch.by_time, batch.time_ns = self._by_time and not live, response.time_ns
                 yield response, batch
         finally:
             self.ready_at, self.lateness = None, 0
 
     def _check_first(self, response: pb.SubscribeResponse) -> None:
-        if self._request.HasField("max_delay") and "max_delay" not in response.applied:
-            raise errors.Error(
-                f"the gateway at {self._attempts.address} is too old to honour max_delay; "
-                "upgrade it, or leave that out"
-            )
+        needs = {"max_delay": "max_delay"} if self._request.HasField("max_delay") else {}
+        # Once there is a cursor, the snapshot has been had.
+        if self._request.depth and not self._cursor:
+            needs["depth"] = "depth"
+        if self._ordered_for is not None:
+            needs["time_order"] = self._ordered_for
+        check_applied(needs, response.applied, self._attempts.address)
         if self._until is not None and self._until.correct(response.time_ns):
             raise _AskAgain
 
@@ -283,7 +300,9 @@ class Subscription:
         updates = [update for part in held for update in part.updates]
         columns = [columns for part in held for columns in part.columns]
         size = sum(part.size for part in held)
-        self._deliver(Batch(updates, columns, batch.notices, batch.cursor, size, snapshot=True))
+        whole = Batch(updates, columns, batch.notices, batch.cursor, size, snapshot=True)
+        whole.by_time = self._by_time
+        self._deliver(whole)
         return None
 
     def _deliver(self, batch: Batch) -> None:
@@ -299,7 +318,9 @@ class Subscription:
                 self._topics, self.gateway = list(notice.topics), self._attempts.address
                 self.accepted = self.established = True
                 self._warned = False
-            elif notice.kind in (pb.NOTICE_KIND_SNAPSHOT_END, pb.NOTICE_KIND_CAUGHT_UP):
+            elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END:
+                self._state = "replaying" if self._request.HasField("start_time") else "live"
+            elif notice.kind == pb.NOTICE_KIND_CAUGHT_UP:
                 self._state = "live"
             elif notice.kind == pb.NOTICE_KIND_BEHIND and not in_snapshot:
                 self._state = "replaying"
@@ -315,4 +336,4 @@ class Subscription:
 
 def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:
     cursor = Cursor.from_proto(response.cursor)
-    return Batch(response.updates, response.columns[:], response.notices[:], cursor, size)
+    return Batch(response.updates, [*response.columns], response.notices[:], cursor, size)

@@ -46,6 +46,10 @@ def to_ns(value: Time, zone: Zone, now_ns: int) -> int:
     return ns
 
 
+def to_iso(ns: int) -> str:
+    return datetime.fromtimestamp(ns // _SECOND, timezone.utc).isoformat()
+
+
 def to_expiry(value: str | date, now_ns: int) -> str:
     """YYYY-MM-DD. "0dte" is today in New York, and "7dte" seven calendar days later."""
     try:

@@ -59,5 +59,9 @@ class GapWarning(TickgateWarning):
     """A gap under on_gap="warn", or a snapshot from which rows were evicted."""
 
 
+class OutOfOrderWarning(TickgateWarning):
+    """A partition's Kafka times step back, so a replay is not in time order there."""
+
+
 class StaleWarning(TickgateWarning):
     """The gateway or its Kafka cannot be reached, or a stream is being read late."""

@@ -41,6 +41,7 @@ class NoticeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOTICE_KIND_SOURCE_DOWN: _ClassVar[NoticeKind]
     NOTICE_KIND_SOURCE_UP: _ClassVar[NoticeKind]
     NOTICE_KIND_CLOSING: _ClassVar[NoticeKind]
+    NOTICE_KIND_OUT_OF_ORDER: _ClassVar[NoticeKind]
 
 class GapReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
@@ -106,6 +107,7 @@ NOTICE_KIND_UNKNOWN_SYMBOL: NoticeKind
 NOTICE_KIND_SOURCE_DOWN: NoticeKind
 NOTICE_KIND_SOURCE_UP: NoticeKind
 NOTICE_KIND_CLOSING: NoticeKind
+NOTICE_KIND_OUT_OF_ORDER: NoticeKind
 GAP_REASON_UNSPECIFIED: GapReason
 GAP_REASON_RETENTION: GapReason
 GAP_REASON_TRUNCATED: GapReason
@@ -136,7 +138,7 @@ KIND_OPTION: Kind
 KIND_FIELDS: Kind
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name", "max_delay"]
+    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name", "max_delay", "depth", "columns_by_topic"]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_PREFIXES_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +153,8 @@ class SubscribeRequest(_message.Message):
     ON_SLOW_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
     MAX_DELAY_FIELD_NUMBER: _ClassVar[int]
+    DEPTH_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_BY_TOPIC_FIELD_NUMBER: _ClassVar[int]
     topics: _containers.RepeatedScalarFieldContainer[str]
     symbols: _containers.RepeatedScalarFieldContainer[str]
     symbol_prefixes: _containers.RepeatedScalarFieldContainer[str]
@@ -165,25 +169,31 @@ class SubscribeRequest(_message.Message):
     on_slow: OnSlow
     client_name: str
     max_delay: _duration_pb2.Duration
-    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    depth: int
+    columns_by_topic: bool
+    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., depth: _Optional[int] = ..., columns_by_topic: bool = ...) -> None: ...
 
 class GetSnapshotRequest(_message.Message):
-    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "client_name"]
+    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "at", "client_name", "depth"]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_PREFIXES_FIELD_NUMBER: _ClassVar[int]
     ALL_SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
+    DEPTH_FIELD_NUMBER: _ClassVar[int]
     topics: _containers.RepeatedScalarFieldContainer[str]
     symbols: _containers.RepeatedScalarFieldContainer[str]
     symbol_prefixes: _containers.RepeatedScalarFieldContainer[str]
     all_symbols: bool
     options: OptionFilter
     format: Format
+    at: _timestamp_pb2.Timestamp
     client_name: str
-    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., client_name: _Optional[str] = ...) -> None: ...
+    depth: int
+    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., client_name: _Optional[str] = ..., depth: _Optional[int] = ...) -> None: ...
 
 class OptionFilter(_message.Message):
     __slots__ = ["min_expiry", "max_expiry", "min_strike", "max_strike", "put_or_call", "contracts"]
@@ -269,7 +279,7 @@ class Position(_message.Message):
     def __init__(self, next_offset: _Optional[int] = ..., leader_epoch: _Optional[int] = ..., topic_id: _Optional[str] = ...) -> None: ...
 
 class Notice(_message.Message):
-    __slots__ = ["kind", "message", "topic", "partition", "first_offset", "end_offset", "gap_reason", "symbol", "suggestions", "records_done", "records_left", "complete_since_ns", "rows_evicted", "rows", "topics"]
+    __slots__ = ["kind", "message", "topic", "partition", "first_offset", "end_offset", "gap_reason", "symbol", "suggestions", "records_done", "records_left", "complete_since_ns", "rows_evicted", "rows", "topics", "step_back_ns"]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     TOPIC_FIELD_NUMBER: _ClassVar[int]
@@ -285,6 +295,7 @@ class Notice(_message.Message):
     ROWS_EVICTED_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
+    STEP_BACK_NS_FIELD_NUMBER: _ClassVar[int]
     kind: NoticeKind
     message: str
     topic: str
@@ -300,7 +311,8 @@ class Notice(_message.Message):
     rows_evicted: bool
     rows: int
     topics: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, kind: _Optional[_Union[NoticeKind, str]] = ..., message: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., first_offset: _Optional[int] = ..., end_offset: _Optional[int] = ..., gap_reason: _Optional[_Union[GapReason, str]] = ..., symbol: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., records_done: _Optional[int] = ..., records_left: _Optional[int] = ..., complete_since_ns: _Optional[int] = ..., rows_evicted: bool = ..., rows: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ...) -> None: ...
+    step_back_ns: int
+    def __init__(self, kind: _Optional[_Union[NoticeKind, str]] = ..., message: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., first_offset: _Optional[int] = ..., end_offset: _Optional[int] = ..., gap_reason: _Optional[_Union[GapReason, str]] = ..., symbol: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., records_done: _Optional[int] = ..., records_left: _Optional[int] = ..., complete_since_ns: _Optional[int] = ..., rows_evicted: bool = ..., rows: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., step_back_ns: _Optional[int] = ...) -> None: ...
 
 class Update(_message.Message):
     __slots__ = ["topic", "symbol", "partition", "offset", "leader_epoch", "kafka_time_ns", "contract", "deleted", "tbbo", "bar", "imbalance", "option", "raw", "fields", "decode_error", "skipped"]
@@ -550,7 +562,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds", "problems"]
+    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds", "problems", "history"]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     START_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
@@ -566,6 +578,7 @@ class GetStatusResponse(_message.Message):
     TOTALS_FIELD_NUMBER: _ClassVar[int]
     LATENCY_SECONDS_FIELD_NUMBER: _ClassVar[int]
     PROBLEMS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
     version: str
     start_time_ns: int
     time_ns: int
@@ -581,7 +594,24 @@ class GetStatusResponse(_message.Message):
     totals: Totals
     latency_seconds: Histogram
     problems: _containers.RepeatedCompositeFieldContainer[TopicProblem]
-    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[TopicProblem, _Mapping]]] = ...) -> None: ...
+    history: HistoryStatus
+    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[TopicProblem, _Mapping]]] = ..., history: _Optional[_Union[HistoryStatus, _Mapping]] = ...) -> None: ...
+
+class HistoryStatus(_message.Message):
+    __slots__ = ["bytes", "bytes_limit", "records_served", "records_backfilled", "failures", "problem"]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    BYTES_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_SERVED_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_BACKFILLED_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    bytes: int
+    bytes_limit: int
+    records_served: int
+    records_backfilled: int
+    failures: int
+    problem: str
+    def __init__(self, bytes: _Optional[int] = ..., bytes_limit: _Optional[int] = ..., records_served: _Optional[int] = ..., records_backfilled: _Optional[int] = ..., failures: _Optional[int] = ..., problem: _Optional[str] = ...) -> None: ...
 
 class TopicProblem(_message.Message):
     __slots__ = ["topic", "reason", "message"]
@@ -594,7 +624,7 @@ class TopicProblem(_message.Message):
     def __init__(self, topic: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class TopicStatus(_message.Message):
-    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations"]
+    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations", "history_start_ns", "history_problem"]
     class BadRecordsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -615,13 +645,17 @@ class TopicStatus(_message.Message):
     PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     BAD_RECORDS_FIELD_NUMBER: _ClassVar[int]
     VIOLATIONS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_START_NS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: Kind
     partition_count: int
     partitions: _containers.RepeatedCompositeFieldContainer[PartitionStatus]
     bad_records: _containers.ScalarMap[str, int]
     violations: _containers.ScalarMap[str, int]
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    history_start_ns: int
+    history_problem: str
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ..., history_start_ns: _Optional[int] = ..., history_problem: _Optional[str] = ...) -> None: ...
 
 class PartitionStatus(_message.Message):
     __slots__ = ["partition", "next_offset", "lag_records", "lag_seconds", "records", "rows", "restoring"]
