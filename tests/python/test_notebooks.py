@@ -75,3 +75,21 @@ def test_the_example_runs_against_the_demo(launch, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
+
+
+def test_the_strategy_runs_from_warm_up_to_live(launch, monkeypatch):
+    monkeypatch.setenv("TICKGATE_GATEWAY", launch("demo").address)
+    monkeypatch.setenv("LIVE_SECONDS", "2.5")
+    notebook = nbformat.read(ROOT / "examples/backtest_to_live.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    checks = """
+assert list(seen.phase.unique()) == ["warm-up", "replay", "live"]
+assert (bars.phase == "warm-up").sum() == BARS
+assert seen.time[seen.phase != "live"].is_monotonic_increasing
+assert set(bars.time.diff().dropna().dt.round("1s")) == {pd.Timedelta("1s")}
+assert seen.shares.any() and seen.shares.sum() == book.position"""
+    notebook.cells.append(nbformat.v4.new_code_cell(checks))
+    NotebookClient(notebook, timeout=int(DEADLINE)).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 1
+    assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
