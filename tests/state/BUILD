@@ -28,6 +28,7 @@ cc_test(
     size = "small",
     srcs = [
         "follower_test.cc",
+        "sorted_file_test.cc",
         "store_test.cc",
     ],
     deps = [
