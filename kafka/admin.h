@@ -70,8 +70,8 @@ struct GroupInfo {
 class Admin {
  public:
   static absl::StatusOr<std::unique_ptr<Admin>> Create(const ClientConfig& config);
-  // One whose OffsetsAt, TopicSetting and DescribeGroup are Unimplemented, as that broker lacks
-  // them or would answer wrongly.
+  // One that finds offsets by time by bisection, and knows only the setting cleanup.policy. Its
+  // DescribeGroup is Unimplemented.
   static absl::StatusOr<std::unique_ptr<Admin>> CreateForEmbeddedBroker(const ClientConfig& config);
   virtual ~Admin() = default;
 

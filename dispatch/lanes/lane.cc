@@ -242,6 +242,7 @@ std::optional<Lane::Sight> Lane::Look(const SymbolSet& symbols, StreamPosition a
   if (owned == nullptr || owned->topic_id != at.topic_id) return std::nullopt;
   Sight sight{
       .tenure = owned->tenure, .head = owned->head.next_offset, .from = at.position, .to = to};
+  sight.began_by_ns = owned->times.LatestUpTo(at.position.next_offset);
   if (const auto divergence = owned->epochs.Divergence(at.position)) {
     sight.diverges = true;
     sight.from = *divergence;

@@ -96,7 +96,8 @@ class Lane {
   struct Sight {
     uint64_t tenure = 0;
     int64_t head = 0;
-    bool diverges = false;  // From `from` on.
+    int64_t began_by_ns = 0;  // As TimeIndex::LatestUpTo, of the position.
+    bool diverges = false;    // From `from` on.
     // There are none before `from`. Up to `to`, they are in `ring`, or else have to be read.
     kafka::Position from;
     int64_t to = 0;

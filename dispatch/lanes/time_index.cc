@@ -30,8 +30,16 @@ void TimeIndex::Coarsen() {
       stretches_.push_back(one);
     } else {
       Extend(stretches_.back().reach, one.reach);
+      stretches_.back().first_offset = std::min(stretches_.back().first_offset, one.first_offset);
     }
   }
+}
+
+int64_t TimeIndex::LatestUpTo(int64_t offset) const {
+  const auto last =
+      std::ranges::find_if(stretches_.rbegin(), stretches_.rend(),
+                           [&](const Stretch& one) { return one.first_offset <= offset; });
+  return last == stretches_.rend() ? 0 : last->first_ns | ((int64_t{1} << shift_) - 1);
 }
 
 TimeIndex::Reach TimeIndex::Find(int64_t start_ns, int64_t end_ns) const {

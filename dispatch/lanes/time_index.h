@@ -26,18 +26,22 @@ class TimeIndex {
     Stretch& stretch = stretches_[last_];
     if (time_ns < stretch.first_ns) stretch.first_ns = time_ns;
     if (time_ns > latest_ns_) latest_ns_ = time_ns;
+    if (offset < stretch.first_offset) stretch.first_offset = offset;
     stretch.reach.any = offset + 1;
     if (latest_ns_ - time_ns > step_back_ns_) step_back_ns_ = latest_ns_ - time_ns;
     if (latest_ns_ - time_ns > skew_ns_) stretch.reach.misplaced = offset + 1;
   }
 
   Reach Find(int64_t start_ns, int64_t end_ns) const;
+  // No record up to this offset is later. Zero if there is none.
+  int64_t LatestUpTo(int64_t offset) const;
   // The most that a record's time has been before that of an earlier one.
   int64_t step_back_ns() const { return step_back_ns_; }
 
  private:
   struct Stretch {
     int64_t first_ns;
+    int64_t first_offset = INT64_MAX;
     Reach reach;
   };
 

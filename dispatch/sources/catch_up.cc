@@ -27,8 +27,8 @@ void CatchUp::Step() {
   source_->Wake(false);
 }
 
-// It has queued what lay past the hole too.
-void CatchUp::OnPassed(const Hole& hole, kafka::Position position, int64_t /*earliest_ns*/) {
+// OnRecords queues records past the hole as well, so the position must follow them.
+void CatchUp::OnPassed(const Hole& hole, kafka::Position position, int64_t /*began_by_ns*/) {
   kafka::Position& own = positions_[hole.index].position;
   if (position.next_offset > own.next_offset) own = position;
 }

@@ -23,7 +23,7 @@ class CatchUp final : public Errand {
   void OnRecords(Delivery& delivery, Entries entries) override {
     source_->OnBacklog(delivery, entries);
   }
-  void OnPassed(const Hole& hole, kafka::Position position, int64_t earliest_ns) override;
+  void OnPassed(const Hole& hole, kafka::Position position, int64_t began_by_ns) override;
   bool OnScanned(int64_t records, int64_t now_ns) override;
   void Fail(event::Ended ended) override;
   bool ended() const override { return source_->ended(); }

@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace tickgate::dispatch {
-namespace {
-
-constexpr int kStepsWhileSmall = 8;
-
-}  // namespace
 
 void Errand::Continue(int64_t delay_ns) {
   steps_ = std::min(steps_ + 1, kStepsWhileSmall + 1);
@@ -19,7 +14,7 @@ void Errand::Prune() {
   std::erase_if(holes_, [this](const Hole& hole) { return !IsOpen(hole); });
 }
 
-void Errand::OnPassed(const Hole& hole, kafka::Position position, int64_t /*earliest_ns*/) {
+void Errand::OnPassed(const Hole& hole, kafka::Position position, int64_t /*began_by_ns*/) {
   if (!IsOpen(hole) || position.next_offset <= at(hole).position.next_offset) return;
   positions_[hole.index].position = {std::min(position.next_offset, hole.to), position.epoch};
 }

@@ -33,9 +33,9 @@ class Errand : public Matcher, public std::enable_shared_from_this<Errand> {
 
   // Records that it selects, from its positions on. They may reach past a hole.
   virtual void OnRecords(Delivery& delivery, Entries entries) = 0;
-  // It has had all of the hole before `position`. `earliest_ns`, unless zero, is the time of an
-  // early record among those, whether selected or not.
-  virtual void OnPassed(const Hole& hole, kafka::Position position, int64_t earliest_ns);
+  // It has had all of the hole before `position`. Unless `began_by_ns` is zero, the first records
+  // of those offsets, whether selected or not, are no later than that.
+  virtual void OnPassed(const Hole& hole, kafka::Position position, int64_t began_by_ns);
   // After some of those calls. Returns false if it wants no more until it has been continued.
   virtual bool OnScanned(int64_t records, int64_t now_ns) = 0;
   // Ends it.
@@ -59,6 +59,8 @@ class Errand : public Matcher, public std::enable_shared_from_this<Errand> {
         feeders_(feeders) {}
 
   virtual void Step() = 0;
+  // Its steps are no longer small jobs.
+  void BeLarge() { steps_ = kStepsWhileSmall; }
   void ReadHoles() { feeders_.past(shared_from_this()); }
   // Says when it is time to tell the client how far it is, which is about once a second.
   std::optional<event::Behind> Progress(int64_t records, int64_t now_ns);
@@ -68,6 +70,8 @@ class Errand : public Matcher, public std::enable_shared_from_this<Errand> {
   Resources& resources_;
 
  private:
+  static constexpr int kStepsWhileSmall = 8;
+
   const Feeders& feeders_;
   int steps_ = 0;
   int64_t scanned_ = 0;

@@ -184,9 +184,10 @@ Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
     Copy(delivery.batch(), entries);
     return first ? Verdict::kWake : Verdict::kQueued;
   }
-  excused_ |= late_ || delivery.times().late_by_ns > kBurstNs;
+  const bool unasked = options_.after_past && first_take_ns_ == kForeverNs;
+  excused_ |= late_ || unasked || delivery.times().late_by_ns > kBurstNs;
   const bool overflows = Overflows(now_ns);
-  if (overflows && !options_.conflate_when_slow) {
+  if (overflows && (!options_.conflate_when_slow || unasked)) {
     ++resources_.overflows;
     ended_ = true;
     overflowed_ = !excused_;

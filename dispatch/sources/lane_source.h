@@ -26,6 +26,8 @@ class LaneSource final : public Source, public Subscriber {
     bool conflate_when_slow = false;
     Waker wake;
     int64_t max_delay_ns = kForeverNs;  // An update that waits for longer overflows the outbox.
+    // The stream reads the past first, so the client is not to blame for what piles up meanwhile.
+    bool after_past = false;
   };
 
   LaneSource(Lane& lane, const Feeders& feeders, Resources& resources, Options options);

@@ -24,7 +24,6 @@ OrderedReplay::OrderedReplay(std::shared_ptr<LaneSource> source,
                              int64_t max_bytes, const Feeders& feeders, Resources& resources)
     : Errand(source->options().selection, std::move(positions), feeders, resources),
       source_(std::move(source)),
-      stops_wall_ns_(stops_wall_ns),
       max_bytes_(max_bytes),
       tracks_(positions_.size()),
       hold_from_ns_(selection().bounded() ? kForeverNs : stops_wall_ns - (resources.seam_ns / 2)) {
@@ -41,7 +40,7 @@ void OrderedReplay::Step() {
     outcome = Merge();
   }
   if (outcome == Outcome::kNearsTheEnd &&
-      resources_.clock.WallNs() - stops_wall_ns_ < resources_.seam_ns) {
+      resources_.clock.WallNs() - began_ns_ < resources_.seam_ns) {
     hold_from_ns_ = kForeverNs;
     outcome = Outcome::kMore;
   }
@@ -49,7 +48,7 @@ void OrderedReplay::Step() {
   source_->read_ahead().Set(bytes_);
   if (outcome == Outcome::kDone || outcome == Outcome::kNearsTheEnd) {
     source_->End({.reason = selection().bounded() ? event::Ended::kComplete : event::Ended::kMerged,
-                  .merged_until_ns = outcome == Outcome::kDone ? stops_wall_ns_ : 0},
+                  .began_ns = outcome == Outcome::kDone ? began_ns_ : 0},
                  Positions());
   }
   source_->Wake(false);
@@ -181,6 +180,8 @@ void OrderedReplay::OpenHoles() {
 
 void OrderedReplay::OnRecords(Delivery& delivery, Entries entries) {
   const Batch& batch = delivery.batch();
+  // Many replays may have been given their budgets while there was room for one.
+  if (resources_.buffered_bytes.tight()) budget_ = std::min(budget_, kStreamBytes);
   Hole* hole = nullptr;
   for (const uint32_t n : entries) {
     const Batch::Entry& entry = batch.entries()[n];
@@ -206,11 +207,11 @@ void OrderedReplay::OnRecords(Delivery& delivery, Entries entries) {
     position = {entry.offset + 1, entry.epoch};
   }
   selected_ += std::ssize(entries);
+  source_->read_ahead().Set(bytes_);
 }
 
 bool OrderedReplay::OnScanned(int64_t records, int64_t now_ns) {
   scanned_ += records;
-  source_->read_ahead().Set(bytes_);
   if (const auto progress = Progress(records, now_ns)) {
     source_->OnPositions(Positions());
     source_->OnProgress(*progress);

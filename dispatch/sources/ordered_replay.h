@@ -59,7 +59,7 @@ class OrderedReplay final : public Errand {
   Chunks Positions() const;
 
   const std::shared_ptr<LaneSource> source_;
-  const int64_t stops_wall_ns_;
+  const int64_t began_ns_ = resources_.clock.WallNs();
   const int64_t max_bytes_;
   std::vector<Track> tracks_;
   absl::flat_hash_map<const Partition*, size_t> indexes_;

@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kLeastWindow = 1'024;
 constexpr int64_t kWindowPerRecord = 64;
 constexpr int64_t kWindowGrowth = 4;
+constexpr int64_t kLargeBytes = int64_t{2} << 20;
 constexpr int64_t kBlockedNs = 50 * kMillisecond;
 constexpr market::Contract kNoContract{};
 
@@ -65,8 +66,8 @@ void Recall::Step() {
 bool Recall::OpenWindows() {
   const SymbolSet& symbols = selection().symbols;
   const auto enough_since = EnoughSince();
-  window_ = std::max(
-      {kLeastWindow, static_cast<int64_t>(depth_) * kWindowPerRecord, window_ * kWindowGrowth});
+  const int64_t first_window =
+      std::max(kLeastWindow, static_cast<int64_t>(depth_) * kWindowPerRecord);
   bool any = false;
   for (size_t i = 0; i < tracks_.size(); ++i) {
     Track& track = tracks_[i];
@@ -77,8 +78,13 @@ bool Recall::OpenWindows() {
         can_stop && (track.full_rows == symbols.symbols().size() ||
                      (since != enough_since.end() && track.earliest_ns < since->second));
     if (enough || track.read_from <= track.floor) continue;
+    track.window = std::max(track.confirming ? 0 : first_window, track.window * kWindowGrowth);
+    // What is left then is only to rule out a later record here, which takes little more.
+    if (since != enough_since.end() && !std::exchange(track.confirming, true))
+      track.window = kLeastWindow;
     positions_[i].stop = track.read_from;
-    track.read_from = can_stop ? std::max(track.read_from - window_, track.floor) : track.floor;
+    track.read_from =
+        can_stop ? std::max(track.read_from - track.window, track.floor) : track.floor;
     positions_[i].position = {track.read_from};
     any = true;
   }
@@ -143,13 +149,14 @@ void Recall::Keep(Kept& kept, const kafka::Record& record, const market::Contrac
   kept.enough_since_ns = records.front()->time_ns();
 }
 
-void Recall::OnPassed(const Hole& hole, kafka::Position position, int64_t earliest_ns) {
-  Errand::OnPassed(hole, position, earliest_ns);
+void Recall::OnPassed(const Hole& hole, kafka::Position position, int64_t began_by_ns) {
+  Errand::OnPassed(hole, position, began_by_ns);
   Track& track = tracks_[hole.index];
-  if (earliest_ns != 0) track.earliest_ns = std::min(track.earliest_ns, earliest_ns);
+  if (began_by_ns != 0) track.earliest_ns = std::min(track.earliest_ns, began_by_ns);
 }
 
 bool Recall::OnScanned(int64_t /*records*/, int64_t /*now_ns*/) {
+  if (charge_.amount() > kLargeBytes) BeLarge();
   source_->SetCollecting(charge_.amount());
   return !ended() && !resources_.held_bytes.spent() &&
          charge_.amount() <= resources_.held_bytes.limit() / 2;

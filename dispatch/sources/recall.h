@@ -23,7 +23,7 @@ class Recall final : public Errand {
          std::vector<StreamPosition> positions, const Feeders& feeders, Resources& resources);
 
   void OnRecords(Delivery& delivery, Entries entries) override;
-  void OnPassed(const Hole& hole, kafka::Position position, int64_t earliest_ns) override;
+  void OnPassed(const Hole& hole, kafka::Position position, int64_t began_by_ns) override;
   bool OnScanned(int64_t records, int64_t now_ns) override;
   void Fail(event::Ended ended) override { source_->Supply(std::move(ended)); }
   bool ended() const override { return source_->done(); }
@@ -36,7 +36,9 @@ class Recall final : public Errand {
     int64_t floor = 0;
     int64_t read_from = 0;  // All from here to the first stop has been read, or is in the window.
     int64_t earliest_ns = kForeverNs;
+    int64_t window = 0;  // In offsets.
     size_t full_rows = 0;
+    bool confirming = false;  // Every symbol has its records.
   };
   // A row's last records on one partition, as a heap with the lowest offset on top.
   struct Kept {
@@ -61,7 +63,6 @@ class Recall final : public Errand {
   const size_t depth_;
   std::vector<Track> tracks_;
   absl::flat_hash_map<const Partition*, size_t> indexes_;
-  int64_t window_ = 0;  // In offsets.
   // By the topic's index, then the contract or as many zeros, then the symbol.
   Rows rows_;
   Charge charge_;

@@ -8,6 +8,7 @@ namespace {
 
 // Unwanted records fill no batch, so their number bounds the time between flushes.
 constexpr int64_t kRecordsPerFlush = 20'000;
+constexpr int kFirstRecords = 32;
 
 }  // namespace
 
@@ -84,7 +85,10 @@ bool Replay::OnRecord(const Partition& partition, const kafka::Record& record) {
     builder_ = std::make_unique<BatchBuilder>(bytes);
   }
   MoveTo(range, {record.offset + 1, record.epoch});
-  if (range.first_time_ns == 0) range.first_time_ns = record.time_ns;
+  if (range.first_records < kFirstRecords) {
+    ++range.first_records;
+    range.began_by_ns = std::max(range.began_by_ns, record.time_ns);
+  }
   const std::string_view symbol = partition.topic->has_contracts()
                                       ? market::RouteByKey(market::Kind::kOption, record.key).symbol
                                       : record.key;
@@ -118,7 +122,8 @@ void Replay::Flush(int64_t now_ns) {
       const Range& range = ranges_.at(member->at(hole).partition);
       // Its time says nothing of an errand that began further on.
       const bool began_here = member->start(*member->at(hole).partition) == range.scan.from;
-      member->OnPassed(hole, range.at, began_here ? range.first_time_ns : 0);
+      member->OnPassed(hole, range.at,
+                       began_here && range.first_records == kFirstRecords ? range.began_by_ns : 0);
       wants_more |= member->IsOpen(hole);
     }
     if (member->OnScanned(scanned_, now_ns) && wants_more) return false;

@@ -21,7 +21,9 @@ class Replay {
     kafka::Position at;  // How far the pass has come.
     int64_t to = 0;
     std::string topic_id;
-    int64_t first_time_ns = 0;
+    // The latest time among its first few records, as one alone may have a wrong one.
+    int64_t began_by_ns = 0;
+    int first_records = 0;
     Sightings::Scan scan;
   };
 

@@ -48,19 +48,19 @@ struct Trouble {
 struct Ended {
   enum Reason : uint8_t {
     kComplete,   // It has reached end_time.
-    kMerged,     // It has put in time order what it was given, or most of that.
+    kMerged,     // Its merge by time is over. Another follows unless it is near the present.
     kOverflow,   // The client was too slow, and what was queued has been dropped.
     kSwamped,    // The same, but because the gateway was late and then sent much at once.
     kStarved,    // The buffers that all streams share have no room for its next updates.
     kLost,       // Its partitions cannot be had this way any more, or not from these positions.
     kTruncated,  // The log diverges from what the client has had, from `truncated` on.
     kRefused,    // It cannot do all that the request asks, which ends the stream.
-    kTooLarge,   // Nor could any other, within the limits.
+    kTooLarge,   // The answer would pass a limit, which ends the stream too.
   };
   Reason reason = kLost;
   std::string detail;
   PartitionPosition truncated{};
-  int64_t merged_until_ns = 0;  // It has sent all that Kafka had at this time on the wall clock.
+  int64_t began_ns = 0;  // Of a merge that has reached its stops, on the wall clock.
 };
 
 }  // namespace event

@@ -350,9 +350,9 @@ void Stream::OnEnded(Cover& cover, const event::Ended& ended, Step& step) {
     case event::Ended::kComplete:
       break;
     case event::Ended::kMerged:
-      if (resources_.clock.WallNs() - ended.merged_until_ns < resources_.seam_ns &&
-          ended.merged_until_ns != 0) {
+      if (ended.began_ns != 0 && resources_.clock.WallNs() - ended.began_ns < resources_.seam_ns) {
         order_ = Order::kHandingOver;
+        handed_over_ns_ = resources_.clock.NowNs();
         responder_.Tell(unknown_.Take());
       } else {
         step.wants_check = true;  // For where the log ends now.
@@ -422,16 +422,17 @@ void Stream::Proceed(int64_t now_ns) {
     responder_.TellWithCursor(SnapshotEndNotice(snapshot_end_, snapshot_rows_));
     if (options_.snapshot_only) return EndLocked(absl::OkStatus());
   }
-  if (!coverage_.whole()) return;
   if (options_.bounded) {
-    if (!covers.empty()) return;
+    if (!coverage_.whole() || !covers.empty()) return;
     responder_.Tell(unknown_.Take());
     responder_.TellPositions();
     return EndLocked(absl::OkStatus());
   }
-  const bool caught_up = order_ == Order::kAny
-                             ? std::ranges::all_of(covers, &Cover::live)
-                             : order_ == Order::kHandingOver && coverage_.settled();
+  // A partition that has no owner for now is a trouble, as for any live stream.
+  const bool caught_up =
+      order_ == Order::kHandingOver
+          ? coverage_.settled() || now_ns - handed_over_ns_ > resources_.seam_ns
+          : order_ == Order::kAny && coverage_.whole() && std::ranges::all_of(covers, &Cover::live);
   if (behind_ && caught_up && !waited_ && responder_.waiting() == 0) {
     if (std::exchange(order_, Order::kAny) != Order::kAny) ticker_.Restart(now_ns);
     behind_ = replaying_ = false;

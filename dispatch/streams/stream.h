@@ -139,6 +139,7 @@ class Stream {
   // Sources that follow a replay in time order need not be, so CAUGHT_UP goes before their updates.
   enum class Order : uint8_t { kByTime, kHandingOver, kAny };
   Order order_ ABSL_GUARDED_BY(mutex_);
+  int64_t handed_over_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::flat_hash_set<const Partition*> out_of_order_ ABSL_GUARDED_BY(mutex_);  // Told of.
   UnknownSymbols unknown_ ABSL_GUARDED_BY(mutex_);
   event::SnapshotEnd snapshot_end_ ABSL_GUARDED_BY(mutex_);

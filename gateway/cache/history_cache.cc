@@ -123,6 +123,15 @@ std::optional<int64_t> HistoryCache::Read(const Query& query, const dispatch::Pa
   return std::nullopt;
 }
 
+int64_t HistoryCache::LatestAt(const dispatch::Partition& partition, uint64_t tenure,
+                               int64_t offset) const {
+  const MutexLock lock(mutex_);
+  const Log* log = Trusted(partition, tenure);
+  if (log == nullptr) return 0;
+  const auto run = log->runs.upper_bound(offset);
+  return run != log->runs.end() && run->second.from <= offset ? run->second.max_time_ns : 0;
+}
+
 void HistoryCache::Extend(const dispatch::Partition& partition,
                           const dispatch::Selection& selection, dispatch::Lane::Seen& seen) const {
   const MutexLock lock(mutex_);

@@ -34,6 +34,8 @@ class HistoryCache {
   // `bytes`. If it lacks the first offset, it returns the next that it has, or `to`.
   std::optional<int64_t> Read(const Query& query, const dispatch::Partition& partition,
                               kafka::Position& at, int64_t to, int64_t bytes, RecordPacker& out);
+  // The records around this offset are no later. Zero if it does not have them.
+  int64_t LatestAt(const dispatch::Partition& partition, uint64_t tenure, int64_t offset) const;
   // Extends what a lane has seen to the offsets that are here just before those.
   void Extend(const dispatch::Partition& partition, const dispatch::Selection& selection,
               dispatch::Lane::Seen& seen) const;

@@ -72,7 +72,7 @@ void Call::Run() {
     if (!step.response) {
       if (Rest(step.wake_at_ns)) return;
     } else if (subscription_.request.format() == v1::FORMAT_COLUMNS) {
-      const bool in_order = subscription_.stream.in_time_order &&
+      const bool in_order = (subscription_.stream.in_time_order || subscription_.stream.recalled) &&
                             step.response->phase != v1::PHASE_LIVE &&
                             !subscription_.request.columns_by_topic();
       AppendAsColumns(std::move(*step.response), backend_.options.limits.payload.max_bytes,

@@ -7,8 +7,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//gateway:__pkg__",
-        "//gateway/history:__pkg__",
         "//gateway/grpc:__pkg__",
+        "//gateway/history:__pkg__",
         "//gateway/ingest:__pkg__",
         "//gateway/planning:__pkg__",
         "//tests:__subpackages__",

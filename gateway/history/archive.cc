@@ -59,7 +59,7 @@ struct Archive::Turn {
   std::shared_ptr<Errand> errand;
   std::map<std::string, std::vector<Hole*>> by_owner;  // Those that are yet to be asked for.
   int64_t bytes = 0;
-  bool moved = false;
+  std::vector<size_t> for_kafka;  // By their index.
 };
 
 void Archive::Add(std::shared_ptr<Errand> errand) {
@@ -77,6 +77,13 @@ Archive::Stretch Archive::ReadOwn(const Selection& selection, bool latest_only, 
        ++step) {
     const auto sight = parts_.lanes.Of(*at.partition).Look(selection.symbols, at, to);
     if (!sight || (step > 0 && (sight->diverges || sight->tenure != stretch.tenure()))) break;
+    if (step == 0) {
+      const int64_t cached_ns =
+          parts_.cache == nullptr
+              ? 0
+              : parts_.cache->LatestAt(*at.partition, sight->tenure, at.position.next_offset);
+      stretch.set_began_by_ns(cached_ns != 0 ? cached_ns : sight->began_by_ns);
+    }
     stretch.set_tenure(sight->tenure);
     stretch.set_head_offset(sight->head);
     stretch.set_diverges(sight->diverges);
@@ -164,13 +171,16 @@ void Archive::AskNextOwner(const std::shared_ptr<Turn>& turn) {
   request.set_start_ns(selection.start_ns);
   request.set_end_ns(selection.end_ns);
   request.set_latest_only(errand.latest_only());
+  const int64_t most_bytes = parts_.resources.buffered_bytes.tight()
+                                 ? dispatch::kStreamBytes / std::ssize(next.mapped())
+                                 : kStretchBytes;
   for (const Hole* hole : next.mapped()) {
     ReadPastRequest::Range& range = *request.add_ranges();
     range.set_partition(errand.at(*hole).partition->key);
     ToProto(errand.at(*hole).position, *range.mutable_from());
     range.mutable_from()->set_topic_id(errand.at(*hole).topic_id);
     range.set_to_offset(hole->to);
-    range.set_bytes(errand.Appetite(*hole));
+    range.set_bytes(std::min(errand.Appetite(*hole), most_bytes));
   }
   const auto step = [this, turn, owner = next.key(),
                      holes = next.mapped()](const absl::StatusOr<ReadPastResponse>& response) {
@@ -189,7 +199,10 @@ void Archive::AskNextOwner(const std::shared_ptr<Turn>& turn) {
   };
   parts_.peers.ReadPast(
       next.key(), std::move(request), [this, step](absl::StatusOr<ReadPastResponse> response) {
-        parts_.tasks.Post([step, response = std::move(response)] { step(response); });
+        auto charge = std::make_unique<dispatch::Charge>(parts_.resources.buffered_bytes);
+        if (response.ok()) charge->Set(static_cast<int64_t>(response->ByteSizeLong()));
+        parts_.tasks.Post(
+            [step, response = std::move(response), charge = std::move(charge)] { step(response); });
       });
 }
 
@@ -209,13 +222,12 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
   if (reached.next_offset <= at.position.next_offset) {
     const auto unknown = parts_.sightings.Find(errand.selection().symbols, at,
                                                std::min(hole.to, stretch.lacks_until()));
-    turn.moved |= unknown.from > at.position.next_offset;
+    if (unknown.from == at.position.next_offset) turn.for_kafka.push_back(hole.index);
     hole.to = unknown.to;
-    errand.OnPassed(hole, {unknown.from, at.position.epoch}, 0);
+    errand.OnPassed(hole, {unknown.from, at.position.epoch}, stretch.began_by_ns());
     return true;
   }
 
-  turn.moved = true;
   turn.bytes += std::ssize(stretch.records());
   bool has_room = true;
   const auto deliver = [&](kafka::Position position) {
@@ -231,7 +243,7 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
                                   {.ready_ns = parts_.resources.clock.WallNs()});
       errand.OnRecords(delivery, entries);
     }
-    errand.OnPassed(hole, position, 0);
+    errand.OnPassed(hole, position, stretch.began_by_ns());
     has_room = errand.OnScanned(std::ssize(entries), parts_.tasks.NowNs());
     return has_room && errand.IsOpen(hole);
   };
@@ -258,8 +270,13 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
 
 void Archive::Finish(const std::shared_ptr<Turn>& turn) {
   Errand& errand = *turn->errand;
+  // The others wait, or a hole that keeps growing would never let these have their turn.
+  std::ranges::sort(turn->for_kafka);
+  for (Hole& hole : errand.holes()) {
+    if (!std::ranges::binary_search(turn->for_kafka, hole.index)) hole.to = 0;
+  }
   errand.Prune();
-  turn->moved || errand.holes().empty() ? errand.Continue() : parts_.kafka(turn->errand);
+  errand.holes().empty() ? errand.Continue() : parts_.kafka(turn->errand);
 }
 
 bool Archive::IsShunned(const std::string& address) {

@@ -17,7 +17,8 @@ using dispatch::Partition;
 absl::Status ReplayReader::Follow(const dispatch::Replay& replay,
                                   const dispatch::Partitions& skipped) {
   const absl::flat_hash_set<const Partition*> left_out(skipped.begin(), skipped.end());
-  if (HistoryClient* client = replay.nibbles() ? &nibbling_ : &gulping_; client != client_) {
+  if (HistoryClient* client = replay.nibbles() ? &small_fetches_ : &large_fetches_;
+      client != client_) {
     Rest();
     client_ = client;
   }

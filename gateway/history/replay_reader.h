@@ -16,8 +16,8 @@ namespace tickgate::gateway {
 class ReplayReader final : private kafka::Reader::Sink {
  public:
   ReplayReader(const ReaderFactory& make_reader, int64_t prefetch_bytes)
-      : gulping_(make_reader, prefetch_bytes),
-        nibbling_(make_reader, prefetch_bytes, kNibbleBytes) {}
+      : large_fetches_(make_reader, prefetch_bytes),
+        small_fetches_(make_reader, prefetch_bytes, kNibbleBytes) {}
 
   // Until the replay is done but for what is `skipped` or denied, or `should_yield` says so.
   absl::Status Read(dispatch::Replay& replay, const dispatch::Partitions& skipped,
@@ -53,9 +53,9 @@ class ReplayReader final : private kafka::Reader::Sink {
   static constexpr int64_t kNibbleBytes = int64_t{16} << 10;
 
   // How much a client asks of each partition is fixed when it is made. One is in use at a time.
-  HistoryClient gulping_;
-  HistoryClient nibbling_;
-  HistoryClient* client_ = &gulping_;
+  HistoryClient large_fetches_;
+  HistoryClient small_fetches_;
+  HistoryClient* client_ = &large_fetches_;
   absl::flat_hash_map<const dispatch::Partition*, Assigned> assigned_;
   dispatch::Partitions by_tag_;
 

@@ -79,9 +79,8 @@ absl::StatusOr<TopologyRef> ClusterWatch::FreshTopology(int64_t since_ns, absl::
   if (described_.asked_ns >= since_ns) return described_.outcome;
   described_.asked_ns = NowNs();
   const int64_t asked_wall_ns = waiters_.topology.WallNs();
-  const TopicLedger& ledger = ledger_;
-  absl::StatusOr<kafka::ClusterInfo> cluster = Describe(
-      {[&](std::string_view name) { return ledger.Selects(name); }, ledger.Names()}, timeout);
+  absl::StatusOr<kafka::ClusterInfo> cluster =
+      Describe({std::bind_front(&TopicLedger::Selects, &ledger_), ledger_.Names()}, timeout);
   if (!cluster.ok()) {
     // A failure is as fresh as its end, or those who queued behind it would each wait their turn.
     described_ = {NowNs(), cluster.status()};
@@ -89,7 +88,7 @@ absl::StatusOr<TopologyRef> ClusterWatch::FreshTopology(int64_t since_ns, absl::
     return described_.outcome;
   }
   list_at_ns_ = NowNs() + std::min(cluster->unrelated * kListPausePerEntryNs, kLongestListPauseNs);
-  const TopologyRef next = ledger_.Update(std::move(cluster->topics), asked_wall_ns);
+  TopologyRef next = ledger_.Update(std::move(cluster->topics), asked_wall_ns);
   described_.outcome = next;
   MutexLock state_lock(mutex_);
   const bool changed = std::exchange(topology_, next) != next;
@@ -151,11 +150,20 @@ void ClusterWatch::AskBounds(int64_t since_ns, Then<BoundsRef> then) {
 }
 
 void ClusterWatch::AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
-                                std::function<bool()> wanted, Then<std::vector<int64_t>> then) {
+                                bool marks_begin, std::function<bool()> wanted,
+                                Then<std::vector<int64_t>> then) {
   if (partitions.empty()) return then(std::vector<int64_t>());
   waiters_.times.Post([=, this] {
-    then(wanted() ? OffsetsAt(partitions, time, otherwise)
-                  : absl::CancelledError("nobody waits for it"));
+    if (!wanted()) return then(absl::CancelledError("nobody waits for it"));
+    auto offsets = OffsetsAt(partitions, time, otherwise);
+    if (!offsets.ok() || !marks_begin || std::ranges::max(*offsets) <= 0)
+      return then(std::move(offsets));
+    const auto begins = admin_.BeginOffsets(KafkaNames(partitions), kKafkaTimeout);
+    if (!begins.ok()) return then(begins.status());
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      if ((*offsets)[i] > 0 && (*offsets)[i] <= (*begins)[i]) (*offsets)[i] = 0;
+    }
+    then(std::move(offsets));
   });
 }
 

@@ -70,9 +70,12 @@ class ClusterWatch {
   // The same without blocking. `then` is called on a waiter's thread, and should only post a task.
   void AskTopology(int64_t since_ns, Then<TopologyRef> then);
   void AskBounds(int64_t since_ns, Then<BoundsRef> then);
+  // With `marks_begin`, an answer that is where the log begins is 0. Bounds cannot tell that, as
+  // retention may have moved since.
   // It fails without asking if `wanted` says no when its turn has come.
   void AskOffsetsAt(dispatch::Partitions partitions, absl::Time time, int64_t otherwise,
-                    std::function<bool()> wanted, Then<std::vector<int64_t>> then);
+                    bool marks_begin, std::function<bool()> wanted,
+                    Then<std::vector<int64_t>> then);
 
   // Unavailable, with the cause, once Kafka has answered nothing for some seconds.
   absl::Status health() const;

@@ -89,16 +89,18 @@ std::optional<int64_t> Locator::Start(const ServedTopic& served, StreamPosition&
     return std::nullopt;
   }
   if (cursor.as_of_ns() > 0) return cursor.as_of_ns();
-  if (subscription_.request.has_start_time()) return subscription_.selection->start_ns;
+  if (subscription_.request.has_start_time()) return subscription_.start_ns;
   if (subscription_.selection->bounded()) return subscription_.selection->end_ns;
   return std::nullopt;
 }
 
 void Locator::Locate(const Topology& topology, Positions positions, Then then) {
   const auto search = std::make_shared<Search>(Search{std::move(positions)});
-  // A snapshot of the past is cut at the log's end as it is now.
+  // These go up to the log's end as it is now.
   if (needs_past_ && check_since_ns_ == 0) check_since_ns_ = requested_ns_;
-  bool needs_bounds = check_since_ns_ != 0 || stream_.state().in_time_order;
+  if (stream_.state().in_time_order && check_since_ns_ == 0)
+    check_since_ns_ = backend_.plans.NowNs();
+  bool needs_bounds = check_since_ns_ != 0;
   for (size_t i = 0; i < search->positions.size(); ++i) {
     StreamPosition& one = search->positions[i];
     const ServedTopic& served = *topology.Find(one.partition->topic->name());
@@ -146,7 +148,8 @@ void Locator::GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_o
 
 void Locator::AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
                            absl::Time time, int64_t otherwise,
-                           const std::function<void(std::vector<int64_t>)>& step) {
+                           const std::function<void(std::vector<int64_t>)>& step,
+                           bool marks_begin) {
   // Or the look-up would wait out all of its long time-out.
   for (const dispatch::Partition* partition : partitions) {
     if (!search->bounds->ranges.contains(partition)) return Fail(search, NoLeader(*partition));
@@ -154,7 +157,8 @@ void Locator::AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& 
   const auto then = [=, this](absl::StatusOr<std::vector<int64_t>> offsets) {
     offsets.ok() ? step(*std::move(offsets)) : Fail(search, offsets.status());
   };
-  backend_.cluster.AskOffsetsAt(partitions, time, otherwise, Wanted(), On(backend_.plans, then));
+  backend_.cluster.AskOffsetsAt(partitions, time, otherwise, marks_begin, Wanted(),
+                                On(backend_.plans, then));
 }
 
 std::optional<dispatch::Lane::Seen> Locator::Seen(const Search& search,
@@ -242,7 +246,8 @@ void Locator::LookUpTimes(const SearchRef& search) {
     }
     needs_past_ ? LookUpFloors(search, 0) : CheckAll(search);
   };
-  AskOffsetsAt(search, partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0, step);
+  AskOffsetsAt(search, partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0, step,
+               /*marks_begin=*/true);
 }
 
 void Locator::LookUpFloors(const SearchRef& search, size_t first, bool least) {
@@ -257,9 +262,8 @@ void Locator::LookUpFloors(const SearchRef& search, size_t first, bool least) {
   for (size_t i = first; i < positions.size() && reach_of(i) == reach; ++i) {
     partitions.push_back(positions[i].partition);
   }
-  const absl::Time cut =
-      absl::FromUnixNanos(subscription_.request.has_start_time() ? subscription_.selection->start_ns
-                                                                 : search->bounds->wall_ns);
+  const absl::Time cut = absl::FromUnixNanos(
+      subscription_.request.has_start_time() ? subscription_.start_ns : search->bounds->wall_ns);
   const absl::Time since = cut - (least ? reach.least : reach.most);
   const auto step = [=, this](const std::vector<int64_t>& offsets) {
     Past& past = search->recalled;

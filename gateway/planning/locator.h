@@ -78,7 +78,8 @@ class Locator {
   int64_t KnownSkewNs(const Search& search) const;
   void AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
                     absl::Time time, int64_t otherwise,
-                    const std::function<void(std::vector<int64_t>)>& step);
+                    const std::function<void(std::vector<int64_t>)>& step,
+                    bool marks_begin = false);
   // The steps of a search, in order.
   void GetBounds(const SearchRef& search, int64_t since_ns, bool may_be_old);
   void LookUpStops(const SearchRef& search, int64_t skew_ns);

@@ -30,7 +30,8 @@ constexpr int kSymbolTries = 20;
 int64_t UntilItIsPastNs(const Subscription& subscription, int64_t wall_ns) {
   const dispatch::Selection& selection = *subscription.selection;
   if (!selection.bounded() && !subscription.stream.recalled) return 0;
-  return std::max(selection.bounded() ? selection.end_ns : selection.start_ns, wall_ns) - wall_ns;
+  return std::max(selection.bounded() ? selection.end_ns : subscription.start_ns, wall_ns) -
+         wall_ns;
 }
 
 }  // namespace
@@ -313,7 +314,8 @@ dispatch::LaneSource::Options Planner::SourceOptions(int64_t sources) const {
           .conflate = subscription_.stream.conflate_ns > 0,
           .conflate_when_slow = subscription_.request.on_slow() == v1::ON_SLOW_CONFLATE,
           .wake = client_.wake,
-          .max_delay_ns = subscription_.max_delay_ns};
+          .max_delay_ns = subscription_.max_delay_ns,
+          .after_past = subscription_.stream.recalled || subscription_.stream.in_time_order};
 }
 
 // This gateway reads the past itself, whoever owns the partitions.
@@ -390,7 +392,7 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
   v1::SubscribeRequest request = subscription_.request;
   request.set_snapshot(snapshot);
   request.clear_depth();
-  if (!positions[0].fixed()) request.clear_start_time();
+  if (!positions[0].fixed() || subscription_.request.snapshot()) request.clear_start_time();
   std::vector<std::string> needed;
   if (request.has_max_delay()) needed.emplace_back("max_delay");
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);

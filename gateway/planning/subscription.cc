@@ -255,6 +255,8 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
                                           : std::max<int64_t>(selection->start_ns, 0),
                 .response_bytes = limits.response_bytes,
                 .applied = std::move(applied)};
+  out.start_ns = selection->start_ns;
+  if (request.snapshot() && request.has_start_time()) selection->start_ns = 0;
   out.selection = std::make_shared<const dispatch::Selection>(std::move(*selection));
   return out;
 }

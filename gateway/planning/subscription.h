@@ -29,6 +29,9 @@ struct Subscription {
   std::vector<kafka::TopicPartition> relayed_partitions;
   std::shared_ptr<const dispatch::Selection> selection;
   dispatch::Stream::Options stream;
+  // Of start_time. After a snapshot the selection does not filter by it, as a record that is
+  // earlier and lies past the cut would then be in neither.
+  int64_t start_ns = dispatch::Selection::kNoStart;
   int64_t max_delay_ns = dispatch::kForeverNs;
 };
 

@@ -124,9 +124,7 @@ def test_a_window_that_the_gateway_has_read_is_scanned_no_further_than_its_end(f
     assert gateway.metric(SCANNED) <= len(second)
 
 
-def test_files_loaded_one_after_another_are_told_of_where_the_selection_steps_back(
-    feed, serve
-):
+def test_files_loaded_one_after_another_are_told_of_where_the_selection_steps_back(feed, serve):
     topic, other = feed.create(partitions=1), feed.create("futures.tbbo", 1)
 
     def file_of(symbol, to):

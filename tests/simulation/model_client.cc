@@ -150,7 +150,8 @@ bool ModelClient::Selects(const ModelRecord& record) const {
 }
 
 bool ModelClient::Wants(const ModelRecord& record) const {
-  return Selects(record) && record.time_ns >= request_.start_time().nanos() &&
+  return Selects(record) &&
+         (request_.snapshot() || record.time_ns >= request_.start_time().nanos()) &&
          (!request_.has_end_time() || record.time_ns < request_.end_time().nanos());
 }
 

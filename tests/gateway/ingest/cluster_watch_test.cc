@@ -134,7 +134,7 @@ TEST_F(ClusterWatchTest, ACrowdedClusterIsListedEveryFewSecondsOrWhenAKnownTopic
 TEST_F(ClusterWatchTest, ALookUpThatNobodyWaitsForIsNotSent) {
   absl::Status outcome;
   cluster_.AskOffsetsAt(
-      partitions_, absl::UnixEpoch(), 0, [] { return false; },
+      partitions_, absl::UnixEpoch(), 0, /*marks_begin=*/false, [] { return false; },
       [&](const auto& offsets) { outcome = offsets.status(); });
   tasks_.RunDue();
   EXPECT_TRUE(absl::IsCancelled(outcome));
