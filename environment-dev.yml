@@ -15,6 +15,7 @@ dependencies:
   - pyarrow=24.0.0
   - polars=1.44.2
   - pytest=9.1.1
+  - pytest-xdist=3.8.0
   - matplotlib-base=3.11.2
   - nbclient=0.11.0
   - ipykernel=7.4.0

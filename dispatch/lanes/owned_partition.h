@@ -23,7 +23,9 @@ struct OwnedPartition {
         read_from(image.position.next_offset),
         rows(partition, image, resources),
         times(resources.time_skew_ns),
-        head(image.position) {}
+        head(image.position) {
+    if (read_from > 0) epochs.Observe(read_from - 1, image.position.epoch);
+  }
 
   bool restoring() const { return head.next_offset < restore_end; }
 

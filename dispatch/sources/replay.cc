@@ -79,8 +79,8 @@ bool Replay::OnRecord(const Partition& partition, const kafka::Record& record) {
     int64_t bytes =
         resources_.buffered_bytes.tight() ? kStreamBytes / 4 : BatchBuilder::kDefaultBytes;
     for (const auto& member : members_) {
-      bytes = std::min(bytes,
-                       std::max(member->Appetite(member->holes()[0]), nibbles_ ? kStreamBytes : 1));
+      // A hole that has had enough is closed only at a flush.
+      bytes = std::min(bytes, nibbles_ ? kStreamBytes / 2 : member->Appetite(member->holes()[0]));
     }
     builder_ = std::make_unique<BatchBuilder>(bytes);
   }

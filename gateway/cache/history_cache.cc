@@ -13,8 +13,8 @@ namespace {
 
 constexpr size_t kMaxSymbols = 2'000'000;
 constexpr int kRunsPerRead = 64;
-// The last run before a cut may be too short to hold a whole chain.
-constexpr size_t kLaterRuns = 2;
+// Among the last so many runs before a cut, one should be long enough to hold a whole chain.
+constexpr int kLaterRuns = 8;
 
 }  // namespace
 
@@ -79,10 +79,12 @@ HistoryCache::Plan HistoryCache::PlanRead(const Query& query, const dispatch::Pa
   if (!plan.run || !query.latest_only || !log->has_contracts) return plan;
   const uint32_t spellings = SpellingsChecksum(*partition.topic);
   plan.latest_only = plan.run->spellings == spellings && plan.run->whole;
-  for (auto last = log->runs.upper_bound(query.final_to);
-       plan.later.size() < kLaterRuns && last != next && --last != next;) {
-    if (last->second.spellings == spellings && last->second.whole)
-      plan.later.push_back(last->second);
+  auto last = log->runs.upper_bound(query.final_to);
+  for (int left = kLaterRuns; left > 0 && last != next && --last != next; --left) {
+    const Run& run = last->second;
+    const bool is_longer =
+        plan.later.empty() || run.to - run.from > plan.later.back().to - plan.later.back().from;
+    if (is_longer && run.spellings == spellings && run.whole) plan.later.push_back(run);
   }
   return plan;
 }

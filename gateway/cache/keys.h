@@ -21,6 +21,7 @@ inline std::string Start(char kind, uint32_t run, std::string_view symbol) {
 }
 
 inline std::string Summary(uint32_t run, std::string_view root) { return Start('s', run, root); }
+inline std::string Contracts(uint32_t run, std::string_view root) { return Start('c', run, root); }
 // Of the blocks of all symbols that start so.
 inline std::string Blocks(uint32_t run, std::string_view prefix) { return Start('b', run, prefix); }
 

@@ -115,15 +115,19 @@ void SegmentBuilder::Append(Run& run, const dispatch::Batch& batch, uint32_t i) 
   former.replaced_by = entry.offset;
 }
 
-std::string SegmentBuilder::Summarize(const Symbol& symbol) {
+std::string SegmentBuilder::ListContracts(const Symbol& symbol) {
   std::vector<std::string_view> contracts;
   contracts.reserve(symbol.last_blocks.size());
-  for (const auto& [name, block] : symbol.last_blocks)
+  for (const auto& [name, block] : symbol.last_blocks) {
     contracts.emplace_back(name.data(), name.size());
+  }
   std::ranges::sort(contracts);
+  return absl::StrJoin(contracts, "");
+}
+
+std::string SegmentBuilder::Summarize(const Symbol& symbol, std::string_view contracts) {
   internal::v1::RootSummary summary;
-  summary.set_fingerprint(uint64_t{contracts.size()} << 32 |
-                          SymbolChecksum(absl::StrJoin(contracts, "")));
+  summary.set_fingerprint(uint64_t{symbol.last_blocks.size()} << 32 | SymbolChecksum(contracts));
   for (const Block& block : symbol.blocks) {
     summary.add_last_offsets(block.records.last_offset());
     summary.add_replaced_by(block.rows > 0 ? INT64_MAX : block.replaced_by);
@@ -149,8 +153,11 @@ absl::StatusOr<SegmentBuilder::Written> SegmentBuilder::Write(const std::filesys
         entries.emplace_back(keys::Block(number, name, block.records.last_offset()),
                              block.records.bytes());
       }
-      if (about.has_contracts())
-        entries.emplace_back(keys::Summary(number, name), made.emplace_back(Summarize(symbol)));
+      if (!about.has_contracts()) continue;
+      const std::string& contracts = made.emplace_back(ListContracts(symbol));
+      entries.emplace_back(keys::Contracts(number, name), contracts);
+      entries.emplace_back(keys::Summary(number, name),
+                           made.emplace_back(Summarize(symbol, contracts)));
     }
   }
   entries.emplace_back(keys::kManifest, made.emplace_back(manifest.SerializeAsString()));

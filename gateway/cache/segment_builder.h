@@ -82,7 +82,8 @@ class SegmentBuilder {
 
   Run& StartRun(const dispatch::Partition& partition, const Origin& origin, int64_t from);
   void Append(Run& run, const dispatch::Batch& batch, uint32_t i);
-  static std::string Summarize(const Symbol& symbol);
+  static std::string ListContracts(const Symbol& symbol);
+  static std::string Summarize(const Symbol& symbol, std::string_view contracts);
 
   std::deque<Run> runs_;
   absl::flat_hash_map<const dispatch::Partition*, Run*> last_runs_;

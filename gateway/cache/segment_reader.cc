@@ -10,6 +10,8 @@
 namespace tickgate::gateway {
 namespace {
 
+constexpr size_t kSampled = 16;
+
 using internal::v1::RootSummary;
 using Cursor = state::SortedFile::Cursor;
 
@@ -23,6 +25,23 @@ std::optional<RootSummary> SummaryOf(Cursor& cursor, uint32_t run, std::string_v
   return summary;
 }
 
+// Whether the second run has each of the root's contracts that the first has.
+bool HasAllOf(Cursor& first, uint32_t first_run, Cursor& second, uint32_t second_run,
+              std::string_view root) {
+  constexpr size_t kBytes = sizeof(market::Contract::padded);
+  const auto seek = [&](Cursor& cursor, uint32_t run) {
+    const std::string key = keys::Contracts(run, root);
+    return cursor.Seek(key) && cursor.key() == key;
+  };
+  if (!seek(first, first_run) || !seek(second, second_run)) return false;
+  std::string_view wanted = first.value();
+  const std::string_view had = second.value();
+  for (size_t at = 0; at + kBytes <= had.size() && !wanted.empty(); at += kBytes) {
+    if (wanted.starts_with(had.substr(at, kBytes))) wanted.remove_prefix(kBytes);
+  }
+  return wanted.empty();
+}
+
 // Copies records symbol by symbol, and lowers `to` whenever they are too many.
 class Gatherer {
  public:
@@ -30,6 +49,7 @@ class Gatherer {
       : run_(run), query_(query), cursor_(run.file->Read()), to_(query.to) {}
 
   void AddSymbol(std::string_view symbol) {
+    symbol_bytes_ = 0;
     if (query_.latest_before >= 0) return AddLatest(symbol);
     const std::string first = keys::Block(run_.number, symbol, query_.from);
     const std::string_view start =
@@ -53,6 +73,7 @@ class Gatherer {
         roots.emplace_back(key.substr(keys::kHeadBytes));
       } else if (key.size() >= start.size() + keys::kTailBytes && key[0] == start[0] &&
                  keys::LastOffsetOf(key) >= query_.from) {
+        symbol_bytes_ = 0;
         AddBlock();
       }
     }
@@ -75,11 +96,13 @@ class Gatherer {
   };
 
   void AddLatest(std::string_view root) {
+    symbol_bytes_ = 0;
     const std::optional<RootSummary> summary = SummaryOf(cursor_, run_.number, root);
     const auto replaces_all = [&](const RunIn& later) {
       Cursor cursor = later.file->Read();
       const std::optional<RootSummary> other = SummaryOf(cursor, later.number, root);
-      return other && other->fingerprint() == summary->fingerprint();
+      return other && (other->fingerprint() == summary->fingerprint() ||
+                       HasAllOf(cursor_, run_.number, cursor, later.number, root));
     };
     if (!summary || std::ranges::any_of(query_.later, replaces_all)) return;
     for (int i = 0; i < summary->last_offsets_size(); ++i) {
@@ -100,6 +123,14 @@ class Gatherer {
         return more;
       copies_.push_back({record, bytes_.size()});
       bytes_.append(record.key).append(record.value);
+      symbol_bytes_ += static_cast<int64_t>(record.key.size() + record.value.size());
+      if (symbol_bytes_ >= query_.bytes) to_ = record.offset + 1;
+      // Every offset counts then, so the first records tell about how many will do.
+      if (copies_.size() == kSampled && query_.selection.symbols.all() &&
+          query_.latest_before < 0) {
+        const int64_t each = 1 + static_cast<int64_t>(bytes_.size() / kSampled);
+        to_ = std::min(to_, query_.from + std::max<int64_t>(query_.bytes / each, kSampled));
+      }
       return true;
     });
     if (std::ssize(bytes_) > 4 * std::max(query_.bytes, dispatch::kStreamBytes)) {
@@ -118,6 +149,7 @@ class Gatherer {
   void Trim() {
     const auto offset_of = [](const Copy& copy) { return copy.record.offset; };
     if (!std::ranges::is_sorted(copies_, {}, offset_of)) std::ranges::sort(copies_, {}, offset_of);
+    while (!copies_.empty() && copies_.back().record.offset >= to_) copies_.pop_back();
     int64_t room = std::max<int64_t>(query_.bytes, 1);
     size_t count = 0;
     for (; count < copies_.size() && room > 0; ++count) {
@@ -141,6 +173,7 @@ class Gatherer {
   int64_t to_;
   std::vector<Copy> copies_;
   std::string bytes_;
+  int64_t symbol_bytes_ = 0;
   bool malformed_ = false;
 };
 

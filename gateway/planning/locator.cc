@@ -247,7 +247,7 @@ void Locator::LookUpTimes(const SearchRef& search) {
     needs_past_ ? LookUpFloors(search, 0) : CheckAll(search);
   };
   AskOffsetsAt(search, partitions, absl::FromUnixNanos(search->time_ns), /*otherwise=*/0, step,
-               /*marks_begin=*/true);
+               /*marks_begin=*/!subscription_.stream.snapshot_only);
 }
 
 void Locator::LookUpFloors(const SearchRef& search, size_t first, bool least) {

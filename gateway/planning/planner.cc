@@ -392,7 +392,10 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
   v1::SubscribeRequest request = subscription_.request;
   request.set_snapshot(snapshot);
   request.clear_depth();
-  if (!positions[0].fixed() || subscription_.request.snapshot()) request.clear_start_time();
+  if (!positions[0].fixed()) request.clear_start_time();
+  // As in the selection: after a snapshot it filters nothing.
+  if (request.has_start_time() && subscription_.request.snapshot())
+    request.mutable_start_time()->Clear();
   std::vector<std::string> needed;
   if (request.has_max_delay()) needed.emplace_back("max_delay");
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);

@@ -1,11 +1,13 @@
 """Ports for servers that must know theirs before they start, and keep it over a restart."""
 
+import os
 import random
 import socket
 
 # Below the kernel's ephemeral range, so that no outgoing connection takes one while its server is
-# down.
-_PORTS = range(20000, 32000)
+# down. Likewise, each of pytest's workers has ports of its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 8
+_PORTS = range(20000 + _WORKER, 32000, 8)
 _handed_out: set[int] = set()
 
 

@@ -332,12 +332,6 @@ class Schedule {
         !log.Diverges(position)) {
       return;
     }
-    // A lane knows the epochs only of the records that it has read, and answers before the cache.
-    const auto seen = gateway_->lanes().Of(partition).FindWindow(question.ranges[0], {});
-    if (seen && seen->from <= position.next_offset &&
-        log.Between(seen->from, position.next_offset).empty()) {
-      return;
-    }
     const auto answer = gateway_->Ask(question);
     EXPECT_EQ(answer->outcome, Ended::kTruncated) << partition.key << "@" << position.next_offset;
     EXPECT_EQ(answer->lines, Lines());
