@@ -2,19 +2,19 @@
 version: 1
 principals:
   - name: "operator"
-    sha256: "6ffb2b3418ba4e3672ca2c549531e2b8354407a7d3801c4d0177afceef40a198"
+    sha256: "a410ee8e116fbf379bf4705bd871d3cbae5bd5ec00019183acebc6cce2213016"
     operator: true
   - name: "desk"
-    sha256: "6c9e9e8c23060d080adbb1c78d3ae3734aa798db81191525aa9b1fdbe8a198f3"
+    sha256: "dde4e6cd9b8a9d7a938c43cf88c3a0319895672cb02d58b0ec3e12c3f1b62f03"
     topics: ["market_data.saved.equity.*"]
     symbols: ["MSFT", "SPXW"]
     symbol_prefixes: ["A"]
   - name: "quota"
-    sha256: "91e04e9feb00d035dec4bc41777e33c310820886272a3f52bbbc831c67fe6e46"
+    sha256: "39ecd599c81a9b30ea434762a63e2c22748c2fa1338f9904380aa7533fa41040"
     symbols: ["SPXW"]
     max_streams: 1
   - name: "members"
-    sha256: "efc3699b6aaebfa3f3deca904c577e4385f39a6952d616847f63fed8dd16581b"
+    sha256: "b6bcff7cb9b559113d39038974137c634ff94b33744e1928aa4f6fc44ec925ac"
     member: true
   - name: "risk.example.com"
     certificate: "risk.example.com"
