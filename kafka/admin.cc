@@ -145,7 +145,8 @@ class RdAdmin final : public Admin {
     absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient();
     if (!client.ok()) return client.status();
     auto offsets = (*client)->ListOffsets(
-        asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout);
+        asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout,
+        RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);  // To see past an open transaction.
     // After a failure, the request may still be holding up its connection.
     if (offsets.ok() && std::ranges::count(*offsets, kUnknown) == 0) {
       const MutexLock lock(mutex_);

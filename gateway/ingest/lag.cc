@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 
@@ -56,7 +57,7 @@ dispatch::Partitions LagMeter::Measure() {
   const bool was_paused = now_ns - std::exchange(tried_ns_, now_ns) > kStuckNs / 2;
   if (ends.ok()) measured_ns_ = now_ns;
   absl::flat_hash_map<const dispatch::Partition*, Gauge> gauges;
-  troubles_.clear();
+  const Troubles before = std::exchange(troubles_, {});
   dispatch::Partitions stuck;
   for (size_t i = 0; i < partitions.size(); ++i) {
     const auto [committed, end] = ends.ok() ? (*ends)[i] : Ends();
@@ -95,6 +96,9 @@ dispatch::Partitions LagMeter::Measure() {
       troubles_.try_emplace(state->partition->topic->name(), Trouble::kOpenTransaction,
                             HeldBackMessage(*state->partition, gauge.open_offset));
     }
+  }
+  for (const auto& [topic, trouble] : troubles_) {
+    LOG_IF(WARNING, trouble.reason == Trouble::kOpenTransaction && !before.contains(topic)) << trouble.message;
   }
   gauges_.swap(gauges);
   return stuck;

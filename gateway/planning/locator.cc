@@ -14,6 +14,9 @@ namespace {
 
 using dispatch::StreamPosition;
 
+// A transaction is waited for this long, which is enough for one that commits as it should.
+constexpr int64_t kTransactionNs = kSecond;
+
 absl::Status NoLeader(const dispatch::Partition& partition) {
   return absl::UnavailableError(absl::StrCat("Kafka has no leader for ", partition.key));
 }
@@ -177,6 +180,12 @@ int64_t Locator::KnownSkewNs(const Search& search) const {
   return std::min(skew_ns, absl::ToInt64Nanoseconds(backend_.options.time_skew));
 }
 
+bool Locator::IsHeldBack(const dispatch::Partition& partition, const LogBounds::Range& range) {
+  int64_t& written = written_.try_emplace(&partition, range.written).first->second;
+  written = std::min(written, range.written);
+  return range.end < written;
+}
+
 void Locator::LookUpStops(const SearchRef& search, int64_t skew_ns) {
   const int64_t full_skew_ns = absl::ToInt64Nanoseconds(backend_.options.time_skew);
   dispatch::Partitions partitions;
@@ -192,10 +201,7 @@ void Locator::LookUpStops(const SearchRef& search, int64_t skew_ns) {
       if (skew_ns < full_skew_ns && !Vouches(seen, *first_past, range.end, skew_ns)) {
         return LookUpStops(search, full_skew_ns);
       }
-      // A window that reaches the log's end waits for the transactions that were open at first.
-      int64_t& written = written_.try_emplace(&partition, range.written).first->second;
-      written = std::min(written, range.written);
-      if (offsets[i] == kafka::Admin::kNone && range.end < written) {
+      if ((offsets[i] == kafka::Admin::kNone || offsets[i] > range.end) && IsHeldBack(partition, range)) {
         return Fail(search, absl::UnavailableError(HeldBackMessage(partition, range.end)));
       }
       const StreamPosition now{&partition,
@@ -301,7 +307,31 @@ void Locator::AnnouncePast(Search& search) {
   }
 }
 
+absl::Status Locator::TellWhatThePastLacks(const Search& search) {
+  const bool replays_to_end = subscription_.stream.in_time_order && !subscription_.selection->bounded();
+  if (stops_wall_ns_ != 0 || !(replays_to_end || needs_past_)) return absl::OkStatus();
+  std::vector<v1::Notice> notices;
+  for (const StreamPosition& one : search.positions) {
+    const auto range = search.bounds->ranges.find(one.partition);
+    if (range == search.bounds->ranges.end()) continue;
+    const int64_t end = range->second.end;
+    if ((replays_to_end || one.position.next_offset >= end) && IsHeldBack(*one.partition, range->second)) {
+      const std::string message = HeldBackMessage(*one.partition, end);
+      if (backend_.plans.NowNs() - requested_ns_ < kTransactionNs) return absl::UnavailableError(message);
+      stream_.SetTrouble(dispatch::Stream::kKafka, message);
+    }
+    if (!needs_past_ || !subscription_.request.has_start_time()) continue;
+    if (const auto disorder = DisorderPastCut(backend_.lanes.Of(*one.partition), one, subscription_.selection->symbols,
+                                            subscription_.start_ns - backend_.resources.time_skew_ns)) {
+      notices.push_back(*disorder);
+    }
+  }
+  stream_.Notify(notices);
+  return absl::OkStatus();
+}
+
 void Locator::CheckAll(const SearchRef& search) {
+  if (absl::Status status = TellWhatThePastLacks(*search); !status.ok()) return Fail(search, status);
   AnnouncePast(*search);
   absl::Status failure;
   Positions ready;

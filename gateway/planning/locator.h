@@ -76,6 +76,10 @@ class Locator {
                                            const dispatch::Partition& partition) const;
   // How far past the window's end to look, given the disorder that the lanes have seen.
   int64_t KnownSkewNs(const Search& search) const;
+  // Whether a transaction that was open when it first looked still is.
+  bool IsHeldBack(const dispatch::Partition& partition, const LogBounds::Range& range);
+  // Once, for a replay with no end or a snapshot of the past. Unavailable has it wait.
+  absl::Status TellWhatThePastLacks(const Search& search);
   void AskOffsetsAt(const SearchRef& search, const dispatch::Partitions& partitions,
                     absl::Time time, int64_t otherwise,
                     const std::function<void(std::vector<int64_t>)>& step,
@@ -102,7 +106,7 @@ class Locator {
   int64_t stops_wall_ns_ = 0;
   Past past_;
   bool needs_past_ = subscription_.stream.recalled;
-  dispatch::Offsets written_;  // The high watermarks when the stops were first sought.
+  dispatch::Offsets written_;  // The high watermarks when it first looked.
   const int64_t start_wall_ns_ = backend_.resources.clock.WallNs();
   // In which each position was last checked, if that is not the one in `first_`.
   absl::flat_hash_map<const dispatch::Partition*, Spell> spells_;

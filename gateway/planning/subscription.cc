@@ -206,7 +206,7 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   absl::StatusOr<dispatch::Selection> selection = ParseSelection(kind, request, now);
   if (!selection.ok()) return selection.status();
   if (kind == CallKind::kRelayed && request.snapshot() &&
-      (request.has_start_time() || request.depth() > 1)) {
+      (request.has_start_time() || request.depth() > 0)) {
     return InvalidArgumentError("a member reads the past for itself");
   }
   if (request.has_end_time() &&
@@ -243,7 +243,7 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   }
   out.stream = {.snapshot = snapshot,
                 .snapshot_only = kind == CallKind::kSnapshot,
-                .recalled = snapshot && (request.has_start_time() || request.depth() > 1),
+                .recalled = snapshot && (request.has_start_time() || request.depth() > 0),
                 .starts_behind = out.resumes() || request.has_start_time(),
                 .in_time_order = in_time_order,
                 .bounded = selection->bounded(),

@@ -4,6 +4,9 @@
 #include <bit>
 #include <set>
 
+#include "absl/strings/str_cat.h"
+#include "dispatch/streams/notices.h"
+
 namespace tickgate::gateway {
 namespace {
 
@@ -49,6 +52,18 @@ bool Vouches(const std::optional<dispatch::Lane::Seen>& seen, int64_t first_past
              int64_t skew_ns) {
   return seen && seen->step_back_ns <= skew_ns && first_past >= seen->from &&
          (end <= seen->to || (first_past < seen->to && end - seen->to <= kFewRecords));
+}
+
+std::optional<v1::Notice> DisorderPastCut(dispatch::Lane& lane, const dispatch::StreamPosition& cut,
+                                          const dispatch::SymbolSet& symbols, int64_t time_ns) {
+  const auto seen = lane.FindWindow(cut, {.end_ns = time_ns});
+  if (!seen || seen->reach.misplaced <= cut.position.next_offset) return std::nullopt;
+  const auto sight = lane.Look(symbols, cut, seen->reach.misplaced);
+  if (!sight || sight->from.next_offset >= seen->reach.misplaced) return std::nullopt;
+  v1::Notice notice = dispatch::OutOfOrderNotice({cut.partition, cut.position.next_offset, seen->step_back_ns});
+  notice.set_message(absl::StrCat(cut.partition->key, ": Kafka time steps back after offset ", cut.position.next_offset,
+                                  ", where the snapshot is cut, so its rows may be missing or old; merge files by time before loading them"));
+  return notice;
 }
 
 std::optional<int64_t> StopAfter(const TimeSample& sample, int64_t window_end_ns, int64_t skew_ns) {

@@ -75,6 +75,12 @@ def test_at_gives_the_rows_just_before_it_and_a_cursor_to_go_on_from(gateway, pa
     assert stamps(everything.all()) == sorted(past.last(1, f"S{n}", when)[0] for n in range(20))
 
 
+def test_a_depth_of_one_reaches_further_back_than_a_plain_snapshot(gateway, past):
+    assert gateway.snapshot(topics=[past.ticks], symbols=["S1"]).all() == []
+    last = gateway.snapshot(topics=[past.ticks], symbols=["S1"], depth=1)
+    assert stamps(last.all()) == past.last(1, "S1")
+
+
 def test_a_tombstone_hides_all_before_it(gateway, past):
     def offsets(ms, depth):
         how = {"at": at(THEN + 300_000 + ms), "depth": depth}

@@ -130,8 +130,12 @@ def test_files_loaded_one_after_another_are_told_of_where_the_selection_steps_ba
     def file_of(symbol, to):
         return load(feed, to, ((THEN + n * 10_000, symbol, trade(symbol)) for n in range(50)))
 
-    first, second, apart = file_of("A", topic), file_of("B", topic), file_of("C", other)
     gateway = serve()
+    first, second, apart = file_of("A", topic), file_of("B", topic), file_of("C", other)
+    gateway.wait_for(second + apart)
+    for symbol, rows, kinds in ("C", apart[29:30], []), ("B", [], ["OUT_OF_ORDER"]):
+        as_of = gateway.snapshot(symbols=[symbol], at=at(THEN + 300_000))
+        assert (stamps(as_of.all()), as_of.kinds[:-1]) == (rows, kinds)
     window = {"start_time": at(THEN), "end_time": at(THEN + 500_000)}
     sorted_ones = gateway.open(symbols=["B", "C"], **window)
     assert stamps(sorted_ones.all()) == sorted(second + apart)

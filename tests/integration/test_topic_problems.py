@@ -128,7 +128,10 @@ def test_an_open_transaction_shows_as_lag_and_streams_are_told(feed, serve):
     producer.begin_transaction()
     feed.trades(topic, ["OPEN"], producer=producer)
     behind = feed.trades(topic, ["A"], each=9)
-    window = {"start_time": LONG_AGO, "end_time": {"seconds": int(time.time())}}
+    warned = gateway.open(topics=[topic], all_symbols=True, start_time=LONG_AGO)
+    last = gateway.snapshot(topics=[topic], all_symbols=True, depth=5)
+    earlier = gateway.open(topics=[topic], all_symbols=True, start_time=LONG_AGO, end_time={"seconds": 2})
+    window = {"start_time": LONG_AGO, "end_time": {"seconds": int(time.time()) + 1}}
     short = gateway.open(topics=[topic], all_symbols=True, **window)
 
     assert f"open transaction holds back {topic}/0" in stream.notice("SOURCE_DOWN").message
@@ -139,6 +142,11 @@ def test_an_open_transaction_shows_as_lag_and_streams_are_told(feed, serve):
     snapshot = gateway.snapshot(topics=[topic], all_symbols=True)
     assert snapshot.end() == StatusCode.OK
     assert "open transaction" in snapshot.notice("SOURCE_DOWN").message
+    warned.notice("CAUGHT_UP")
+    assert warned.kinds[:2] == ["SUBSCRIBED", "SOURCE_DOWN"]
+    assert (last.all(), last.kinds[0]) == ([], "SOURCE_DOWN")
+    assert earlier.all() == []
+    assert "open transaction" in gateway.log
     assert short.end() == StatusCode.UNAVAILABLE
     assert "open transaction" in short.details
     assert gateway.ready

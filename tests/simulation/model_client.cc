@@ -60,7 +60,7 @@ ModelClient::ModelClient(const ModelLog& log, Random& random) : log_(log) {
 
 std::string ModelClient::Connect(int64_t shift) {
   const bool resumes = !cursor_.positions().empty();
-  if (resumes || (request_.depth() > 1 && !request_.has_start_time())) Disturb();
+  if (resumes || (request_.depth() > 0 && !request_.has_start_time())) Disturb();
   if (!resumes) snapshot_.clear();
   subscribed_ = false;
   behind_ = resumes || from_beginning_ || request_.has_start_time();
