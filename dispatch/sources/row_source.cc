@@ -94,6 +94,7 @@ FedSource::Made RowSource::Encode(int64_t bytes) {
     blocked = chunk == nullptr && !resources_.MayMake(pick.row->memory_bytes());
     if (blocked) break;
     const auto add_to = [&](ChunkPacker& to) {
+      work_mutex_.AssumeHeld();
       const std::string_view update = encoder.Encode(pick, setup_.shape);
       to.Add(update);
       if (setup_.purpose == Purpose::kConflation) {

@@ -98,7 +98,8 @@ dispatch::Partitions LagMeter::Measure() {
     }
   }
   for (const auto& [topic, trouble] : troubles_) {
-    LOG_IF(WARNING, trouble.reason == Trouble::kOpenTransaction && !before.contains(topic)) << trouble.message;
+    LOG_IF(WARNING, trouble.reason == Trouble::kOpenTransaction && !before.contains(topic))
+        << trouble.message;
   }
   gauges_.swap(gauges);
   return stuck;

@@ -201,7 +201,8 @@ void Locator::LookUpStops(const SearchRef& search, int64_t skew_ns) {
       if (skew_ns < full_skew_ns && !Vouches(seen, *first_past, range.end, skew_ns)) {
         return LookUpStops(search, full_skew_ns);
       }
-      if ((offsets[i] == kafka::Admin::kNone || offsets[i] > range.end) && IsHeldBack(partition, range)) {
+      if ((offsets[i] == kafka::Admin::kNone || offsets[i] > range.end) &&
+          IsHeldBack(partition, range)) {
         return Fail(search, absl::UnavailableError(HeldBackMessage(partition, range.end)));
       }
       const StreamPosition now{&partition,
@@ -308,21 +309,25 @@ void Locator::AnnouncePast(Search& search) {
 }
 
 absl::Status Locator::TellWhatThePastLacks(const Search& search) {
-  const bool replays_to_end = subscription_.stream.in_time_order && !subscription_.selection->bounded();
+  const bool replays_to_end =
+      subscription_.stream.in_time_order && !subscription_.selection->bounded();
   if (stops_wall_ns_ != 0 || !(replays_to_end || needs_past_)) return absl::OkStatus();
   std::vector<v1::Notice> notices;
   for (const StreamPosition& one : search.positions) {
     const auto range = search.bounds->ranges.find(one.partition);
     if (range == search.bounds->ranges.end()) continue;
     const int64_t end = range->second.end;
-    if ((replays_to_end || one.position.next_offset >= end) && IsHeldBack(*one.partition, range->second)) {
+    if ((replays_to_end || one.position.next_offset >= end) &&
+        IsHeldBack(*one.partition, range->second)) {
       const std::string message = HeldBackMessage(*one.partition, end);
-      if (backend_.plans.NowNs() - requested_ns_ < kTransactionNs) return absl::UnavailableError(message);
+      if (backend_.plans.NowNs() - requested_ns_ < kTransactionNs)
+        return absl::UnavailableError(message);
       stream_.SetTrouble(dispatch::Stream::kKafka, message);
     }
     if (!needs_past_ || !subscription_.request.has_start_time()) continue;
-    if (const auto disorder = DisorderPastCut(backend_.lanes.Of(*one.partition), one, subscription_.selection->symbols,
-                                            subscription_.start_ns - backend_.resources.time_skew_ns)) {
+    if (const auto disorder = DisorderPastCut(
+            backend_.lanes.Of(*one.partition), one, subscription_.selection->symbols,
+            subscription_.start_ns - backend_.resources.time_skew_ns)) {
       notices.push_back(*disorder);
     }
   }
@@ -331,7 +336,8 @@ absl::Status Locator::TellWhatThePastLacks(const Search& search) {
 }
 
 void Locator::CheckAll(const SearchRef& search) {
-  if (absl::Status status = TellWhatThePastLacks(*search); !status.ok()) return Fail(search, status);
+  if (absl::Status status = TellWhatThePastLacks(*search); !status.ok())
+    return Fail(search, status);
   AnnouncePast(*search);
   absl::Status failure;
   Positions ready;

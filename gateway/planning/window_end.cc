@@ -60,9 +60,12 @@ std::optional<v1::Notice> DisorderPastCut(dispatch::Lane& lane, const dispatch::
   if (!seen || seen->reach.misplaced <= cut.position.next_offset) return std::nullopt;
   const auto sight = lane.Look(symbols, cut, seen->reach.misplaced);
   if (!sight || sight->from.next_offset >= seen->reach.misplaced) return std::nullopt;
-  v1::Notice notice = dispatch::OutOfOrderNotice({cut.partition, cut.position.next_offset, seen->step_back_ns});
-  notice.set_message(absl::StrCat(cut.partition->key, ": Kafka time steps back after offset ", cut.position.next_offset,
-                                  ", where the snapshot is cut, so its rows may be missing or old; merge files by time before loading them"));
+  v1::Notice notice =
+      dispatch::OutOfOrderNotice({cut.partition, cut.position.next_offset, seen->step_back_ns});
+  notice.set_message(absl::StrCat(cut.partition->key, ": Kafka time steps back after offset ",
+                                  cut.position.next_offset,
+                                  ", where the snapshot is cut, so its rows may be missing or old; "
+                                  "merge files by time before loading them"));
   return notice;
 }
 

@@ -130,7 +130,9 @@ def test_an_open_transaction_shows_as_lag_and_streams_are_told(feed, serve):
     behind = feed.trades(topic, ["A"], each=9)
     warned = gateway.open(topics=[topic], all_symbols=True, start_time=LONG_AGO)
     last = gateway.snapshot(topics=[topic], all_symbols=True, depth=5)
-    earlier = gateway.open(topics=[topic], all_symbols=True, start_time=LONG_AGO, end_time={"seconds": 2})
+    earlier = gateway.open(
+        topics=[topic], all_symbols=True, start_time=LONG_AGO, end_time={"seconds": 2}
+    )
     window = {"start_time": LONG_AGO, "end_time": {"seconds": int(time.time()) + 1}}
     short = gateway.open(topics=[topic], all_symbols=True, **window)
 
