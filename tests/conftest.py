@@ -6,6 +6,7 @@ after which a wait fails.
 """
 
 import os
+import signal
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
@@ -122,6 +123,8 @@ _GATEWAYS = pytest.StashKey[list[Gateway]]()
 
 def pytest_configure(config):
     config.stash[_GATEWAYS] = []
+    # A shell starts a background job with SIGINT ignored, and tests of Ctrl-C would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -89,9 +89,10 @@ def test_a_member_that_hangs_is_told_of_before_it_is_given_up(module_feed, membe
     members[1].pause()
     try:
         sent = module_feed.trades(topic, [symbol], partition=1)
+        late_at = time.monotonic() + MAX_LAG + 0.5
         assert "does not answer" in stream.notice("SOURCE_DOWN").message
         assert members[1].address in stream.notice("SOURCE_DOWN").message
-        time.sleep(0.5)
+        time.sleep(max(late_at - time.monotonic(), 0))
     finally:
         members[1].resume()
     assert_exactly(stream.take(1), sent)

@@ -126,7 +126,9 @@ class Gateway:
         return self.start()
 
     def pause(self) -> None:
+        """Returns once every thread has stopped, which a signal alone does not ensure."""
         os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
         os.kill(self.pid, signal.SIGCONT)
