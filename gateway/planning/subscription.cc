@@ -264,7 +264,7 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
 int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
                   const Principal& principal) {
   // Each is what the tables that hold such a thing spend on it, beside its text.
-  constexpr int64_t kSymbolBytes = 256;
+  constexpr int64_t kSymbolBytes = 352;
   constexpr int64_t kPositionBytes = 256;
   constexpr int64_t kPartitionBytes = 100;
   constexpr int64_t kCallBytes = int64_t{8} << 10;
