@@ -379,6 +379,8 @@ RunningGateway::~RunningGateway() {
   calls_loop_.Stop();
   if (grpc_ != nullptr) grpc_->SetServing(false);
 
+  // A save to disk that is under way ends soon, and the last one must come after it.
+  if (!role_.checkpoints_need_kafka) checkpoint_loop_.Stop();
   // Streams go on meanwhile, and the next owner has that much less to read.
   if (started_ && (!role_.checkpoints_need_kafka || cluster_->health().ok())) {
     Checkpoint(absl::Seconds(3));

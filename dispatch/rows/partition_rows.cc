@@ -13,7 +13,7 @@ constexpr size_t kMaxSymbolsToSkipBy = 1'000;
 
 // An estimate, with its place in the topic's index.
 int64_t BytesOf(const SymbolRows& symbol) {
-  return (symbol.root != nullptr ? 900 : 128) + (2 * std::ssize(symbol.name));
+  return (symbol.root != nullptr ? 900 : 160) + (2 * std::ssize(symbol.name));
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ PartitionRows::PartitionRows(const Partition& partition, const PartitionImage& i
     const market::Route route = market::RouteByKey(partition.topic->kind(), row->record().key);
     Cell& cell = CellOf(Touch(route.symbol, row->offset()), row->contract(), row->tombstone());
     if (cell.row != nullptr) Count(cell, -1);
-    cell.row = std::const_pointer_cast<Row>(row);
+    SetRow(cell, std::const_pointer_cast<Row>(row));
     cell.row->Share();
     Count(cell, 1);
     NoteMoved(cell);
@@ -56,7 +56,7 @@ SymbolRows& PartitionRows::Touch(std::string_view name, int64_t offset) {
     symbol->first_offset = offset;
     if (partition_.topic->has_contracts()) symbol->root = std::make_unique<SymbolRows::Root>();
     bytes_ += BytesOf(*symbol);
-    symbols_.Insert(symbol->name, std::move(made));
+    symbols_.Insert(std::move(made));
     partition_.topic->symbols.Add(name, partition_);
   }
   symbol->last_offset = std::max(symbol->last_offset, offset);
@@ -77,11 +77,18 @@ Cell& PartitionRows::CellOf(SymbolRows& symbol, const market::Contract* contract
   }
   std::unique_ptr<Contracts>& contracts = symbol.root->contracts;
   if (contracts == nullptr) contracts = std::make_unique<Contracts>();
-  if (Cell* found = contracts->by_name.Find(contract->padded)) return *found;
+  if (Cell* found = contracts->by_name.Find(contract->symbol())) return *found;
   Cell& cell = *contracts->cells.emplace_back(make());
   cell.slot = static_cast<uint32_t>(contracts->cells.size() - 1);
-  contracts->by_name.Insert(contract->padded, &cell);
   return cell;
+}
+
+// A contract's cell can be found by its name only once it has a row.
+void PartitionRows::SetRow(Cell& cell, std::shared_ptr<Row> row) {
+  const bool is_new = std::exchange(cell.row, std::move(row)) == nullptr;
+  if (is_new && cell.symbol->root != nullptr && cell.row->contract() != nullptr) {
+    cell.symbol->root->contracts->by_name.Insert(&cell);
+  }
 }
 
 // Adds the cell's row to the totals, or takes it out of them.
@@ -115,7 +122,7 @@ Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
     cell.row->Assign(record, contract);
   } else {
     if (cell.row != nullptr) cell.row->Retire(resources_.held_bytes);
-    cell.row = std::make_shared<Row>(record, contract);
+    SetRow(cell, std::make_shared<Row>(record, contract));
   }
   Count(cell, 1);
   NoteMoved(cell);
@@ -181,7 +188,7 @@ void PartitionRows::Remove(Cell& cell, const Pins& pins) {
   if (SymbolRows::Root* root = symbol.root.get()) {
     if (const market::Contract* contract = cell.row->contract()) {
       auto& cells = root->contracts->cells;
-      root->contracts->by_name.Erase(contract->padded);
+      root->contracts->by_name.Erase(contract->symbol());
       cells.back()->slot = cell.slot;
       cells[cell.slot].swap(cells.back());
       cells.pop_back();

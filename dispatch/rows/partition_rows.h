@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -23,7 +22,11 @@ struct SymbolSummary {
 };
 
 struct Contracts {
-  Table<std::array<char, 21>, Cell*> by_name;
+  struct NameOf {
+    std::string_view operator()(const Cell& cell) const { return cell.row->contract()->symbol(); }
+  };
+
+  Table<Cell*, NameOf> by_name;
   std::deque<std::shared_ptr<Cell>> cells;  // The last one fills the slot of one that leaves.
   SymbolSummary summary;
 };
@@ -34,6 +37,9 @@ struct SymbolRows : Cell {
     std::shared_ptr<Cell> tombstone;
     std::shared_ptr<Cell> stray;
     std::unique_ptr<Contracts> contracts;
+  };
+  struct NameOf {
+    std::string_view operator()(const SymbolRows& symbol) const { return symbol.name; }
   };
 
   std::string name;
@@ -103,6 +109,7 @@ class PartitionRows {
 
   SymbolRows& Touch(std::string_view name, int64_t offset);
   static Cell& CellOf(SymbolRows& symbol, const market::Contract* contract, bool tombstone);
+  static void SetRow(Cell& cell, std::shared_ptr<Row> row);
   void Count(Cell& cell, int sign);
   void NoteMoved(Cell& cell);
   void PutInOrder();
@@ -111,7 +118,7 @@ class PartitionRows {
 
   const Partition& partition_;
   Resources& resources_;
-  Table<std::string_view, std::shared_ptr<SymbolRows>> symbols_;
+  Table<std::shared_ptr<SymbolRows>, SymbolRows::NameOf> symbols_;
   // A busy row is written many times between two readings, so it is put in order only for those.
   absl::btree_map<int64_t, Cell*> by_offset_;
   std::vector<Cell*> moved_;

@@ -4,12 +4,12 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "dispatch/resources.h"
+#include "dispatch/topics/catalog.h"
 #include "kafka/record.h"
 #include "market/encoder.h"
 #include "market/occ.h"
@@ -29,16 +29,19 @@ class Row {
     offset_ = record.offset;
     time_ns_ = record.time_ns;
     epoch_ = record.epoch;
-    tombstone_ = record.tombstone;
+    tombstone_ = record.tombstone ? 1 : 0;
+    has_contract_ = contract != nullptr ? 1 : 0;
     key_bytes_ = static_cast<uint32_t>(record.key.size());
     value_bytes_ = static_cast<uint32_t>(record.value.size());
-    contract_ = contract != nullptr ? std::optional(*contract) : std::nullopt;
-    const size_t needed = size_t{key_bytes_} + value_bytes_ + market::kPayloadPadding;
-    if (needed > bytes_.size() || needed * 4 < bytes_.size()) {
-      bytes_ = std::vector<char>(needed + kSlack);
+    const size_t needed = key_at() + key_bytes_ + value_bytes_;
+    if (bytes_ == nullptr || needed > capacity_ || (needed * 4) + kGranule < capacity_) {
+      // The allocator would round up as far, and a slightly longer record then fits in place.
+      capacity_ = static_cast<uint32_t>(((needed + 7) / kGranule * kGranule) + 8);
+      bytes_ = std::make_unique_for_overwrite<Bytes>(capacity_);
     }
-    record.key.copy(bytes_.data(), key_bytes_);
-    record.value.copy(bytes_.data() + key_bytes_, value_bytes_);
+    if (contract != nullptr) new (bytes_.get()) market::Contract(*contract);
+    record.key.copy(bytes_.get() + key_at(), key_bytes_);
+    record.value.copy(bytes_.get() + key_at() + key_bytes_, value_bytes_);
   }
 
   void Share() {
@@ -54,36 +57,57 @@ class Row {
   }
   bool retired() const { return retired_to_.load(std::memory_order_relaxed) != nullptr; }
 
-  // Views this row, with the padding that decoding needs.
+  // Views this row. The value has no padding.
   kafka::Record record() const {
+    const char* const key = bytes_.get() + key_at();
     return {.offset = offset_,
             .time_ns = time_ns_,
             .epoch = epoch_,
-            .tombstone = tombstone_,
-            .key = {bytes_.data(), key_bytes_},
-            .value = {bytes_.data() + key_bytes_, value_bytes_}};
+            .tombstone = tombstone(),
+            .key = {key, key_bytes_},
+            .value = {key + key_bytes_, value_bytes_}};
   }
-  const market::Contract* contract() const { return contract_ ? &*contract_ : nullptr; }
+  const market::Contract* contract() const {
+    return has_contract_ != 0 ? reinterpret_cast<const market::Contract*>(bytes_.get()) : nullptr;
+  }
+  // The record as decoding takes it, with a copy of the payload in `padded`.
+  market::Input input(const Partition& partition, std::string& padded) const {
+    const kafka::Record view = record();
+    padded.assign(view.value).append(market::kPayloadPadding, ' ');
+    return {.partition = partition.number,
+            .epoch = epoch_,
+            .offset = offset_,
+            .time_ns = time_ns_,
+            .tombstone = view.tombstone,
+            .key = view.key,
+            .payload = {padded.data(), value_bytes_},
+            .route = market::RouteByKey(partition.topic->kind(), view.key),
+            .contract = contract()};
+  }
   int64_t offset() const { return offset_; }
   int32_t epoch() const { return epoch_; }
   int64_t time_ns() const { return time_ns_; }
-  bool tombstone() const { return tombstone_; }
-  // With an estimate of what its partition's tables spend on it.
-  int64_t memory_bytes() const { return static_cast<int64_t>(sizeof(Row) + bytes_.size()) + 160; }
+  bool tombstone() const { return tombstone_ != 0; }
+  // With an estimate of what the allocator and its partition's tables spend on it.
+  int64_t memory_bytes() const { return int64_t{sizeof(Row)} + capacity_ + 200; }
 
  private:
-  static constexpr size_t kSlack = 16;  // So that a slightly longer record fits in place.
+  using Bytes = char[];  // NOLINT(*-c-arrays): a vector would take 12 bytes more in every row.
+  static constexpr size_t kGranule = 16;
+
+  size_t key_at() const { return has_contract_ != 0 ? sizeof(market::Contract) : 0; }
 
   uint64_t id_ = 0;
   std::atomic<Budget*> retired_to_ = nullptr;
   int64_t offset_ = 0;
   int64_t time_ns_ = 0;
   int32_t epoch_ = kafka::kNoEpoch;
-  uint32_t key_bytes_ = 0;
+  uint32_t key_bytes_ : 30 = 0;
+  uint32_t tombstone_ : 1 = 0;
+  uint32_t has_contract_ : 1 = 0;
   uint32_t value_bytes_ = 0;
-  bool tombstone_ = false;
-  std::optional<market::Contract> contract_;
-  std::vector<char> bytes_;
+  uint32_t capacity_ = 0;
+  std::unique_ptr<Bytes> bytes_;  // The contract if it has one, the key and the value.
 };
 
 using RowRef = std::shared_ptr<const Row>;

@@ -19,20 +19,9 @@ std::string_view RowEncoder::Encode(const Pick& pick, const Shape& shape) {
   const auto [extent, is_new] = extents_.try_emplace({pick.row->id(), shape});
   auto& [start, size] = extent->second;
   if (is_new) {
-    const Topic& topic = *pick.partition->topic;
-    const kafka::Record record = pick.row->record();
     start = static_cast<uint32_t>(recent_.size());
-    shape.Append(topic,
-                 {.partition = pick.partition->number,
-                  .epoch = record.epoch,
-                  .offset = record.offset,
-                  .time_ns = record.time_ns,
-                  .tombstone = record.tombstone,
-                  .key = record.key,
-                  .payload = record.value,
-                  .route = market::RouteByKey(topic.kind(), record.key),
-                  .contract = pick.row->contract()},
-                 encoder_, recent_);
+    shape.Append(*pick.partition->topic, pick.row->input(*pick.partition, padded_), encoder_,
+                 recent_);
     size = static_cast<uint32_t>(recent_.size() - start);
   }
   const std::string_view element(recent_.data() + start, size);

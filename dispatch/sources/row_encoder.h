@@ -25,6 +25,7 @@ class RowEncoder {
 
  private:
   market::Encoder encoder_;
+  std::string padded_;
   std::string recent_;
   // From a row's id to its start and size in `recent_`.
   absl::flat_hash_map<std::pair<uint64_t, Shape>, std::pair<uint32_t, uint32_t>> extents_;

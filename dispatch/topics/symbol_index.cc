@@ -14,21 +14,36 @@ constexpr int kMaxSpellings = 16;  // Of one folded symbol, as near matches.
 void SymbolIndex::Add(std::string_view symbol, const Partition& partition) {
   std::string folded = Fold(symbol);
   const MutexLock lock(mutex_);
-  Homes& homes = homes_[symbol];
-  if (!homes.empty() && homes.back() != &partition) has_split_ = true;
-  homes.push_back(&partition);
+  const auto next = homes_.lower_bound(symbol);
+  if (next != homes_.end() && next->first == symbol && next->second != &partition) {
+    has_split_ = true;
+  }
+  homes_.emplace_hint(next, symbol, &partition);
   if (folded != symbol) folded_.emplace(std::move(folded), symbol);
 }
 
 void SymbolIndex::Remove(std::string_view symbol, const Partition& partition) {
   std::string folded = Fold(symbol);
   const MutexLock lock(mutex_);
-  const auto found = homes_.find(symbol);
-  Homes& homes = found->second;
-  homes.erase(std::ranges::find(homes, &partition));
-  if (!homes.empty()) return;
+  auto found = homes_.lower_bound(symbol);
+  while (found->second != &partition) ++found;
   homes_.erase(found);
-  if (folded != symbol) folded_.erase({std::move(folded), std::string(symbol)});
+  if (folded != symbol && !homes_.contains(symbol)) {
+    folded_.erase({std::move(folded), std::string(symbol)});
+  }
+}
+
+SymbolIndex::At SymbolIndex::Append(At first, std::vector<Entry>& out) const {
+  Entry& entry = out.emplace_back(first->first);
+  for (; first != homes_.end() && first->first == entry.symbol; ++first) {
+    entry.partitions.push_back(first->second);
+  }
+  return first;
+}
+
+void SymbolIndex::AppendIfAny(std::string_view symbol, std::vector<Entry>& out) const {
+  const auto first = homes_.lower_bound(symbol);
+  if (first != homes_.end() && first->first == symbol) Append(first, out);
 }
 
 std::optional<std::string> SymbolIndex::Find(const SymbolSet& set, const std::string& from,
@@ -41,16 +56,14 @@ std::optional<std::string> SymbolIndex::Find(const SymbolSet& set, const std::st
   while (symbol != set.symbols().end() || prefix != set.prefixes().end()) {
     if (prefix == set.prefixes().end() || (symbol != set.symbols().end() && *symbol < *prefix)) {
       if (--steps < 0) return *symbol;
-      const auto found = homes_.find(*symbol++);
-      if (found != homes_.end()) out.push_back({found->first, found->second});
+      AppendIfAny(*symbol++, out);
       continue;
     }
     const std::string& first = std::max(from, *prefix);
     if (--steps < 0) return first;
-    for (auto at = homes_.lower_bound(first); at != homes_.end() && at->first.starts_with(*prefix);
-         ++at) {
+    for (At at = homes_.lower_bound(first); at != homes_.end() && at->first.starts_with(*prefix);
+         at = Append(at, out)) {
       if (--steps < 0) return at->first;
-      out.push_back({at->first, at->second});
     }
     ++prefix;
   }
@@ -66,12 +79,10 @@ std::optional<std::string_view> SymbolIndex::FirstFolded(const std::string& from
 }
 
 void SymbolIndex::FindFolded(const std::string& folded, std::vector<Entry>& out) const {
-  if (const auto plain = homes_.find(folded); plain != homes_.end()) {
-    out.push_back({plain->first, plain->second});
-  }
+  AppendIfAny(folded, out);
   auto other = folded_.lower_bound({folded, ""});
   for (int n = 0; n < kMaxSpellings && other != folded_.end() && other->first == folded; ++n) {
-    out.push_back({other->second, homes_.at(other->second)});
+    AppendIfAny(other->second, out);
     ++other;
   }
 }

@@ -41,6 +41,12 @@ class SymbolIndex {
   void FindNear(std::string_view wanted, std::vector<Entry>& out) const;
 
  private:
+  using At = absl::btree_multimap<std::string, const Partition*>::const_iterator;
+
+  // Appends the symbol at `first`, with all its partitions. Returns where the next one is.
+  At Append(At first, std::vector<Entry>& out) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AppendIfAny(std::string_view symbol, std::vector<Entry>& out) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // The first folded symbol that is not before `from`.
   std::optional<std::string_view> FirstFolded(const std::string& from) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -49,7 +55,7 @@ class SymbolIndex {
 
   std::atomic<bool> has_split_ = false;
   mutable Mutex mutex_;
-  absl::btree_map<std::string, Homes> homes_ ABSL_GUARDED_BY(mutex_);
+  absl::btree_multimap<std::string, const Partition*> homes_ ABSL_GUARDED_BY(mutex_);
   // The folded form and the symbol, of those symbols where the two differ.
   absl::btree_set<std::pair<std::string, std::string>> folded_ ABSL_GUARDED_BY(mutex_);
 };

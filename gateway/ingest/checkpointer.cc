@@ -3,11 +3,17 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/log.h"
+
 namespace tickgate::gateway {
 
 void Checkpointer::Save(const kafka::GroupGeneration& generation, absl::Duration timeout) {
   const std::unique_lock lock(saving_, absl::ToChronoMilliseconds(timeout / 2));
-  if (!lock) return;
+  if (!lock) {
+    LOG(WARNING) << "A checkpoint was left out, as the one before it is still being saved; the "
+                    "records since that one will be read from Kafka again";
+    return;
+  }
   std::vector<dispatch::PartitionImage> images;
   for (const dispatch::PartitionState& state : lanes_.States()) {
     if (!share_.Has(*state.partition)) continue;

@@ -14,6 +14,7 @@ constexpr int64_t kSilenceWhenDownNs = 4 * kSecond;
 // Listing costs about 1 µs a topic or partition, so this pause keeps it at 0.1% of a core.
 constexpr int64_t kListPausePerEntryNs = kMillisecond;
 constexpr int64_t kLongestListPauseNs = 4 * kSecond;
+constexpr int64_t kJustNowNs = 50 * kMillisecond;
 
 }  // namespace
 
@@ -103,7 +104,12 @@ absl::StatusOr<BoundsRef> ClusterWatch::FreshBounds(int64_t since_ns) {
       (!bounds_.outcome.ok() || (*bounds_.outcome)->topology == topology())) {
     return bounds_.outcome;
   }
-  bounds_.asked_ns = NowNs();
+  // The caller has usually just had the topics described, and that need not be done twice.
+  MutexLock describing(describing_);
+  const bool just_described =
+      described_.outcome.ok() && described_.asked_ns >= std::max(since_ns, NowNs() - kJustNowNs);
+  bounds_.asked_ns = just_described ? described_.asked_ns : NowNs();
+  describing.Unlock();
   bounds_.outcome = FetchBounds(bounds_.asked_ns);
   if (!bounds_.outcome.ok()) bounds_.asked_ns = NowNs();
   return bounds_.outcome;
