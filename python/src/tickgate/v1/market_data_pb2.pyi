@@ -8,6 +8,18 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Op(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+    OP_UNSPECIFIED: _ClassVar[Op]
+    OP_EQ: _ClassVar[Op]
+    OP_NE: _ClassVar[Op]
+    OP_LT: _ClassVar[Op]
+    OP_LE: _ClassVar[Op]
+    OP_GT: _ClassVar[Op]
+    OP_GE: _ClassVar[Op]
+    OP_IN: _ClassVar[Op]
+    OP_NOT_IN: _ClassVar[Op]
+
 class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
     FORMAT_UNSPECIFIED: _ClassVar[Format]
@@ -42,6 +54,7 @@ class NoticeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOTICE_KIND_SOURCE_UP: _ClassVar[NoticeKind]
     NOTICE_KIND_CLOSING: _ClassVar[NoticeKind]
     NOTICE_KIND_OUT_OF_ORDER: _ClassVar[NoticeKind]
+    NOTICE_KIND_UNKNOWN_FIELD: _ClassVar[NoticeKind]
 
 class GapReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
@@ -85,6 +98,15 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     KIND_IMBALANCE: _ClassVar[Kind]
     KIND_OPTION: _ClassVar[Kind]
     KIND_FIELDS: _ClassVar[Kind]
+OP_UNSPECIFIED: Op
+OP_EQ: Op
+OP_NE: Op
+OP_LT: Op
+OP_LE: Op
+OP_GT: Op
+OP_GE: Op
+OP_IN: Op
+OP_NOT_IN: Op
 FORMAT_UNSPECIFIED: Format
 FORMAT_TYPED: Format
 FORMAT_RAW: Format
@@ -108,6 +130,7 @@ NOTICE_KIND_SOURCE_DOWN: NoticeKind
 NOTICE_KIND_SOURCE_UP: NoticeKind
 NOTICE_KIND_CLOSING: NoticeKind
 NOTICE_KIND_OUT_OF_ORDER: NoticeKind
+NOTICE_KIND_UNKNOWN_FIELD: NoticeKind
 GAP_REASON_UNSPECIFIED: GapReason
 GAP_REASON_RETENTION: GapReason
 GAP_REASON_TRUNCATED: GapReason
@@ -138,7 +161,7 @@ KIND_OPTION: Kind
 KIND_FIELDS: Kind
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name", "max_delay", "depth", "columns_by_topic"]
+    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "snapshot", "start_time", "end_time", "resume", "conflate_interval", "on_slow", "client_name", "max_delay", "depth", "columns_by_topic", "where", "select", "share"]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_PREFIXES_FIELD_NUMBER: _ClassVar[int]
@@ -155,6 +178,9 @@ class SubscribeRequest(_message.Message):
     MAX_DELAY_FIELD_NUMBER: _ClassVar[int]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_BY_TOPIC_FIELD_NUMBER: _ClassVar[int]
+    WHERE_FIELD_NUMBER: _ClassVar[int]
+    SELECT_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
     topics: _containers.RepeatedScalarFieldContainer[str]
     symbols: _containers.RepeatedScalarFieldContainer[str]
     symbol_prefixes: _containers.RepeatedScalarFieldContainer[str]
@@ -171,10 +197,13 @@ class SubscribeRequest(_message.Message):
     max_delay: _duration_pb2.Duration
     depth: int
     columns_by_topic: bool
-    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., depth: _Optional[int] = ..., columns_by_topic: bool = ...) -> None: ...
+    where: _containers.RepeatedCompositeFieldContainer[Condition]
+    select: _containers.RepeatedScalarFieldContainer[str]
+    share: Share
+    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., snapshot: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[Cursor, _Mapping]] = ..., conflate_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., on_slow: _Optional[_Union[OnSlow, str]] = ..., client_name: _Optional[str] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., depth: _Optional[int] = ..., columns_by_topic: bool = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., select: _Optional[_Iterable[str]] = ..., share: _Optional[_Union[Share, _Mapping]] = ...) -> None: ...
 
 class GetSnapshotRequest(_message.Message):
-    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "at", "client_name", "depth"]
+    __slots__ = ["topics", "symbols", "symbol_prefixes", "all_symbols", "options", "format", "at", "client_name", "depth", "where", "select", "share"]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_PREFIXES_FIELD_NUMBER: _ClassVar[int]
@@ -184,6 +213,9 @@ class GetSnapshotRequest(_message.Message):
     AT_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
+    WHERE_FIELD_NUMBER: _ClassVar[int]
+    SELECT_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
     topics: _containers.RepeatedScalarFieldContainer[str]
     symbols: _containers.RepeatedScalarFieldContainer[str]
     symbol_prefixes: _containers.RepeatedScalarFieldContainer[str]
@@ -193,7 +225,30 @@ class GetSnapshotRequest(_message.Message):
     at: _timestamp_pb2.Timestamp
     client_name: str
     depth: int
-    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., client_name: _Optional[str] = ..., depth: _Optional[int] = ...) -> None: ...
+    where: _containers.RepeatedCompositeFieldContainer[Condition]
+    select: _containers.RepeatedScalarFieldContainer[str]
+    share: Share
+    def __init__(self, topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_prefixes: _Optional[_Iterable[str]] = ..., all_symbols: bool = ..., options: _Optional[_Union[OptionFilter, _Mapping]] = ..., format: _Optional[_Union[Format, str]] = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., client_name: _Optional[str] = ..., depth: _Optional[int] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., select: _Optional[_Iterable[str]] = ..., share: _Optional[_Union[Share, _Mapping]] = ...) -> None: ...
+
+class Condition(_message.Message):
+    __slots__ = ["field", "op", "values", "absolute"]
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    OP_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    ABSOLUTE_FIELD_NUMBER: _ClassVar[int]
+    field: str
+    op: Op
+    values: _containers.RepeatedCompositeFieldContainer[Value]
+    absolute: bool
+    def __init__(self, field: _Optional[str] = ..., op: _Optional[_Union[Op, str]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., absolute: bool = ...) -> None: ...
+
+class Share(_message.Message):
+    __slots__ = ["index", "count"]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    count: int
+    def __init__(self, index: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
 
 class OptionFilter(_message.Message):
     __slots__ = ["min_expiry", "max_expiry", "min_strike", "max_strike", "put_or_call", "contracts"]
@@ -279,7 +334,7 @@ class Position(_message.Message):
     def __init__(self, next_offset: _Optional[int] = ..., leader_epoch: _Optional[int] = ..., topic_id: _Optional[str] = ...) -> None: ...
 
 class Notice(_message.Message):
-    __slots__ = ["kind", "message", "topic", "partition", "first_offset", "end_offset", "gap_reason", "symbol", "suggestions", "records_done", "records_left", "complete_since_ns", "rows_evicted", "rows", "topics", "step_back_ns"]
+    __slots__ = ["kind", "message", "topic", "partition", "first_offset", "end_offset", "gap_reason", "symbol", "suggestions", "records_done", "records_left", "complete_since_ns", "rows_evicted", "rows", "topics", "step_back_ns", "field"]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     TOPIC_FIELD_NUMBER: _ClassVar[int]
@@ -296,6 +351,7 @@ class Notice(_message.Message):
     ROWS_FIELD_NUMBER: _ClassVar[int]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     STEP_BACK_NS_FIELD_NUMBER: _ClassVar[int]
+    FIELD_FIELD_NUMBER: _ClassVar[int]
     kind: NoticeKind
     message: str
     topic: str
@@ -312,10 +368,11 @@ class Notice(_message.Message):
     rows: int
     topics: _containers.RepeatedScalarFieldContainer[str]
     step_back_ns: int
-    def __init__(self, kind: _Optional[_Union[NoticeKind, str]] = ..., message: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., first_offset: _Optional[int] = ..., end_offset: _Optional[int] = ..., gap_reason: _Optional[_Union[GapReason, str]] = ..., symbol: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., records_done: _Optional[int] = ..., records_left: _Optional[int] = ..., complete_since_ns: _Optional[int] = ..., rows_evicted: bool = ..., rows: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., step_back_ns: _Optional[int] = ...) -> None: ...
+    field: str
+    def __init__(self, kind: _Optional[_Union[NoticeKind, str]] = ..., message: _Optional[str] = ..., topic: _Optional[str] = ..., partition: _Optional[int] = ..., first_offset: _Optional[int] = ..., end_offset: _Optional[int] = ..., gap_reason: _Optional[_Union[GapReason, str]] = ..., symbol: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., records_done: _Optional[int] = ..., records_left: _Optional[int] = ..., complete_since_ns: _Optional[int] = ..., rows_evicted: bool = ..., rows: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., step_back_ns: _Optional[int] = ..., field: _Optional[str] = ...) -> None: ...
 
 class Update(_message.Message):
-    __slots__ = ["topic", "symbol", "partition", "offset", "leader_epoch", "kafka_time_ns", "contract", "deleted", "tbbo", "bar", "imbalance", "option", "raw", "fields", "decode_error", "skipped"]
+    __slots__ = ["topic", "symbol", "partition", "offset", "leader_epoch", "kafka_time_ns", "contract", "deleted", "tbbo", "bar", "imbalance", "option", "raw", "fields", "decode_error", "skipped", "left_view"]
     class FieldsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -339,6 +396,7 @@ class Update(_message.Message):
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     DECODE_ERROR_FIELD_NUMBER: _ClassVar[int]
     SKIPPED_FIELD_NUMBER: _ClassVar[int]
+    LEFT_VIEW_FIELD_NUMBER: _ClassVar[int]
     topic: str
     symbol: str
     partition: int
@@ -355,7 +413,8 @@ class Update(_message.Message):
     fields: _containers.MessageMap[str, Value]
     decode_error: str
     skipped: int
-    def __init__(self, topic: _Optional[str] = ..., symbol: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., leader_epoch: _Optional[int] = ..., kafka_time_ns: _Optional[int] = ..., contract: _Optional[str] = ..., deleted: bool = ..., tbbo: _Optional[_Union[Tbbo, _Mapping]] = ..., bar: _Optional[_Union[Bar, _Mapping]] = ..., imbalance: _Optional[_Union[Imbalance, _Mapping]] = ..., option: _Optional[_Union[Option, _Mapping]] = ..., raw: _Optional[bytes] = ..., fields: _Optional[_Mapping[str, Value]] = ..., decode_error: _Optional[str] = ..., skipped: _Optional[int] = ...) -> None: ...
+    left_view: bool
+    def __init__(self, topic: _Optional[str] = ..., symbol: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., leader_epoch: _Optional[int] = ..., kafka_time_ns: _Optional[int] = ..., contract: _Optional[str] = ..., deleted: bool = ..., tbbo: _Optional[_Union[Tbbo, _Mapping]] = ..., bar: _Optional[_Union[Bar, _Mapping]] = ..., imbalance: _Optional[_Union[Imbalance, _Mapping]] = ..., option: _Optional[_Union[Option, _Mapping]] = ..., raw: _Optional[bytes] = ..., fields: _Optional[_Mapping[str, Value]] = ..., decode_error: _Optional[str] = ..., skipped: _Optional[int] = ..., left_view: bool = ...) -> None: ...
 
 class Tbbo(_message.Message):
     __slots__ = ["ts_event", "ts_recv", "price", "size", "side", "bid_px", "ask_px", "bid_sz", "ask_sz"]
