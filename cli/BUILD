@@ -62,10 +62,20 @@ cc_library(
 
 cc_library(
     name = "selection",
-    srcs = ["selection.cc"],
-    hdrs = ["selection.h"],
+    srcs = [
+        "condition.cc",
+        "moment.cc",
+        "selection.cc",
+    ],
+    hdrs = [
+        "condition.h",
+        "moment.h",
+        "selection.h",
+    ],
     deps = [
         ":command",
+        "//base:text",
+        "//base:values",
         "//proto:messages",
         "@conda//:absl",
         "@conda//:protobuf",

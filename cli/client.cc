@@ -1,5 +1,6 @@
 #include "cli/client.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 #include <vector>
@@ -18,6 +19,9 @@ namespace {
 using Stub = v1::MarketData::Stub;
 
 constexpr absl::Duration kTick = absl::Milliseconds(100);
+// A gateway may wait 5 s for a transaction or a rebalance before its first response, and then says
+// what it waited for.
+constexpr absl::Duration kFirstResponseTimeout = absl::Seconds(8);
 
 // One call, with one operation outstanding at a time.
 class Call {
@@ -30,23 +34,24 @@ class Call {
   void Unary(std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> reader,
              Response& response) {
     reader->Finish(&response, &status_, this);
-    Await();
+    Await(timeout_);
   }
 
   template <typename Response>
   void Stream(std::unique_ptr<grpc::ClientAsyncReader<Response>> reader,
               Client::Handler<Response> handler) {
     Response response;
-    for (bool open = Await(); open;) {
+    for (bool open = Await(timeout_); open;) {
       reader->Read(&response, this);
-      open = Await() && !ended_by_us_ && !silent_;
+      open = Await(handed_on_ ? timeout_ : std::max(timeout_, kFirstResponseTimeout)) &&
+             !ended_by_us_ && !silent_;
       if (!open) break;
       handed_on_ = true;
       open = handler(response) && !StopRequested();
       if (!open) Cancel(ended_by_us_);
     }
     reader->Finish(&status_, this);
-    Await();
+    Await(timeout_);
   }
 
   grpc::ClientContext* context() { return &context_; }
@@ -54,11 +59,12 @@ class Call {
   const grpc::Status& status() const { return status_; }
   bool ended_by_us() const { return ended_by_us_; }
   bool silent() const { return silent_; }
+  absl::Duration silence() const { return silence_; }
   bool handed_on() const { return handed_on_; }
 
  private:
   // Silence is counted in ticks, so that time spent suspended by Ctrl-Z is not taken for it.
-  bool Await() {
+  bool Await(absl::Duration timeout) {
     void* tag = nullptr;
     bool ok = false;
     for (absl::Duration waited;
@@ -67,7 +73,10 @@ class Call {
          grpc::CompletionQueue::TIMEOUT;) {
       waited += kTick;
       if (StopRequested()) Cancel(ended_by_us_);
-      if (waited >= timeout_) Cancel(silent_);
+      if (waited >= timeout && !silent_) {
+        silence_ = timeout;
+        Cancel(silent_);
+      }
     }
     return ok;
   }
@@ -83,6 +92,7 @@ class Call {
   grpc::Status status_;
   bool ended_by_us_ = false;
   bool silent_ = false;
+  absl::Duration silence_;  // The time-out that passed.
   bool handed_on_ = false;
 };
 
@@ -167,7 +177,7 @@ class GrpcClient : public Client {
     if (call.ended_by_us() || call.status().ok()) return absl::OkStatus();
     if (call.silent()) {
       return absl::UnavailableError(
-          absl::StrCat(address, " has sent nothing for ", Format(settings_.timeout)));
+          absl::StrCat(address, " has sent nothing for ", Format(call.silence())));
     }
     const std::string message = call.status().error_message();
     const auto code = static_cast<absl::StatusCode>(call.status().error_code());

@@ -38,7 +38,8 @@ class Client {
   virtual ~Client() = default;
 
   // Both are OK if the handler or StopRequested() ended the call, and Unavailable if nothing comes
-  // for the time-out. The time that the handler takes does not count.
+  // for the time-out, which is at least 8 s for the first response of a gateway that has taken the
+  // call. The time that the handler takes does not count.
   virtual absl::Status Subscribe(const v1::SubscribeRequest& request,
                                  Handler<v1::SubscribeResponse> handler) = 0;
   virtual absl::Status GetSnapshot(const v1::GetSnapshotRequest& request,

@@ -22,7 +22,7 @@ using google::protobuf::Reflection;
 
 constexpr int kSingular = -1;
 
-std::string MessageAsJson(const Message& message);
+std::string MessageAsJson(const Message& message, bool selected);
 
 // The fewest digits that read back as the same double.
 std::string Number(double value) {
@@ -34,7 +34,8 @@ std::string Number(double value) {
                            .ptr};
 }
 
-std::string Element(const Message& message, const FieldDescriptor* field, int index) {
+std::string Element(const Message& message, const FieldDescriptor* field, int index,
+                    bool selected = false) {
   const Reflection& r = *message.GetReflection();
   const bool one = index == kSingular;
   switch (field->cpp_type()) {
@@ -56,8 +57,9 @@ std::string Element(const Message& message, const FieldDescriptor* field, int in
       return JsonString(one ? r.GetString(message, field)
                             : r.GetRepeatedString(message, field, index));
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return MessageAsJson(one ? r.GetMessage(message, field)
-                               : r.GetRepeatedMessage(message, field, index));
+      return MessageAsJson(
+          one ? r.GetMessage(message, field) : r.GetRepeatedMessage(message, field, index),
+          selected);
     default:
       return "null";  // The protocol has no field of another type.
   }
@@ -80,7 +82,15 @@ std::string Repeated(const Message& message, const FieldDescriptor* field) {
   return absl::StrCat("{", absl::StrJoin(items, ","), "}");
 }
 
-std::string MessageAsJson(const Message& message) {
+// Whether the field is left out when it has its default value.
+bool MayBeAbsent(const FieldDescriptor& field, bool selected) {
+  const bool is_left_view = field.containing_type() == v1::Update::descriptor() &&
+                            field.number() == v1::Update::kLeftViewFieldNumber;
+  return field.has_presence() || field.type() == FieldDescriptor::TYPE_STRING || is_left_view ||
+         (selected && field.enum_type() != nullptr);
+}
+
+std::string MessageAsJson(const Message& message, bool selected) {
   const auto& type = *message.GetDescriptor();
   const Reflection& reflection = *message.GetReflection();
   if (&type == v1::Value::descriptor()) {
@@ -90,8 +100,7 @@ std::string MessageAsJson(const Message& message) {
   std::string out = "{";
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor* field = type.field(i);
-    const bool may_be_absent =
-        field->has_presence() || field->type() == FieldDescriptor::TYPE_STRING;
+    const bool may_be_absent = MayBeAbsent(*field, selected);
     if (!field->is_repeated() && may_be_absent && !reflection.HasField(message, field)) continue;
     absl::StrAppend(&out, out.size() > 1 ? ",\"" : "\"", field->name());
     if (field->is_repeated()) {
@@ -101,7 +110,7 @@ std::string MessageAsJson(const Message& message) {
       absl::StrAppend(&out, "_base64\":\"",
                       absl::Base64Escape(reflection.GetString(message, field)), "\"");
     } else {
-      absl::StrAppend(&out, "\":", FieldAsJson(message, *field));
+      absl::StrAppend(&out, "\":", Element(message, field, kSingular, selected));
     }
   }
   return out += '}';
@@ -109,8 +118,8 @@ std::string MessageAsJson(const Message& message) {
 
 }  // namespace
 
-void AppendJsonLine(const Message& message, std::string& out) {
-  absl::StrAppend(&out, MessageAsJson(message), "\n");
+void AppendJsonLine(const Message& message, std::string& out, bool selected) {
+  absl::StrAppend(&out, MessageAsJson(message, selected), "\n");
 }
 
 std::string FieldAsJson(const Message& message, const FieldDescriptor& field) {

@@ -10,7 +10,10 @@ namespace tickgate::cli {
 // pandas, so unlike protobuf's own JSON it gives integers as numbers, each v1::Value as the value
 // itself, and bytes as text ("raw") or, where they are not UTF-8, in base 64 ("raw_base64").
 // Fields that are absent and strings that are empty are left out.
-void AppendJsonLine(const google::protobuf::Message& message, std::string& out);
+// `left_view` appears only if it is true. If the message's fields were `selected`, an enum that is
+// not set is left out too.
+void AppendJsonLine(const google::protobuf::Message& message, std::string& out,
+                    bool selected = false);
 
 // One field, which is not repeated, as it would stand in that JSON.
 std::string FieldAsJson(const google::protobuf::Message& message,

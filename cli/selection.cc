@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/civil_time.h"
+#include "base/text.h"
+#include "cli/condition.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {
@@ -49,6 +51,46 @@ absl::Status FillFilter(const Selection& selection, absl::Time now, v1::OptionFi
   return absl::OkStatus();
 }
 
+absl::Status FillView(const Selection& selection, absl::Time now, v1::SubscribeRequest& request) {
+  for (const std::string& text : selection.where) {
+    absl::StatusOr<v1::Condition> condition = ParseCondition(text, now, selection.zone);
+    if (!condition.ok()) {
+      return UsageError(At(absl::StrCat("--where '", text, "'"), condition.status()).message());
+    }
+    *request.add_where() = *std::move(condition);
+  }
+  if (selection.raw && !selection.select.empty()) return UsageError("--select excludes --raw");
+  request.mutable_select()->Assign(selection.select.begin(), selection.select.end());
+  if (selection.share) *request.mutable_share() = *selection.share;
+  return absl::OkStatus();
+}
+
+// Appends those that are new.
+absl::Status ParseNames(std::string_view text, std::vector<std::string>& names) {
+  const std::vector<std::string> given = SplitList(text);
+  if (given.empty() || !IsUtf8(text)) {
+    return absl::InvalidArgumentError("expected names of fields, such as price,size");
+  }
+  for (const std::string& name : given) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParseShare(std::string_view text, v1::Share& share) {
+  const size_t slash = text.find('/');
+  int index = 0;
+  int count = 0;
+  if (slash == std::string_view::npos || !Parse(text.substr(0, slash), index).ok() ||
+      !Parse(text.substr(slash + 1), count).ok() || index >= count) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected INDEX/COUNT, where four shares are 0/4 to 3/4, not \"", text, "\""));
+  }
+  share.set_index(index);
+  share.set_count(count);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddSelectionFlags(CLI::App& command, Selection* selection) {
@@ -59,6 +101,19 @@ void AddSelectionFlags(CLI::App& command, Selection* selection) {
   AddFlag(command, "--prefix", "TEXT", &selection->prefixes,
           "Symbols that start so; may be repeated");
   AddFlag(command, "--all", "", &selection->all, "Every symbol");
+  AddFlag(
+      command, "--share", "INDEX/COUNT",
+      [selection](std::string_view text) { return ParseShare(text, selection->share.emplace()); },
+      "One share of the symbols: 0/2 and 1/2 divide them");
+  // Not a list, so that its variable is one condition, whose commas are its own.
+  AddFlag(
+      command, "--where", "CONDITION",
+      [selection](std::string_view text) { return Parse(text, selection->where); },
+      "Such as 'size>=10000', 'abs(delta)<=0.3' or 'side in buy,sell'; may be repeated");
+  AddFlag(
+      command, "--select", "A,B",
+      [selection](std::string_view text) { return ParseNames(text, selection->select); },
+      "Only these fields");
   AddFlag(command, "--raw", "", &selection->raw, "The producer's bytes in place of typed fields");
   AddFlag(command, "--depth", "N", &selection->depth,
           "A snapshot of the newest N records of each row, oldest first");
@@ -95,26 +150,8 @@ absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl
     return status;
   }
   if (request.options().ByteSizeLong() == 0) request.clear_options();
+  if (absl::Status status = FillView(selection, now, request); !status.ok()) return status;
   return request;
-}
-
-absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone) {
-  if (text == "now") return now;
-  if (absl::Duration ago; Parse(absl::StripPrefix(text, "-"), ago).ok()) return now - ago;
-  std::string full(text);
-  if (text.find(':') <= 2) full = absl::StrCat(absl::FormatTime("%Y-%m-%d ", now, zone), text);
-  if (full.size() > 10 && full[10] == ' ') full[10] = 'T';
-  for (const char* format : {"%E4Y-%m-%d%ET%H:%M:%E*S%Ez", "%E4Y-%m-%d%ET%H:%M%Ez",
-                             "%E4Y-%m-%d%ET%H:%M:%E*S", "%E4Y-%m-%d%ET%H:%M", "%E4Y-%m-%d"}) {
-    absl::Time time;
-    if (absl::ParseTime(format, full, zone, &time, nullptr) && time != absl::InfiniteFuture() &&
-        time != absl::InfinitePast()) {
-      return time;
-    }
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "expected a time such as 10m (ago), 09:30, 2025-10-28 or 2025-10-28T09:30:00Z, not \"", text,
-      "\""));
 }
 
 absl::Status SetMoment(std::string_view flag, std::string_view text, absl::Time now,
@@ -136,6 +173,19 @@ absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>&
   if (std::find(applied.begin(), applied.end(), name) != applied.end()) return absl::OkStatus();
   return absl::UnimplementedError(absl::StrCat("the gateway is too old for ", flag,
                                                ": it did not apply \"", name, "\"; upgrade it"));
+}
+
+absl::Status CheckSelectionApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
+                                   const v1::SubscribeRequest& request) {
+  absl::Status status;
+  const auto check = [&](bool asked, std::string_view name) {
+    if (asked) status.Update(CheckApplied(applied, name, absl::StrCat("--", name)));
+  };
+  check(!request.where().empty(), "where");
+  check(!request.select().empty(), "select");
+  check(request.has_share(), "share");
+  check(request.depth() > 0 && !request.has_resume(), "depth");
+  return status;
 }
 
 }  // namespace tickgate::cli

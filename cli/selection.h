@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/command.h"
+#include "cli/moment.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::cli {
@@ -18,6 +19,9 @@ struct Selection {
   std::vector<std::string> symbols;
   std::vector<std::string> prefixes;
   bool all = false;
+  std::optional<v1::Share> share;
+  std::vector<std::string> where;
+  std::vector<std::string> select;
   bool raw = false;
   std::optional<int> depth;
   std::string expiry;
@@ -35,9 +39,7 @@ void AddSelectionFlags(CLI::App& command, Selection* selection);
 // Errors are usage errors.
 absl::StatusOr<v1::SubscribeRequest> RequestFor(const Selection& selection, absl::Time now);
 
-// "now"; "10m" or "-10m", ago; "09:30", today; "2025-10-28"; "2025-10-28 09:30:00"; or RFC 3339.
-absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone);
-// The same, into a request's field. An error is a usage error that names `flag`.
+// ParseMoment, into a request's field. An error is a usage error that names `flag`.
 absl::Status SetMoment(std::string_view flag, std::string_view text, absl::Time now,
                        absl::TimeZone zone, google::protobuf::Timestamp& field);
 
@@ -46,5 +48,8 @@ absl::Status ParseZone(std::string_view name, absl::TimeZone& zone);
 // Fails unless the `applied` of a call's first response has `name`, which `flag` depends on.
 absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
                           std::string_view name, std::string_view flag);
+// The same for all that RequestFor put in `request` and an older gateway would ignore.
+absl::Status CheckSelectionApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
+                                   const v1::SubscribeRequest& request);
 
 }  // namespace tickgate::cli

@@ -29,15 +29,18 @@ v1::GetSnapshotRequest SnapshotRequest(const v1::SubscribeRequest& selected) {
   if (selected.has_options()) *request.mutable_options() = selected.options();
   request.set_format(selected.format());
   request.set_depth(selected.depth());
+  *request.mutable_where() = selected.where();
+  *request.mutable_select() = selected.select();
+  if (selected.has_share()) *request.mutable_share() = selected.share();
   request.set_client_name("tickgate snapshot");
   return request;
 }
 
-absl::Status CheckHonoured(const v1::GetSnapshotRequest& request,
+absl::Status CheckHonoured(const v1::SubscribeRequest& selected, bool has_at,
                            const v1::GetSnapshotResponse& first) {
   absl::Status status;
-  if (request.has_at()) status = CheckApplied(first.applied(), "at", "--at");
-  if (request.depth() > 0) status.Update(CheckApplied(first.applied(), "depth", "--depth"));
+  if (has_at) status = CheckApplied(first.applied(), "at", "--at");
+  status.Update(CheckSelectionApplied(first.applied(), selected));
   return status;
 }
 
@@ -60,13 +63,13 @@ absl::Status Snapshot(const Flags& flags) {
   std::optional<absl::Status> honoured;
   absl::Status status =
       (*client)->GetSnapshot(request, [&](const v1::GetSnapshotResponse& response) {
-        if (!honoured) honoured = CheckHonoured(request, response);
+        if (!honoured) honoured = CheckHonoured(*selected, request.has_at(), response);
         if (!honoured->ok()) return false;
         notices.insert(notices.end(), response.notices().begin(), response.notices().end());
         std::string text;
         for (const v1::Update& update : response.updates()) {
           if (flags.client.json) {
-            AppendJsonLine(update, text);
+            AppendJsonLine(update, text, /*selected=*/!request.select().empty());
           } else {
             rows.push_back(update);
           }
@@ -82,7 +85,8 @@ absl::Status Snapshot(const Flags& flags) {
   std::ranges::stable_sort(sorted, {}, [](const v1::Update* row) {
     return std::tie(row->topic(), row->symbol(), row->contract());
   });
-  Print(UpdateTable(selected->topics_size() > 1, flags.selection.zone).Render(sorted));
+  Print(UpdateTable(selected->topics_size() > 1, flags.selection.zone, flags.selection.select)
+            .Render(sorted));
   for (const v1::Notice& notice : notices) {
     if (notice.kind() != v1::NOTICE_KIND_SUBSCRIBED) NoteNotice(notice);
   }
@@ -103,7 +107,8 @@ void AddSnapshot(CLI::App& root) {
       "Examples:\n"
       "  tickgate snapshot equity.tbbo --all\n"
       "  tickgate snapshot equity.bars_1m AAPL --at 10:00 --depth 20\n"
-      "  tickgate snapshot options.snaps_1s SPXW --expiry 0dte --put-or-call call");
+      "  tickgate snapshot options.snaps_1s SPXW --expiry 0dte --put-or-call call\n"
+      "  tickgate snapshot options.snaps_1s SPXW --where 'abs(delta)<=0.3' --select delta,iv");
   SetAction(snapshot, [flags] { return Snapshot(*flags); });
 }
 

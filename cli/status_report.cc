@@ -76,8 +76,10 @@ std::string Age(int64_t from_ns, int64_t to_ns) {
   return absl::FormatDuration(absl::Trunc(absl::Nanoseconds(to_ns - from_ns), absl::Seconds(1)));
 }
 
-// "PHASE_LIVE" as "live".
-std::string Word(std::string_view name) {
+// A stream has no phase until its first response.
+std::string PhaseWord(v1::Phase phase) {
+  if (phase == v1::PHASE_UNSPECIFIED) return "opening";
+  const std::string_view name = v1::Phase_Name(phase);
   return absl::AsciiStrToLower(name.substr(name.find('_') + 1));
 }
 
@@ -272,7 +274,7 @@ class Report {
                       stream.all_symbols() ? "(all)" : absl::StrJoin(stream.symbols(), ","),
                       stream.symbol_count() > stream.symbols_size() ? ",..." : "");
       table.AddRow({stream.client_name() + (stream.relayed() ? " (relayed)" : ""),
-                    stream.principal(), stream.peer(), Word(v1::Phase_Name(stream.phase())),
+                    stream.principal(), stream.peer(), PhaseWord(stream.phase()),
                     Age(stream.start_time_ns(), now_.time_ns()), WithCommas(stream.updates_sent()),
                     Bytes(stream.backlog_bytes()), selection});
     }

@@ -69,7 +69,7 @@ class Follower {
   Follower(const Flags& flags, v1::SubscribeRequest request)
       : json_(flags.client.json),
         request_(std::move(request)),
-        table_(request_.topics_size() > 1, flags.selection.zone),
+        table_(request_.topics_size() > 1, flags.selection.zone, flags.selection.select),
         left_(flags.count.value_or(std::numeric_limits<int64_t>::max())) {
     if (flags.speed) pacer_.emplace(*flags.speed);
   }
@@ -113,10 +113,7 @@ class Follower {
 
   // Each connection is checked, as it may be to another gateway.
   absl::Status CheckHonoured(const v1::SubscribeResponse& first) const {
-    absl::Status status;
-    if (request_.depth() > 0 && !request_.has_resume()) {
-      status = CheckApplied(first.applied(), "depth", "--depth");
-    }
+    absl::Status status = CheckSelectionApplied(first.applied(), request_);
     if (pacer_) status.Update(CheckApplied(first.applied(), "time_order", "--speed"));
     return status;
   }
@@ -125,7 +122,8 @@ class Follower {
   bool Show(Updates updates) {
     std::string text;
     if (json_) {
-      for (const v1::Update* update : updates) AppendJsonLine(*update, text);
+      const bool selected = !request_.select().empty();
+      for (const v1::Update* update : updates) AppendJsonLine(*update, text, selected);
     } else {
       text = table_.Render(updates);
     }
@@ -215,6 +213,7 @@ void AddTail(CLI::App& root) {
   tail.footer(
       "Examples:\n"
       "  tickgate tail equity.tbbo AAPL MSFT\n"
+      "  tickgate tail equity.tbbo --all --where 'size>=10000' --select price,size\n"
       "  tickgate tail equity.tbbo,equity.bars_1m AAPL --depth 20 --since 09:30 --speed 10\n"
       "  tickgate tail equity.bars_1m AAPL --since 2h --until now --json");
   SetAction(tail, [flags] { return Tail(*flags); });

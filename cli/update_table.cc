@@ -83,13 +83,58 @@ std::string Cell(const Message& body, const FieldDescriptor& field, Style style)
   return style == Style::kPrice && cents.starts_with(exact) ? cents : exact;
 }
 
+std::string AsJson(const v1::Value& value) {
+  std::string text;
+  AppendJsonLine(value, text);
+  text.pop_back();
+  return text;
+}
+
+const FieldColumn* MainColumn(std::string_view field) {
+  const auto column = std::ranges::find(kColumns, field, &FieldColumn::field);
+  return column == kColumns.end() ? nullptr : &*column;
+}
+
+Table::Column Heading(const FieldColumn& column) {
+  const bool number = column.style != Style::kWord;
+  const size_t width = column.style == Style::kQuantity ? 6 : 7;
+  return {.title = std::string(column.title), .right = number, .width = number ? width : 0};
+}
+
+Table::Column SelectedHeading(const std::string& name, absl::TimeZone zone) {
+  if (const FieldColumn* column = MainColumn(name)) return Heading(*column);
+  const std::string title = absl::AsciiStrToUpper(name);
+  if (name == "ts_event" || name == "ts_recv") return {.title = TimeTitle(title, zone)};
+  return {.title = title, .right = true, .width = 7};
+}
+
+// A typed field, or else a member of `fields`, or else one of the update's own numbers.
+std::string SelectedCell(const v1::Update& update, const std::string& name, absl::TimeZone zone) {
+  const Message* body = BodyOf(update);
+  const FieldDescriptor* field =
+      body == nullptr ? nullptr : body->GetDescriptor()->FindFieldByName(name);
+  if (field == nullptr) {
+    if (const auto member = update.fields().find(name); member != update.fields().end()) {
+      const v1::Value& value = member->second;
+      return value.has_string_value() ? value.string_value() : AsJson(value);
+    }
+    const bool own = name == "partition" || name == "offset" || name == "skipped";
+    return own ? FieldAsJson(update, *v1::Update::descriptor()->FindFieldByName(name)) : "";
+  }
+  if (field->type() == FieldDescriptor::TYPE_INT64) {
+    const auto& reflection = *body->GetReflection();
+    if (!reflection.HasField(*body, field)) return "";
+    return FormatMoment(reflection.GetInt64(*body, field), zone);
+  }
+  if (const FieldColumn* column = MainColumn(name)) return Cell(*body, *field, column->style);
+  if (field->type() != FieldDescriptor::TYPE_DOUBLE) return Cell(*body, *field, Style::kWord);
+  const bool greek = name == "theta" || name == "vega" || name == "rho";
+  return Cell(*body, *field, greek ? Style::kRatio : Style::kQuantity);
+}
+
 std::string OpenFields(const v1::Update& update) {
   std::map<std::string, std::string> sorted;
-  for (const auto& [name, value] : update.fields()) {
-    std::string& text = sorted[name];
-    AppendJsonLine(value, text);
-    text.pop_back();
-  }
+  for (const auto& [name, value] : update.fields()) sorted[name] = AsJson(value);
   return absl::StrJoin(sorted, " ", absl::PairFormatter("="));
 }
 
@@ -114,6 +159,16 @@ void NoteNotice(const v1::Notice& notice) {
   Note(says_its_kind ? notice.message() : absl::StrCat(kind, ": ", notice.message()));
 }
 
+UpdateTable::UpdateTable(bool mixed_topics, absl::TimeZone zone, std::vector<std::string> selected)
+    : mixed_topics_(mixed_topics),
+      zone_(zone),
+      selects_(!selected.empty()),
+      selected_(std::move(selected)) {
+  std::erase_if(selected_, [](const std::string& name) {
+    return name == "symbol" || name == "contract" || name == "kafka_time_ns";
+  });
+}
+
 std::string UpdateTable::Render(std::span<const v1::Update* const> updates) {
   if (updates.empty()) return "";
   const auto typed =
@@ -133,14 +188,11 @@ Table& UpdateTable::StartTable(const Descriptor* body) {
   std::vector<Table::Column> columns = {{.title = TimeTitle("TIME", zone_)}};
   if (mixed_topics_) columns.push_back({.title = "TOPIC", .width = 16});
   columns.push_back({.title = body == v1::Option::descriptor() ? "CONTRACT" : "SYMBOL"});
+  for (const std::string& name : selected_) columns.push_back(SelectedHeading(name, zone_));
   for (const FieldColumn& column : kColumns) {
-    if (FieldOf(body, column) == nullptr) continue;
-    const bool number = column.style != Style::kWord;
-    const size_t width = column.style == Style::kQuantity ? 6 : 7;
-    columns.push_back(
-        {.title = std::string(column.title), .right = number, .width = number ? width : 0});
+    if (!selects_ && FieldOf(body, column) != nullptr) columns.push_back(Heading(column));
   }
-  columns.push_back({.title = body == nullptr ? "FIELDS" : ""});
+  columns.push_back({.title = body == nullptr && !selects_ ? "FIELDS" : ""});
   return table_.emplace(std::move(columns));
 }
 
@@ -148,7 +200,22 @@ std::vector<std::string> UpdateTable::Cells(const v1::Update& update) const {
   std::vector<std::string> cells = {FormatMoment(update.kafka_time_ns(), zone_)};
   if (mixed_topics_) cells.emplace_back(absl::StripPrefix(update.topic(), "market_data."));
   cells.push_back(update.contract().empty() ? update.symbol() : update.contract());
+  for (const std::string& name : selected_) cells.push_back(SelectedCell(update, name, zone_));
+  std::vector<std::string> rest;
+  if (!selects_) rest = AddMainCells(update, cells);
+  if (update.deleted()) rest.emplace_back("(deleted)");
+  if (update.left_view()) rest.emplace_back("(left the view)");
+  if (!update.decode_error().empty()) rest.push_back(absl::StrCat("(", update.decode_error(), ")"));
+  if (update.has_raw()) rest.push_back(update.raw());
+  if (!selects_ && BodyOf(update) == nullptr && !update.fields().empty()) {
+    rest.push_back(OpenFields(update));
+  }
+  cells.push_back(absl::StrJoin(rest, " "));
+  return cells;
+}
 
+std::vector<std::string> UpdateTable::AddMainCells(const v1::Update& update,
+                                                   std::vector<std::string>& cells) const {
   const Message* body = BodyOf(update);
   const Descriptor* type = body == nullptr ? nullptr : body->GetDescriptor();
   std::vector<std::string> rest;
@@ -161,12 +228,7 @@ std::vector<std::string> UpdateTable::Cells(const v1::Update& update) const {
       rest.push_back(absl::StrCat(column.field, "=", cell));
     }
   }
-  if (update.deleted()) rest.emplace_back("(deleted)");
-  if (!update.decode_error().empty()) rest.push_back(absl::StrCat("(", update.decode_error(), ")"));
-  if (update.has_raw()) rest.push_back(update.raw());
-  if (body == nullptr && !update.fields().empty()) rest.push_back(OpenFields(update));
-  cells.push_back(absl::StrJoin(rest, " "));
-  return cells;
+  return rest;
 }
 
 }  // namespace tickgate::cli

@@ -21,10 +21,10 @@ std::string TimeTitle(std::string_view title, absl::TimeZone zone);
 void NoteNotice(const v1::Notice& notice);
 
 // Lays updates out with a column for each of the main typed fields, or, where several topics are
-// mixed, as name=value.
+// mixed, as name=value. If fields are `selected`, the columns are those, in that order.
 class UpdateTable {
  public:
-  UpdateTable(bool mixed_topics, absl::TimeZone zone) : mixed_topics_(mixed_topics), zone_(zone) {}
+  UpdateTable(bool mixed_topics, absl::TimeZone zone, std::vector<std::string> selected = {});
 
   // The lines for the next updates, after the titles if these are the first or the columns change.
   std::string Render(std::span<const v1::Update* const> updates);
@@ -32,9 +32,14 @@ class UpdateTable {
  private:
   Table& StartTable(const google::protobuf::Descriptor* body);
   std::vector<std::string> Cells(const v1::Update& update) const;
+  // Adds a cell for each column of a main field. Returns those that have no column, as name=value.
+  std::vector<std::string> AddMainCells(const v1::Update& update,
+                                        std::vector<std::string>& cells) const;
 
   const bool mixed_topics_;
   const absl::TimeZone zone_;
+  const bool selects_;
+  std::vector<std::string> selected_;                   // Without those that every table has.
   const google::protobuf::Descriptor* body_ = nullptr;  // The type that the columns are for.
   std::optional<Table> table_;
 };

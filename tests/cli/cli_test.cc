@@ -1,4 +1,5 @@
 #include "cli/command_line.h"
+#include "cli/condition.h"
 #include "cli/json.h"
 #include "cli/replay_pacer.h"
 #include "cli/selection.h"
@@ -138,9 +139,70 @@ TEST(Selection, TodaysExpiryIsNewYorks) {
   EXPECT_TRUE(IsUsageError(RequestFor(selection, evening).status()));
 }
 
-std::string Json(std::string_view update) {
+// As "abs(delta) LE 0.3", with text in quotes; or the error.
+std::string Parsed(std::string_view text) {
+  const absl::StatusOr<v1::Condition> condition =
+      ParseCondition(text, absl::FromUnixSeconds(100'000), absl::FixedTimeZone(3600));
+  if (!condition.ok()) return std::string(condition.status().message());
+  std::string out = condition->absolute() ? "abs(" + condition->field() + ")" : condition->field();
+  out += " " + v1::Op_Name(condition->op()).substr(3);
+  for (const v1::Value& value : condition->values()) {
+    AppendJsonLine(value, out += " ");
+    out.pop_back();
+  }
+  return out;
+}
+
+TEST(Condition, IsAFieldAnOperatorAndValues) {
+  const std::map<std::string, std::string> cases = {
+      {"size>=10000", "size GE 10000"},
+      {" size > 10,000 ", "size GT 10000"},
+      {"ABS( delta ) <= .3", "abs(delta) LE 0.3"},
+      {"abs<-1e-3", "abs LT -0.001"},
+      {"id!=-9007199254740993", "id NE -9007199254740993"},
+      {"side==buy", R"(side EQ "buy")"},
+      {"side=buy", R"(side EQ "buy")"},
+      {"halted == True", "halted EQ true"},
+      {"halted=='false'", R"(halted EQ "false")"},
+      {R"('a <b' = "it's 1, and 2")", R"(a <b EQ "it's 1, and 2")"},
+      {"note==''", R"(note EQ "")"},
+      {"symbol==BRK B", R"(symbol EQ "BRK B")"},
+      {"symbol in 7203,TRUE,OR", R"(symbol IN "7203" "TRUE" "OR")"},
+      {"size in 100,200", "size IN 100 200"},
+      {"venue NOT IN (XNYS, 'A,B', 2.5)", R"(venue NOT_IN "XNYS" "A,B" 2.5)"},
+      {"index in [1]", "index IN 1"},
+      {"expiry<2025-10-28", R"(expiry LT "2025-10-28")"},
+      {"ts_event>=-10s", "ts_event GE 99990000000000"},
+      {"ts_recv < 1970-01-01 01:00:05", "ts_recv LT 5000000000"},
+      {"kafka_time_ns>01:00", "kafka_time_ns GT 86400000000000"},
+      {"ts_event>1761658200000000001", "ts_event GT 1761658200000000001"}};
+  for (const auto& [text, expected] : cases) EXPECT_EQ(Parsed(text), expected) << text;
+}
+
+TEST(Condition, ErrorsSayWhatToWrite) {
+  const std::map<std::string, std::string> cases = {{"", "expected a field"},
+                                                    {"size", "or the shell takes"},
+                                                    {"size inside 1", "expected ==, !="},
+                                                    {"size>=", "a value is missing"},
+                                                    {"size in 1,", "a value is missing"},
+                                                    {"size in (1", "expected , or )"},
+                                                    {"abs(a b)>1", "one field in abs()"},
+                                                    {"size>1 and price<2", "repeat --where"},
+                                                    {"side==buy OR sell", "repeat --where"},
+                                                    {"side=='buy' && size>1", "repeat --where"},
+                                                    {"size=>1", "one operator"},
+                                                    {"side==buy,sell", "side in A,B"},
+                                                    {"score>10k", "expected a number"},
+                                                    {"price>bid_px", "expected a number"},
+                                                    {"note=='a", "not closed"},
+                                                    {"ts_event>noon", "expected a time"},
+                                                    {"note==\xff", "not UTF-8"}};
+  for (const auto& [text, part] : cases) EXPECT_THAT(Parsed(text), HasSubstr(part)) << text;
+}
+
+std::string Json(std::string_view update, bool selected = false) {
   std::string line;
-  AppendJsonLine(From<v1::Update>(update), line);
+  AppendJsonLine(From<v1::Update>(update), line, selected);
   return line;
 }
 
@@ -166,6 +228,28 @@ TEST(UpdateTable, HasTitlesOnceAndNeverRoundsAPrice) {
             "1970-01-01 00:00:00.000  6E      1.16485                       2.00       5\n");
   EXPECT_THAT(table.Render(std::array{&second}),
               ContainsRegex(R"(^1970.*\\x1b\[2J +\(not JSON\))"));
+}
+
+TEST(Json, LeavesOutWhatAViewDoes) {
+  EXPECT_THAT(Json("left_view: true"), HasSubstr(R"("left_view":true)"));
+  EXPECT_THAT(Json("tbbo { price: 1 }", /*selected=*/true), HasSubstr(R"("tbbo":{"price":1})"));
+}
+
+TEST(UpdateTable, ShowsWhatIsSelectedAndRowsThatLeave) {
+  const auto row = From<v1::Update>(R"(
+      symbol: "X" contract: "X1" option { price: 2 theta: -0.123456 expiry: "2025-10-28" }
+      fields { key: "note" value { string_value: "\033" } })");
+  const auto left = From<v1::Update>(R"(symbol: "X" contract: "X1" left_view: true)");
+  UpdateTable table(/*mixed_topics=*/false, absl::UTCTimeZone(),
+                    {"theta", "contract", "note", "price", "expiry"});
+  EXPECT_EQ(table.Render(std::array{&row}),
+            "TIME (UTC)               CONTRACT    THETA     NOTE    PRICE      EXPIRY\n"
+            "1970-01-01 00:00:00.000  X1        -0.1235     \\x1b     2.00  2025-10-28\n");
+  EXPECT_THAT(table.Render(std::array{&left}), ContainsRegex(R"(^1970.*X1 +\(left the view\))"));
+}
+
+TEST(StatusReport, AStreamWithNoPhaseIsOpening) {
+  EXPECT_THAT(StatusReport({}, From<v1::GetStatusResponse>("streams {}")), HasSubstr("opening"));
 }
 
 TEST(StatusReport, ShowsRatesLagAndClientsAsText) {

@@ -1,0 +1,14 @@
+// Times as they are typed.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace tickgate::cli {
+
+// "now"; "10m" or "-10m", ago; "09:30", today; "2025-10-28"; "2025-10-28 09:30:00"; or RFC 3339.
+absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, absl::TimeZone zone);
+
+}  // namespace tickgate::cli
