@@ -176,6 +176,27 @@ class WireReader {
   std::string_view rest_;
 };
 
+// The contents of a message's first field, such as the Update in an element of a repeated field.
+inline std::string_view FirstContents(std::string_view message) {
+  WireField field;
+  return WireReader(message).Next(field) ? field.bytes : std::string_view();
+}
+
+// Of a map from strings to messages.
+struct MapEntry {
+  std::string_view key;
+  std::string_view value;
+};
+
+inline MapEntry ReadMapEntry(std::string_view bytes) {
+  MapEntry entry;
+  WireReader reader(bytes);
+  for (WireField field; reader.Next(field);) {
+    (field.number == 1 ? entry.key : entry.value) = field.bytes;
+  }
+  return entry;
+}
+
 static_assert(std::endian::native == std::endian::little);
 
 }  // namespace tickgate

@@ -66,8 +66,8 @@ bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
       const Batch::Entry& entry = batch->entries()[i];
       const auto found = from.find(entry.partition);
       if (found != from.end() && entry.offset >= found->second &&
-          selection.InWindow(entry.time_ns) && selection.PassesOptions(batch->contract(i)) &&
-          selection.symbols.Contains(batch->symbol(entry))) {
+          selection.InWindow(entry.time_ns) && selection.symbols.Contains(batch->symbol(entry)) &&
+          selection.WantsRow(batch->symbol(entry), batch->contract(i))) {
         entries.push_back(i);
       }
     }

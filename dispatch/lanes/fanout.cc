@@ -1,6 +1,7 @@
 #include "dispatch/lanes/fanout.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tickgate::dispatch {
 namespace {
@@ -10,6 +11,17 @@ void Unlist(Index& index, const Key& key, Matcher& subscriber) {
   const auto found = index.find(key);
   std::erase(found->second, &subscriber);
   if (found->second.empty()) index.erase(found);
+}
+
+template <typename Index, typename Key>
+void LeaveCrowd(Index& index, const Key& key, Matcher& subscriber) {
+  const auto found = index.find(key);
+  std::erase(found->second.subscribers, &subscriber);
+  if (found->second.subscribers.empty()) index.erase(found);
+}
+
+bool IsOneSymbol(const SymbolSet& set) {
+  return set.symbols().size() == 1 && set.prefixes().empty();
 }
 
 }  // namespace
@@ -23,9 +35,11 @@ Entries AllEntries(const Batch& batch) {
 void Fanout::Add(Matcher& subscriber) {
   const SymbolSet& set = subscriber.selection().symbols;
   if (set.all()) {
-    for (const Topic* topic : subscriber.topics_) all_by_topic_[topic].push_back(&subscriber);
+    for (const Topic* topic : subscriber.topics_)
+      all_by_topic_[topic].subscribers.push_back(&subscriber);
     return;
   }
+  if (IsOneSymbol(set)) return by_only_symbol_[set.symbols()[0]].subscribers.push_back(&subscriber);
   for (const std::string& symbol : set.symbols()) by_symbol_[symbol].push_back(&subscriber);
   for (const std::string& prefix : set.prefixes()) {
     by_prefix_[prefix].push_back(&subscriber);
@@ -36,9 +50,10 @@ void Fanout::Add(Matcher& subscriber) {
 void Fanout::Remove(Matcher& subscriber) {
   const SymbolSet& set = subscriber.selection().symbols;
   if (set.all()) {
-    for (const Topic* topic : subscriber.topics_) Unlist(all_by_topic_, topic, subscriber);
+    for (const Topic* topic : subscriber.topics_) LeaveCrowd(all_by_topic_, topic, subscriber);
     return;
   }
+  if (IsOneSymbol(set)) return LeaveCrowd(by_only_symbol_, set.symbols()[0], subscriber);
   for (const std::string& symbol : set.symbols()) Unlist(by_symbol_, symbol, subscriber);
   for (const std::string& prefix : set.prefixes()) {
     Unlist(by_prefix_, prefix, subscriber);
@@ -49,51 +64,57 @@ void Fanout::Remove(Matcher& subscriber) {
 void Fanout::Match(const Batch& batch, Entries candidates, Released released, Receiver receiver) {
   batch_ = &batch;
   released_ = released;
-  topics_.clear();
-  for (const Batch::Span& span : batch.spans()) {
-    const Topic* topic = span.partition->topic;
-    const auto found = all_by_topic_.find(topic);
-    if (span.records == 0 || found == all_by_topic_.end() || std::ranges::count(topics_, topic)) {
-      continue;
-    }
-    MatchTopic(*topic, found->second, candidates, receiver);
-  }
-  if (!by_symbol_.empty() || !by_prefix_.empty()) MatchSymbols(candidates);
+  if (!all_by_topic_.empty()) GatherTopics(candidates);
+  if (has_symbols()) MatchSymbols(candidates);
+  for (const Crowd* crowd : crowds_) Offer(*crowd, receiver);
   for (Matcher* subscriber : touched_) receiver(*subscriber, subscriber->matched_);
   for (Matcher* subscriber : touched_) subscriber->matched_.clear();
+  for (Crowd* crowd : crowds_) crowd->entries.clear();
   touched_.clear();
+  crowds_.clear();
 }
 
-// Subscribers to all symbols that take every record of the topic cost per batch, not per record.
-void Fanout::MatchTopic(const Topic& topic, const List& subscribers, Entries candidates,
-                        Receiver receiver) {
-  if (topic_entries_.size() == topics_.size()) topic_entries_.emplace_back();
-  std::vector<uint32_t>& entries = topic_entries_[topics_.size()];
-  topics_.push_back(&topic);
-  entries.clear();
-  for (const uint32_t i : candidates) {
-    if (batch_->entries()[i].partition->topic == &topic) entries.push_back(i);
-  }
-  if (entries.empty()) return;
+void Fanout::Gather(Crowd& crowd, uint32_t i) {
+  if (crowd.entries.empty()) crowds_.push_back(&crowd);
+  crowd.entries.push_back(i);
+}
 
+void Fanout::GatherTopics(Entries candidates) {
+  const Partition* partition = nullptr;
+  auto found = all_by_topic_.end();
+  for (const uint32_t i : candidates) {
+    if (std::exchange(partition, batch_->entries()[i].partition) !=
+        batch_->entries()[i].partition) {
+      found = all_by_topic_.find(partition->topic);
+    }
+    if (found != all_by_topic_.end()) Gather(found->second, i);
+  }
+}
+
+// A subscriber that takes all of the crowd's entries costs per batch, not per record.
+void Fanout::Offer(const Crowd& crowd, Receiver receiver) {
+  runs_.clear();
+  for (const uint32_t i : crowd.entries) {
+    const Batch::Entry& entry = batch_->entries()[i];
+    if (runs_.empty() || runs_.back()->partition != entry.partition) runs_.push_back(&entry);
+  }
   choosy_.clear();
-  for (Matcher* subscriber : subscribers) {
+  for (Matcher* subscriber : crowd.subscribers) {
     const Selection& selection = subscriber->selection();
-    const auto takes_span = [&](const Batch::Span& span) {
-      if (span.partition->topic != &topic) return true;
-      const auto from = subscriber->from_->find(span.partition);
-      return from != subscriber->from_->end() && from->second <= span.first_offset;
+    const auto takes_run = [&](const Batch::Entry* first) {
+      const auto from = subscriber->from_->find(first->partition);
+      return from != subscriber->from_->end() && from->second <= first->offset &&
+             !(selection.options && first->partition->topic->has_contracts());
     };
-    if (!(selection.options && topic.has_contracts()) && !selection.bounded() &&
-        selection.start_ns <= batch_->min_time_ns() &&
-        std::ranges::all_of(batch_->spans(), takes_span)) {
-      receiver(*subscriber, entries);
+    if (selection.share.count == 1 && !selection.bounded() &&
+        selection.start_ns <= batch_->min_time_ns() && std::ranges::all_of(runs_, takes_run)) {
+      receiver(*subscriber, crowd.entries);
     } else {
       choosy_.push_back(subscriber);
     }
   }
   if (choosy_.empty()) return;
-  for (const uint32_t i : entries) MatchEntry(choosy_, i);
+  for (const uint32_t i : crowd.entries) MatchEntry(choosy_, i);
 }
 
 void Fanout::MatchSymbols(Entries candidates) {
@@ -101,6 +122,9 @@ void Fanout::MatchSymbols(Entries candidates) {
     const std::string_view symbol = batch_->symbol(batch_->entries()[i]);
     if (const auto found = by_symbol_.find(symbol); found != by_symbol_.end()) {
       MatchEntry(found->second, i);
+    }
+    if (const auto found = by_only_symbol_.find(symbol); found != by_only_symbol_.end()) {
+      Gather(found->second, i);
     }
     for (const auto& [length, count] : prefix_lengths_) {
       if (length > symbol.size()) break;
@@ -115,12 +139,13 @@ void Fanout::MatchEntry(const List& subscribers, uint32_t i) {
   const Batch::Entry& entry = batch_->entries()[i];
   const market::Contract* contract = batch_->contract(i);
   for (Matcher* subscriber : subscribers) {
-    const bool watches = subscriber->watches_since_ <= released_.moment;
-    if (watches && released_.writes[i].written_before >= subscriber->watches_since_) continue;
-    const auto from = subscriber->from_->find(entry.partition);
-    if (from == subscriber->from_->end() || (!watches && entry.offset < from->second)) continue;
     const Selection& selection = subscriber->selection();
-    if (!selection.InWindow(entry.time_ns) || !selection.PassesOptions(contract)) continue;
+    const bool skims = subscriber->watches_since_ <= released_.moment && !selection.shape.filters();
+    if (skims && released_.writes[i].written_before >= subscriber->watches_since_) continue;
+    const auto from = subscriber->from_->find(entry.partition);
+    if (from == subscriber->from_->end() || (!skims && entry.offset < from->second)) continue;
+    if (!selection.InWindow(entry.time_ns) || !selection.WantsRow(batch_->symbol(entry), contract))
+      continue;
     if (subscriber->matched_.empty()) touched_.push_back(subscriber);
     subscriber->matched_.push_back(i);
   }

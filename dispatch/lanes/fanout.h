@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <span>
 #include <string>
@@ -27,10 +26,11 @@ class Fanout {
   void Add(Matcher& subscriber);
   void Remove(Matcher& subscriber);
 
-  bool empty() const { return all_by_topic_.empty() && by_prefix_.empty() && by_symbol_.empty(); }
+  bool empty() const { return all_by_topic_.empty() && !has_symbols(); }
   // False only if no subscriber wants the symbol.
   bool MayWant(std::string_view symbol) const {
-    return !all_by_topic_.empty() || !by_prefix_.empty() || by_symbol_.contains(symbol);
+    return !all_by_topic_.empty() || !by_prefix_.empty() || by_symbol_.contains(symbol) ||
+           by_only_symbol_.contains(symbol);
   }
   // Calls `receiver`, which must not change the index, for each subscriber that wants any of the
   // candidates: once, or once for each topic.
@@ -39,23 +39,34 @@ class Fanout {
  private:
   using List = std::vector<Matcher*>;
 
-  void MatchTopic(const Topic& topic, const List& subscribers, Entries candidates,
-                  Receiver receiver);
+  // Subscribers who are offered the same entries: those of a topic, or those of one symbol.
+  struct Crowd {
+    List subscribers;
+    std::vector<uint32_t> entries;  // During Match.
+  };
+
+  bool has_symbols() const {
+    return !by_prefix_.empty() || !by_symbol_.empty() || !by_only_symbol_.empty();
+  }
+  void Gather(Crowd& crowd, uint32_t i);
+  void GatherTopics(Entries candidates);
   void MatchSymbols(Entries candidates);
+  void Offer(const Crowd& crowd, Receiver receiver);
   void MatchEntry(const List& subscribers, uint32_t i);
 
   absl::flat_hash_map<std::string, List> by_symbol_;
   absl::flat_hash_map<std::string, List> by_prefix_;
   std::map<size_t, int> prefix_lengths_;  // To how many subscriptions have it.
-  absl::flat_hash_map<const Topic*, List> all_by_topic_;
+  absl::flat_hash_map<const Topic*, Crowd> all_by_topic_;
+  absl::flat_hash_map<std::string, Crowd> by_only_symbol_;
 
   // During Match.
   const Batch* batch_ = nullptr;
   Released released_{};
   List touched_;
   List choosy_;
-  std::vector<const Topic*> topics_;
-  std::deque<std::vector<uint32_t>> topic_entries_;  // In the order of `topics_`.
+  std::vector<Crowd*> crowds_;
+  std::vector<const Batch::Entry*> runs_;  // Where a crowd's entries turn to another partition.
 };
 
 // Every entry of the batch. Valid until the thread's next call.

@@ -1,6 +1,7 @@
 #include "dispatch/lanes/lane.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace tickgate::dispatch {
@@ -67,14 +68,14 @@ void Lane::Release(const BatchRef& batch, Encodings& encodings, market::Encoder&
   bool unswept = false;
   {
     const Hold hold(mutex_);
-    writes_.clear();
     for (uint32_t i = 0; i < batch->entries().size(); ++i) {
       const Batch::Entry& entry = batch->entries()[i];
       OwnedPartition& owned = *owned_[entry.partition->index];
       owned.epochs.Observe(entry.offset, entry.epoch);
       owned.times.Observe(entry.offset, entry.time_ns);
+      const bool keep = !rows_leave_.empty() && rows_leave_.contains(entry.partition->topic);
       writes_.push_back(owned.rows.Apply(batch->symbol(entry), batch->record(entry),
-                                         batch->contract(i), encodings.ts_event(i), pins_));
+                                         batch->contract(i), encodings.ts_event(i), pins_, keep));
     }
     for (const Batch::Span& span : batch->spans()) {
       OwnedPartition& owned = *owned_[span.partition->index];
@@ -91,6 +92,7 @@ void Lane::Release(const BatchRef& batch, Encodings& encodings, market::Encoder&
   }
   for (const auto& subscriber : to_wake_) subscriber->Wake(to_wake_.size() <= kFewStreams);
   to_wake_.clear();
+  writes_.clear();
   while (unswept) {
     const Hold hold(mutex_);
     unswept = SweepPage();
@@ -142,13 +144,19 @@ void Lane::Deliver(const Batch& batch, Encodings& encodings, market::Encoder& en
   const Times times = TimesOf(batch);
   if (joined_.empty()) return;
   const Moment now = pins_.now;
-  Delivery delivery(batch, encodings, encoder, resources_.buffered_bytes, times);
+  const auto before = [&](uint32_t i, std::string& out) {
+    if (writes_[i].before == nullptr) return;
+    const Partition& partition = *batch.entries()[i].partition;
+    AppendUpdate(Body::kTyped, *partition.topic, writes_[i].before->input(partition, padded_),
+                 encoder, out);
+  };
+  Delivery delivery(batch, encodings, encoder, resources_.buffered_bytes, times, std::ref(before));
   std::vector<Subscriber*> slow;
   const auto receive = [&](Matcher& matcher, Entries entries) {
     auto& subscriber = static_cast<Subscriber&>(matcher);
     bool wake = false;
     if (subscriber.watches_since_ <= now) {
-      wake = subscriber.NoteChanges(batch, entries, writes_);
+      wake = subscriber.NoteChanges(delivery, entries, writes_);
     } else {
       const Subscriber::Verdict verdict = subscriber.OnLive(delivery, entries);
       if (verdict == Subscriber::Verdict::kWakeAndWatch &&
@@ -289,14 +297,12 @@ void Lane::Join(const std::shared_ptr<Subscriber>& subscriber,
   subscriber->SetFrom(std::move(from));
   joined_.insert(subscriber);
   std::optional<RowScan> rows;
+  (subscriber->skims() ? watchers_ : takers_).Add(*subscriber);
+  if (!subscriber->skims()) CountTaker(*subscriber, 1);
   if (subscriber->always_watches()) {
-    watchers_.Add(*subscriber);
     newest_watch_ = subscriber->watches_since_ = pins_.now;
     if (behind) rows.emplace(MakePin(subscriber->selection_, subscriber->from_));
     if (behind) rows->pin()->strays = true;
-  } else {
-    takers_.Add(*subscriber);
-    interest_.Change(subscriber->selection(), subscriber->topics_, 1);
   }
   subscriber->OnJoined(std::move(rows), std::move(heads).Finish());
 }
@@ -309,15 +315,24 @@ std::optional<RowScan> Lane::TakeChanges(Subscriber& subscriber) {
   pin->since = std::exchange(subscriber.watches_since_, Subscriber::kNever);
   if (subscriber.always_watches()) newest_watch_ = subscriber.watches_since_ = pins_.now;
   subscriber.changes_charge_.Set(0);
+  subscriber.noted_.clear();
   return RowScan(std::move(pin), std::exchange(subscriber.changes_, {}));
 }
 
 // The caller has a reference to the subscriber.
 void Lane::Unlink(Subscriber& subscriber) {
   if (joined_.erase(&subscriber) == 0) return;
-  if (subscriber.always_watches()) return watchers_.Remove(subscriber);
+  if (subscriber.skims()) return watchers_.Remove(subscriber);
   takers_.Remove(subscriber);
-  interest_.Change(subscriber.selection(), subscriber.topics_, -1);
+  CountTaker(subscriber, -1);
+}
+
+void Lane::CountTaker(const Subscriber& subscriber, int delta) {
+  interest_.Change(subscriber.selection(), subscriber.topics_, delta);
+  if (!subscriber.selection().shape.rows_leave()) return;
+  for (const Topic* topic : subscriber.topics_) {
+    if ((rows_leave_[topic] += delta) == 0) rows_leave_.erase(topic);
+  }
 }
 
 void Lane::Leave(Subscriber& subscriber) {

@@ -161,6 +161,8 @@ class Lane {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Join(const std::shared_ptr<Subscriber>& subscriber, std::span<StreamPosition> positions)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // `delta` is 1 when one that does not skim joins, and -1 when it leaves.
+  void CountTaker(const Subscriber& subscriber, int delta) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Unlink(Subscriber& subscriber) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Chunks HeadPositions() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -175,13 +177,16 @@ class Lane {
   Ring ring_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<std::shared_ptr<Subscriber>> joined_ ABSL_GUARDED_BY(mutex_);
   Fanout takers_ ABSL_GUARDED_BY(mutex_);
-  Fanout watchers_ ABSL_GUARDED_BY(mutex_);  // Those that always watch.
+  Fanout watchers_ ABSL_GUARDED_BY(mutex_);  // Those that skim.
+  // How many subscribers need to know what a topic's records replace.
+  absl::flat_hash_map<const Topic*, int> rows_leave_ ABSL_GUARDED_BY(mutex_);
   // A row that was written since then is no news to any of them.
   Moment newest_watch_ ABSL_GUARDED_BY(mutex_) = 0;
 
   // Release's.
   std::vector<Write> writes_;
   std::vector<uint32_t> news_;
+  std::string padded_;
   Subscribers to_wake_;
 };
 

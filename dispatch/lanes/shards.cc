@@ -1,6 +1,5 @@
 #include "dispatch/lanes/shards.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace tickgate::dispatch {
@@ -13,16 +12,15 @@ constexpr size_t kRecordsWorthAThread = 640;
 
 }  // namespace
 
-void Job::Start(std::shared_ptr<Batch> polled, const Interest& interest) {
+void Job::Start(std::shared_ptr<Batch> polled, const Interest& wanted) {
   batch = std::move(polled);
-  shapes = interest.shapes();
+  interest = &wanted;
   encodings.Reset(*batch);
-  for (const auto& wanted : *shapes) encodings.NumberOf(wanted->shape());
-  encodings.NumberOf(Shape());
 }
 
 void Job::Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& report) {
-  const size_t sampled = encodings.NumberOf(Shape());  // Known since Start, so this only reads.
+  const bool any_typed = interest->Any(Body::kTyped);
+  const bool any_raw = interest->Any(Body::kRaw);
   for (const uint32_t i : encodings.entries(shard)) {
     const Batch::Entry& entry = batch->entries()[i];
     const Topic& topic = *entry.partition->topic;
@@ -33,15 +31,14 @@ void Job::Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& re
         topic.rules.OnOptionNotKeyedByRoot();
       }
     }
-    bool decoded = false;
-    for (size_t number = 0; number < shapes->size(); ++number) {
-      const Interest::InShape& wanted = *(*shapes)[number];
-      if (!wanted.Wants(entry)) continue;
-      faults |= encodings.Encode(i, number, encoder).faults;
-      decoded |= wanted.shape().decodes();
+    if ((any_typed && interest->Wants(Body::kTyped, entry)) || entry.offset % kSampleEvery == 0) {
+      faults |= encodings.Encode(i, Body::kTyped, encoder).faults;
     }
-    if (!decoded && entry.offset % kSampleEvery == 0) {
-      faults |= encodings.Encode(i, sampled, encoder).faults;
+    if (any_raw && interest->Wants(Body::kRaw, entry)) {
+      faults |= encodings.Encode(i, Body::kRaw, encoder).faults;
+    }
+    if (topic.member_names.IsDue(batch->polled_ns())) {
+      topic.member_names.Sample(topic.schema, batch->input(i), batch->polled_ns());
     }
     if (faults != 0) {
       topic.rules.OnFaults(faults);
@@ -82,9 +79,7 @@ void Shards::Submit(std::shared_ptr<Batch> batch) {
 
   if (job == nullptr) job = std::make_unique<Job>(options_.count);
   job->Start(std::move(batch), lane_.interest());
-  const bool decodes =
-      job->batch->has_contracts() ||
-      std::ranges::any_of(*job->shapes, [](const auto& one) { return one->shape().decodes(); });
+  const bool decodes = job->batch->has_contracts() || lane_.interest().Any(Body::kTyped);
   const size_t records = job->batch->entries().size();
   if (idle && (records < kRecordsWorthAThread || (!decodes && !job->batch->full()))) {
     int64_t now_ns = MonotonicNs();

@@ -20,13 +20,13 @@ using FaultReporter = std::function<void(const Partition&, int64_t offset, marke
 struct Job {
   explicit Job(uint32_t shards) : encodings(shards) {}
 
-  void Start(std::shared_ptr<Batch> polled, const Interest& interest);
-  // A shard's part: finds contracts, encodes in the wanted shapes, and counts bad records. Shards
+  void Start(std::shared_ptr<Batch> polled, const Interest& wanted);
+  // A shard's part: finds contracts, encodes with the wanted bodies, and counts bad records. Shards
   // may work at the same time.
   void Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& report);
 
   std::shared_ptr<Batch> batch;
-  std::shared_ptr<const Interest::Shapes> shapes;  // In the order of their numbers in `encodings`.
+  const Interest* interest = nullptr;
   Encodings encodings;
   uint32_t shards_left = 0;
 };

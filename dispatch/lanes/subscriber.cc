@@ -14,18 +14,24 @@ void Matcher::SetFrom(Offsets from) {
   from_ = std::make_shared<const Offsets>(std::move(from));
 }
 
-bool Subscriber::NoteChanges(const Batch& batch, Entries entries, std::span<const Write> writes) {
+bool Subscriber::NoteChanges(Delivery& delivery, Entries entries, std::span<const Write> writes) {
   const bool had_none = changes_.empty();
-  for (const uint32_t i : entries) {
-    const Write& write = writes[i];
-    if (write.written_before >= watches_since_) continue;
-    const Batch::Entry& entry = batch.entries()[i];
+  const bool filters = selection().shape.filters();
+  const Sifted sifted = delivery.Sift(selection().shape, entries);
+  for (size_t n = 0; n < sifted.entries.size(); ++n) {
+    const Write& write = writes[sifted.entries[n]];
+    if (filters ? !noted_.insert(write.cell).second : write.written_before >= watches_since_) {
+      continue;
+    }
+    const Batch::Entry& entry = delivery.batch().entries()[sifted.entries[n]];
     // A stream that comes from a faster gateway has had this record, and perhaps the next few.
     const bool ahead = entry.offset < from_->at(entry.partition);
     changes_.push_back({entry.partition, write.cell->shared_from_this(),
-                        ahead ? Change::kUncounted : write.writes_before});
+                        ahead ? Change::kUncounted : write.writes_before,
+                        sifted.move(n) != Move::kEnters});
   }
-  changes_charge_.Set(static_cast<int64_t>(changes_.size() * sizeof(Change)));
+  changes_charge_.Set(static_cast<int64_t>((changes_.size() * sizeof(Change)) +
+                                           (noted_.size() * 2 * sizeof(Cell*))));
   return had_none && !changes_.empty();
 }
 

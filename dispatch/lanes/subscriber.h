@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "dispatch/rows/row_scan.h"
 #include "dispatch/shapes/delivery.h"
 #include "dispatch/shapes/selection.h"
@@ -42,7 +43,8 @@ class Matcher {
 // All that a lane knows of a stream.
 //
 // A subscriber either takes updates or *watches*. One that watches costs nothing per record: it
-// notes each of its rows once, when that is first written, until it takes those changes.
+// notes each of its rows once, when that is first written, until it takes those changes. With a
+// filter it is offered every record all the same, and notes the rows that the shared tests leave.
 class Subscriber : public Matcher, public std::enable_shared_from_this<Subscriber> {
  public:
   enum class Verdict : uint8_t { kQueued, kWake, kWakeAndWatch };
@@ -50,7 +52,7 @@ class Subscriber : public Matcher, public std::enable_shared_from_this<Subscribe
   // With `conflates`, it watches from the start, if rows can serve its selection.
   Subscriber(std::shared_ptr<const Selection> selection, bool conflates, Budget& held_bytes)
       : Matcher(std::move(selection)),
-        always_watches_(conflates && !selection_->has_window()),
+        always_watches_(conflates && selection_->rows_serve()),
         changes_charge_(held_bytes) {}
   virtual ~Subscriber() = default;
 
@@ -82,13 +84,16 @@ class Subscriber : public Matcher, public std::enable_shared_from_this<Subscribe
   friend class Lane;
 
   // Returns whether they are its first.
-  bool NoteChanges(const Batch& batch, Entries entries, std::span<const Write> writes);
+  bool NoteChanges(Delivery& delivery, Entries entries, std::span<const Write> writes);
+  // Whether it is offered only the first write of a row since it took its changes.
+  bool skims() const { return always_watches_ && !selection().shape.filters(); }
 
   const bool always_watches_;
 
   // Under the lock of the lane that it has joined.
   int late_partitions_ = 0;
   Changes changes_;
+  absl::flat_hash_set<const Cell*> noted_;  // Their cells, if it filters.
   Charge changes_charge_;
 };
 

@@ -43,6 +43,7 @@ struct Write {
   Cell* cell;
   Moment written_before;
   int64_t writes_before;
+  RowRef before;  // The row that it replaced, if that was asked for and is no tombstone.
 };
 
 // A row that has been written since a conflated stream last took its rows.
@@ -52,6 +53,7 @@ struct Change {
   const Partition* partition;
   std::shared_ptr<Cell> cell;
   int64_t writes_before;
+  bool was_in_view = true;
 };
 
 // A row that is to be sent.
@@ -59,6 +61,7 @@ struct Pick {
   const Partition* partition;
   RowRef row;
   int64_t skipped = 0;
+  bool was_in_view = true;  // For conflation: the client may have the row.
 };
 
 // Deques, because they grow and shrink a little at a time.

@@ -26,7 +26,12 @@ PartitionRows::PartitionRows(const Partition& partition, const PartitionImage& i
       charged_count_(resources.rows),
       charged_bytes_(resources.row_bytes),
       evicted_(image.evicted) {
+  const int64_t now_ns = resources.clock.NowNs();
+  std::string padded;
   for (const RowRef& row : image.rows) {
+    if (MemberNames& names = partition.topic->member_names; names.IsDue(now_ns)) {
+      names.Sample(partition.topic->schema, row->input(partition, padded), now_ns);
+    }
     const market::Route route = market::RouteByKey(partition.topic->kind(), row->record().key);
     Cell& cell = CellOf(Touch(route.symbol, row->offset()), row->contract(), row->tombstone());
     if (cell.row != nullptr) Count(cell, -1);
@@ -104,7 +109,8 @@ void PartitionRows::Count(Cell& cell, int sign) {
 }
 
 Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
-                           const market::Contract* contract, int64_t ts_event, const Pins& pins) {
+                           const market::Contract* contract, int64_t ts_event, const Pins& pins,
+                           bool keep) {
   FeedRules& rules = partition_.topic->rules;
   SymbolRows& symbol = Touch(name, record.offset);
   if (record.tombstone && contract == nullptr && symbol.root && symbol.root->contracts) {
@@ -112,7 +118,9 @@ Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
     ++removals_;
   }
   Cell& cell = CellOf(symbol, contract, record.tombstone);
+  RowRef before;
   if (cell.row != nullptr) {
+    if (keep && !cell.stray && !cell.row->tombstone()) before = cell.Share();
     pins.Keep(partition_, name, cell, pins.now);
     Count(cell, -1);
   } else if (!cell.stray) {
@@ -129,7 +137,7 @@ Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
   if (ts_event != 0 && !cell.stray && ts_event < std::exchange(cell.ts_event, ts_event)) {
     rules.OnTimeBackwards();
   }
-  return {&cell, std::exchange(cell.written, pins.now), cell.writes++};
+  return {&cell, std::exchange(cell.written, pins.now), cell.writes++, std::move(before)};
 }
 
 void PartitionRows::Settle() {

@@ -56,9 +56,10 @@ class PartitionRows {
   PartitionRows(const Partition& partition, const PartitionImage& image, Resources& resources);
   ~PartitionRows();
 
-  // `ts_event` is zero if the record was not decoded.
+  // `ts_event` is zero if the record was not decoded. `keep` asks for Write::before.
   Write Apply(std::string_view symbol, const kafka::Record& record,
-              const market::Contract* contract, int64_t ts_event, const Pins& pins);
+              const market::Contract* contract, int64_t ts_event, const Pins& pins,
+              bool keep = false);
   // Charges the budgets for what has changed since the last call. Rows count only while a lane has
   // them, for otherwise some that could be evicted would pay for those that cannot.
   void Settle();

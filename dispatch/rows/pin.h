@@ -26,7 +26,7 @@ struct Pin {
     if (cell.written >= moment || cell.written < since || (cell.stray && !strays)) return false;
     const auto found = from->find(&partition);
     return found != from->end() && cell.row->offset() >= found->second &&
-           selection->PassesOptions(cell.row->contract()) && selection->symbols.Contains(symbol);
+           selection->WantsRow(symbol, cell.row->contract()) && selection->symbols.Contains(symbol);
   }
 
   std::shared_ptr<const Selection> selection;  // Its window does not count.

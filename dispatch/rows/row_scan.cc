@@ -28,7 +28,7 @@ bool RowScan::ReadPage(RowsOf rows_of, int page_rows, Picks& out) {
 
 void RowScan::ReadChanges(int page_rows, Picks& out) {
   for (int steps = page_rows; steps > 0 && !changes_->empty(); --steps, changes_->pop_front()) {
-    const auto& [partition, cell, writes_before] = changes_->front();
+    const auto& [partition, cell, writes_before, was_in_view] = changes_->front();
     Pin::Kept then;
     if (cell->written < pin_->moment) {
       then = {{partition, cell->Share()}, cell->writes};
@@ -42,6 +42,7 @@ void RowScan::ReadChanges(int page_rows, Picks& out) {
     } else if (then.pick.row->offset() < pin_->from->at(partition)) {
       continue;
     }
+    then.pick.was_in_view = was_in_view;
     out.push_back(std::move(then.pick));
   }
 }

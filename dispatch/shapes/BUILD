@@ -21,5 +21,6 @@ cc_library(
         "//dispatch/topics",
         "//proto:messages",
         "@conda//:absl",
+        "@conda//:zlib",
     ],
 )

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/wire.h"
 #include "dispatch/shapes/column_builder.h"
+#include "dispatch/shapes/field.h"
 #include "google/protobuf/descriptor.h"
 #include "tickgate/v1/market_data.pb.h"
 
@@ -33,8 +34,7 @@ v1::ColumnType TypeOf(const FieldDescriptor& field) {
     case FieldDescriptor::TYPE_INT32:
       return v1::COLUMN_TYPE_INT32;
     case FieldDescriptor::TYPE_INT64:
-      return name.starts_with("ts_") || name.ends_with("_time_ns") ? v1::COLUMN_TYPE_TIMESTAMP
-                                                                   : v1::COLUMN_TYPE_INT64;
+      return IsTime(field) ? v1::COLUMN_TYPE_TIMESTAMP : v1::COLUMN_TYPE_INT64;
     case FieldDescriptor::TYPE_DOUBLE:
       return v1::COLUMN_TYPE_DOUBLE;
     case FieldDescriptor::TYPE_BOOL:

@@ -11,7 +11,7 @@
 
 namespace tickgate::dispatch {
 
-// The updates of one batch, each encoded at most once per shape. A symbol belongs to one shard,
+// The updates of one batch, each encoded at most once per body. A symbol belongs to one shard,
 // and shards may encode at the same time. Reused from batch to batch.
 class Encodings {
  public:
@@ -19,16 +19,13 @@ class Encodings {
 
   // `batch` must outlive the calls below.
   void Reset(const Batch& batch);
-  // The number by which the calls below know the shape: 0 for the first one, and so on. Not while
-  // a shard is encoding.
-  size_t NumberOf(const Shape& shape);
 
   // The batch's entries that belong to the shard.
   const std::vector<uint32_t>& entries(uint32_t shard) const { return shards_[shard].entries; }
-  market::Decoded Encode(uint32_t i, size_t shape, market::Encoder& encoder);
+  market::Decoded Encode(uint32_t i, Body body, market::Encoder& encoder);
 
   // Once no shard is encoding. Encodes the update if none did. Valid until the next call.
-  std::string_view Get(uint32_t i, size_t shape, market::Encoder& encoder);
+  std::string_view Get(uint32_t i, Body body, market::Encoder& encoder);
   // Zero unless the entry was decoded and has one.
   int64_t ts_event(uint32_t i) const { return shards_[slots_[i].shard].ts_events[slots_[i].at]; }
 
@@ -40,7 +37,7 @@ class Encodings {
   struct alignas(64) Shard {  // A cache line of its own.
     std::vector<uint32_t> entries;
     std::vector<int64_t> ts_events;
-    std::vector<Extent> updates;  // All entries in the first shape, then in the next.
+    std::vector<Extent> updates;  // All entries with the first body, then with the next.
     std::string bytes;
   };
   struct Slot {
@@ -48,13 +45,12 @@ class Encodings {
     uint32_t at;
   };
 
-  Extent& ExtentOf(uint32_t i, size_t shape) {
+  Extent& ExtentOf(uint32_t i, Body body) {
     Shard& shard = shards_[slots_[i].shard];
-    return shard.updates[(shape * shard.entries.size()) + slots_[i].at];
+    return shard.updates[(static_cast<size_t>(body) * shard.entries.size()) + slots_[i].at];
   }
 
   const Batch* batch_ = nullptr;
-  std::vector<Shape> shapes_;
   std::vector<Shard> shards_;
   std::vector<Slot> slots_;  // By entry.
 };

@@ -1,10 +1,13 @@
 // Which records a stream wants, and in what shape.
 #pragma once
 
+#include <zlib.h>
+
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/container/flat_hash_set.h"
 #include "dispatch/shapes/shape.h"
@@ -29,23 +32,38 @@ struct OptionFilter {
   }
 };
 
+// The symbols that fall to one of `count` streams.
+struct SymbolShare {
+  bool Has(std::string_view symbol) const {
+    const auto* bytes = reinterpret_cast<const Bytef*>(symbol.data());
+    return count == 1 || crc32_z(0, bytes, symbol.size()) % count == index;
+  }
+
+  uint32_t index = 0;
+  uint32_t count = 1;
+};
+
 struct Selection {
   static constexpr int64_t kNoStart = std::numeric_limits<int64_t>::min();
   static constexpr int64_t kNoEnd = std::numeric_limits<int64_t>::max();
 
   SymbolSet symbols;
+  SymbolShare share;
   std::optional<OptionFilter> options;
   int64_t start_ns = kNoStart;
   int64_t end_ns = kNoEnd;  // Exclusive.
   Shape shape;
 
-  // A record with no contract, such as a root's tombstone, passes every option filter.
-  bool PassesOptions(const market::Contract* contract) const {
-    return !options || contract == nullptr || options->Passes(*contract);
+  // Whether it wants this row of one of its symbols. A record with no contract, such as a root's
+  // tombstone, passes every option filter.
+  bool WantsRow(std::string_view symbol, const market::Contract* contract) const {
+    return share.Has(symbol) && (!options || contract == nullptr || options->Passes(*contract));
   }
   bool InWindow(int64_t time_ns) const { return time_ns >= start_ns && time_ns < end_ns; }
   bool bounded() const { return end_ns != kNoEnd; }
   bool has_window() const { return start_ns != kNoStart || bounded(); }
+  // Whether conflating it gives the lane's rows. If not, what it wants is not always the latest.
+  bool rows_serve() const { return !has_window() && (!shape.filters() || shape.rows_leave()); }
 };
 
 }  // namespace tickgate::dispatch

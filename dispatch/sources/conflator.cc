@@ -6,9 +6,10 @@
 
 namespace tickgate::dispatch {
 
-void Conflator::Add(const Batch& batch, Entries entries) {
+void Conflator::Add(const Batch& batch, Sifted sifted) {
   std::string name;
-  for (const uint32_t i : entries) {
+  for (size_t n = 0; n < sifted.entries.size(); ++n) {
+    const uint32_t i = sifted.entries[n];
     const Batch::Entry& entry = batch.entries()[i];
     const market::Contract* contract = batch.contract(i);
     // A root's tombstone stands for many rows, so only another one may replace it.
@@ -20,7 +21,8 @@ void Conflator::Add(const Batch& batch, Entries entries) {
     row->Share();
     row->Retire(held_bytes_);
     bytes_ += row->memory_bytes();
-    const auto [held, is_new] = rows_.try_emplace(name, Pick{entry.partition, row});
+    const auto [held, is_new] =
+        rows_.try_emplace(name, Pick{entry.partition, row, 0, sifted.move(n) != Move::kEnters});
     if (is_new) continue;
     bytes_ -= std::exchange(held->second.row, row)->memory_bytes();
     ++held->second.skipped;

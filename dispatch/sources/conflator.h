@@ -10,14 +10,15 @@
 namespace tickgate::dispatch {
 
 // Copies of the latest record of each row, for conflating what the lane's own rows cannot stand in
-// for: records from before they were complete, and those of a window of time. Not thread-safe.
+// for: records from before they were complete, those of a window of time, and those that pass a
+// filter. Not thread-safe.
 class Conflator {
  public:
   using Rows = absl::btree_map<std::string, Pick>;
 
   explicit Conflator(Budget& held_bytes) : held_bytes_(held_bytes) {}
 
-  void Add(const Batch& batch, Entries entries);
+  void Add(const Batch& batch, Sifted sifted);
   Rows Take();
 
   bool empty() const { return rows_.empty(); }

@@ -25,6 +25,9 @@ LaneSource::LaneSource(Lane& lane, const Feeders& feeders, Resources& resources,
       feeders_(feeders),
       resources_(resources),
       options_(std::move(options)),
+      rows_in_view_(options_.rows_in_view != nullptr
+                        ? options_.rows_in_view
+                        : std::make_shared<RowsInView>(false, resources.held_bytes)),
       copies_(resources.held_bytes) {}
 
 std::optional<Event> LaneSource::Take(int64_t& room, std::vector<ChunkRef>& out) {
@@ -33,7 +36,7 @@ std::optional<Event> LaneSource::Take(int64_t& room, std::vector<ChunkRef>& out)
   if (first_take_ns_ == kForeverNs) first_take_ns_ = resources_.clock.NowNs();
   if (slow_ && !ended_ && outbox_.empty() && out.empty()) {
     slow_ = false;
-    selection().has_window() ? QueueCopies() : QueueChanges();
+    selection().rows_serve() ? QueueChanges() : QueueCopies();
     if (!late_) outbox_.Push(event::Live{});
   }
   std::optional<Event> event = outbox_.Take(room, out);
@@ -65,7 +68,7 @@ int64_t LaneSource::backlog_bytes() const {
 
 int64_t LaneSource::held_bytes() const {
   MutexLock lock(mutex_);
-  int64_t bytes = copies_.bytes();
+  int64_t bytes = copies_.bytes() + rows_in_view_->bytes();
   const std::vector<std::shared_ptr<Source>> queued = outbox_.rows();
   lock.Unlock();
   if (changes_bytes() > 0) bytes += lane_.HeldBy(*this);
@@ -118,8 +121,8 @@ void LaneSource::QueueCopies() {
 
 void LaneSource::QueueChanges() { QueueRows({.lane = &lane_, .subscriber = weak_from_this()}); }
 
-void LaneSource::Copy(const Batch& batch, Entries entries) {
-  copies_.Add(batch, entries);
+void LaneSource::Copy(const Batch& batch, Sifted sifted) {
+  copies_.Add(batch, sifted);
   if (options_.conflate && copies_.bytes() > MaxCopiedBytes(resources_) && outbox_.rows().empty()) {
     QueueCopies();
   }
@@ -132,8 +135,9 @@ void LaneSource::Queue(const Chunks& updates) {
 }
 
 bool LaneSource::OnBacklog(Delivery& delivery, Entries entries) {
+  const Sifted sifted = delivery.Sift(selection().shape, entries, rows_in_view_.get());
   // Encoded first, so that the stream's writer does not wait for it.
-  const Chunks* updates = options_.conflate ? nullptr : &delivery.Pack(selection().shape, entries);
+  const Chunks* updates = options_.conflate ? nullptr : &delivery.Pack(selection().shape, sifted);
   // Nothing but its own time tells a past record's age, and one in the future tells nothing.
   const auto is_old = [&](uint32_t i) {
     const int64_t time_ns = delivery.batch().entries()[i].time_ns;
@@ -141,15 +145,16 @@ bool LaneSource::OnBacklog(Delivery& delivery, Entries entries) {
   };
   const MutexLock lock(mutex_);
   if (ended_) return false;
-  if (!told_old_ && std::ranges::any_of(entries, is_old)) {
+  if (!told_old_ && std::ranges::any_of(sifted.entries, is_old)) {
     told_old_ = true;
     outbox_.Push(event::Late{"catching up after an interruption, with nothing lost"});
   }
-  updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), entries);
+  updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), sifted);
   return HasRoom();
 }
 
 void LaneSource::OnJoined(std::optional<RowScan> rows, const Chunks& positions) {
+  rows_in_view_->Forget();
   const MutexLock lock(mutex_);
   QueueCopies();
   if (rows) {
@@ -175,13 +180,15 @@ bool LaneSource::Overflows(int64_t now_ns) const {
 }
 
 Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
+  const Sifted sifted = delivery.Sift(selection().shape, entries);
+  if (sifted.entries.empty()) return Verdict::kQueued;
   const int64_t now_ns = delivery.batch().polled_ns();
   const MutexLock lock(mutex_);
   if (ended_) return Verdict::kQueued;
   if (waiting_since_ns_ == 0) waiting_since_ns_ = now_ns;
-  if (options_.conflate || slow_) {  // With a window, or it would be watching.
+  if (options_.conflate || slow_) {  // Rows cannot serve it, or it would be watching.
     const bool first = copies_.empty();
-    Copy(delivery.batch(), entries);
+    Copy(delivery.batch(), sifted);
     return first ? Verdict::kWake : Verdict::kQueued;
   }
   const bool unasked = options_.after_past && first_take_ns_ == kForeverNs;
@@ -198,9 +205,9 @@ Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
   // Bare positions wait for the next response without waking anyone, so they do not count.
   const bool first = outbox_.empty() || waiting_since_ns_ == now_ns;
   // One that turns out to be slow still takes this batch whole, and is conflated from the next.
-  Queue(delivery.Pack(selection().shape, entries));
+  Queue(delivery.Pack(selection().shape, sifted));
   if (!overflows || ended_) return first || ended_ ? Verdict::kWake : Verdict::kQueued;
-  if (!selection().has_window()) return Verdict::kWakeAndWatch;
+  if (selection().rows_serve()) return Verdict::kWakeAndWatch;
   BeginSlowSpell();
   return Verdict::kWake;
 }
@@ -262,6 +269,7 @@ void LaneSource::End(event::Ended ended, const Chunks& positions) {
 
 // Half the outbox, so that live updates have room once it has joined the lane.
 bool LaneSource::HasRoom() const {
+  if (options_.rows_in_view != nullptr && first_take_ns_ == kForeverNs) return false;
   int64_t limit = options_.outbox_bytes / 2;
   if (resources_.buffered_bytes.tight()) limit = std::min(limit, kStreamBytes / 2);
   return !ended_ && outbox_.bytes() < limit &&

@@ -28,6 +28,8 @@ class LaneSource final : public Source, public Subscriber {
     int64_t max_delay_ns = kForeverNs;  // An update that waits for longer overflows the outbox.
     // The stream reads the past first, so the client is not to blame for what piles up meanwhile.
     bool after_past = false;
+    // If rows leave: what the snapshot before it fills in, so it reads nothing until it is asked.
+    std::shared_ptr<RowsInView> rows_in_view;
   };
 
   LaneSource(Lane& lane, const Feeders& feeders, Resources& resources, Options options);
@@ -70,7 +72,7 @@ class LaneSource final : public Source, public Subscriber {
   bool Overflows(int64_t now_ns) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void BeginSlowSpell() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Queue(const Chunks& updates) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Copy(const Batch& batch, Entries entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Copy(const Batch& batch, Sifted sifted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void QueueRows(RowSource::Setup setup) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void QueueCopies() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void QueueChanges() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -79,6 +81,7 @@ class LaneSource final : public Source, public Subscriber {
   const Feeders& feeders_;
   Resources& resources_;
   const Options options_;
+  const std::shared_ptr<RowsInView> rows_in_view_;  // Until it joins. OnBacklog's.
   Charge read_ahead_{resources_.buffered_bytes};
 
   mutable Mutex mutex_;

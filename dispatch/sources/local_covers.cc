@@ -49,10 +49,11 @@ Cover LocalCovers::Recalled(std::vector<StreamPosition> ranges, const LaneSource
                             int depth, int64_t complete_since_ns) const {
   const Selection& wanted = *options.selection;
   const auto source = std::make_shared<RowSource>(
-      RowSource::Setup{.shape = wanted.shape, .end = {complete_since_ns}}, feeders, resources,
-      options.wake);
-  auto at_any_time =
-      std::make_shared<Selection>(Selection{.symbols = wanted.symbols, .options = wanted.options});
+      RowSource::Setup{
+          .shape = wanted.shape, .end = {complete_since_ns}, .rows_in_view = options.rows_in_view},
+      feeders, resources, options.wake);
+  auto at_any_time = std::make_shared<Selection>(
+      Selection{.symbols = wanted.symbols, .share = wanted.share, .options = wanted.options});
   std::make_shared<Recall>(source, std::move(at_any_time), depth, std::move(ranges), feeders,
                            resources)
       ->Continue();

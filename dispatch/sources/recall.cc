@@ -120,9 +120,8 @@ void Recall::OnRecords(Delivery& delivery, Entries entries) {
     tracks_[i].earliest_ns = std::min(tracks_[i].earliest_ns, entry.time_ns);
     const Topic& topic = *entry.partition->topic;
     const market::Contract* contract = batch.contract(n);
-    const bool is_row = entry.symbol_bytes > 0 &&
-                        (!topic.has_contracts() || contract != nullptr || entry.tombstone);
-    if (!is_row) continue;
+    const bool clears_root = entry.tombstone && entry.symbol_bytes > 0;
+    if (!topic.IsRow(batch.symbol(entry), contract) && !clears_root) continue;
     SetName(topic, batch.symbol(entry), contract, name);
     auto& parts = rows_[name];
     const auto found = std::ranges::find(parts, i, &Kept::index);

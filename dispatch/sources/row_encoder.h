@@ -18,20 +18,24 @@ namespace tickgate::dispatch {
 // same rows one after another. One thread uses it.
 class RowEncoder {
  public:
+  bool Passes(const Pick& pick, const Shape& shape);
   // An element of SubscribeResponse.updates. Valid until the next call.
-  std::string_view Encode(const Pick& pick, const Shape& shape);
+  std::string_view Encode(const Pick& pick, const Shape& shape, bool left_view = false);
   // The chunk in which streams that have yet to write this update hold it, for the next to share.
   std::weak_ptr<const Chunk>& SharedChunk(const Pick& pick, const Shape& shape, Purpose purpose);
 
  private:
+  std::string_view Whole(const Pick& pick, Body body);
+
   market::Encoder encoder_;
   std::string padded_;
   std::string recent_;
   // From a row's id to its start and size in `recent_`.
-  absl::flat_hash_map<std::pair<uint64_t, Shape>, std::pair<uint32_t, uint32_t>> extents_;
+  absl::flat_hash_map<std::pair<uint64_t, Body>, std::pair<uint32_t, uint32_t>> extents_;
+  std::string rewritten_;
   std::string with_skipped_;
-  // By the row's id and its count of skipped updates.
-  absl::flat_hash_map<std::tuple<uint64_t, int64_t, Shape, Purpose>, std::weak_ptr<const Chunk>>
+  // By the row's id, its count of skipped updates and the shape's id.
+  absl::flat_hash_map<std::tuple<uint64_t, int64_t, uint64_t, Purpose>, std::weak_ptr<const Chunk>>
       shared_;
 };
 

@@ -79,6 +79,17 @@ absl::StatusOr<bool> RowSource::Collect() {
   return true;
 }
 
+bool RowSource::WasInView(const Pick& pick, bool passes) {
+  if (!setup_.shape.rows_leave()) return false;
+  const Topic& topic = *pick.partition->topic;
+  const std::string_view symbol = market::RouteByKey(topic.kind(), pick.row->record().key).symbol;
+  if (setup_.rows_in_view != nullptr) {
+    return setup_.rows_in_view->Exchange(topic, symbol, pick.row->contract(), passes);
+  }
+  return setup_.purpose == Purpose::kConflation && pick.was_in_view &&
+         topic.IsRow(symbol, pick.row->contract());
+}
+
 FedSource::Made RowSource::Encode(int64_t bytes) {
   thread_local RowEncoder encoder;
   ChunkPacker packer(resources_.buffered_bytes, {.ready_ns = ready_ns_}, picks_.size());
@@ -88,14 +99,16 @@ FedSource::Made RowSource::Encode(int64_t bytes) {
        picks_.pop_front()) {
     const Pick& pick = picks_.front();
     std::weak_ptr<const Chunk> unshared;
-    const bool is_large = pick.row->memory_bytes() > kLargeRowBytes;
+    const bool passes = encoder.Passes(pick, setup_.shape);
+    const bool is_large = passes && pick.row->memory_bytes() > kLargeRowBytes;
     auto& shared = is_large ? encoder.SharedChunk(pick, setup_.shape, setup_.purpose) : unshared;
     ChunkRef chunk = shared.lock();
-    blocked = chunk == nullptr && !resources_.MayMake(pick.row->memory_bytes());
+    blocked = passes && chunk == nullptr && !resources_.MayMake(pick.row->memory_bytes());
     if (blocked) break;
+    if (!WasInView(pick, passes) && !passes) continue;
     const auto add_to = [&](ChunkPacker& to) {
       work_mutex_.AssumeHeld();
-      const std::string_view update = encoder.Encode(pick, setup_.shape);
+      const std::string_view update = encoder.Encode(pick, setup_.shape, !passes);
       to.Add(update);
       if (setup_.purpose == Purpose::kConflation) {
         to.Add(PartitionPosition{pick.partition, {pick.row->offset() + 1, pick.row->epoch()}});
@@ -120,6 +133,7 @@ void RowSource::Free() {
   for (const auto& [lane, rows] : setup_.scans) lane->Drop(rows);
   setup_.scans.clear();
   setup_.copies.clear();
+  setup_.rows_in_view = nullptr;
   picks_.clear();
   scanned_.clear();
   charge_.Set(0);

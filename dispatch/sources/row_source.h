@@ -33,6 +33,8 @@ class RowSource final : public FedSource {
     Lane* lane = nullptr;
     std::weak_ptr<Subscriber> subscriber;
     event::SnapshotEnd end;
+    // For a snapshot that may have several records of a row, if rows leave. It fills this in.
+    std::shared_ptr<RowsInView> rows_in_view;
   };
 
   static std::shared_ptr<RowSource> Start(Setup setup, const Feeders& feeders, Resources& resources,
@@ -51,6 +53,8 @@ class RowSource final : public FedSource {
   void Free() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
   // Reads a page. Returns whether all are in.
   absl::StatusOr<bool> Collect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  // Whether the client had the row before this pick.
+  bool WasInView(const Pick& pick, bool passes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
   Made Encode(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
 
   const int64_t ready_ns_ = resources_.clock.WallNs();

@@ -1,17 +1,10 @@
 #include "dispatch/streams/notices.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 
 namespace tickgate::dispatch {
-
-std::string Quote(std::string_view text) {
-  constexpr size_t kMaxBytes = 80;
-  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kMaxBytes)),
-                      text.size() > kMaxBytes ? "...\"" : "\"");
-}
 
 v1::Notice MakeNotice(v1::NoticeKind kind, std::string message) {
   v1::Notice notice;
@@ -107,17 +100,34 @@ v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t f
   return notice;
 }
 
-v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions) {
-  std::string message = absl::StrCat("no symbol ", Quote(symbol));
+namespace {
+
+v1::Notice UnknownNotice(v1::NoticeKind kind, std::string message,
+                         std::span<const std::string> suggestions) {
   if (suggestions.empty()) {
     message += " has been seen lately on the selected topics";
   } else {
     const auto quote = [](std::string* out, const std::string& text) { *out += Quote(text); };
     absl::StrAppend(&message, "; did you mean ", absl::StrJoin(suggestions, " or ", quote), "?");
   }
-  v1::Notice notice = MakeNotice(v1::NOTICE_KIND_UNKNOWN_SYMBOL, std::move(message));
-  notice.set_symbol(symbol);
+  v1::Notice notice = MakeNotice(kind, std::move(message));
   notice.mutable_suggestions()->Add(suggestions.begin(), suggestions.end());
+  return notice;
+}
+
+}  // namespace
+
+v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions) {
+  v1::Notice notice =
+      UnknownNotice(v1::NOTICE_KIND_UNKNOWN_SYMBOL, "no symbol " + Quote(symbol), suggestions);
+  notice.set_symbol(symbol);
+  return notice;
+}
+
+v1::Notice UnknownFieldNotice(std::string_view field, std::span<const std::string> suggestions) {
+  v1::Notice notice =
+      UnknownNotice(v1::NOTICE_KIND_UNKNOWN_FIELD, "no field " + Quote(field), suggestions);
+  notice.set_field(field);
   return notice;
 }
 

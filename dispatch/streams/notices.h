@@ -8,6 +8,7 @@
 
 #include "dispatch/streams/source.h"
 #include "dispatch/topics/catalog.h"
+#include "dispatch/topics/quote.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::dispatch {
@@ -21,8 +22,6 @@ v1::Notice OutOfOrderNotice(const event::OutOfOrder& disorder);
 v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
                      int64_t end_offset);
 v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions);
-
-// In quotes, with control characters escaped and a long text cut, for a message.
-std::string Quote(std::string_view text);
+v1::Notice UnknownFieldNotice(std::string_view field, std::span<const std::string> suggestions);
 
 }  // namespace tickgate::dispatch

@@ -14,7 +14,7 @@
 #include "dispatch/streams/coverage.h"
 #include "dispatch/streams/responder.h"
 #include "dispatch/streams/ticker.h"
-#include "dispatch/streams/unknown_symbols.h"
+#include "dispatch/streams/unknown_names.h"
 
 namespace tickgate::dispatch {
 
@@ -40,6 +40,7 @@ class Stream {
     int64_t as_of_ns = 0;  // Until it is live.
     int64_t response_bytes = 0;
     std::vector<std::string> applied;
+    std::vector<std::string> tested;  // The fields of its conditions.
   };
 
   Stream(Options options, Resources& resources);
@@ -70,7 +71,7 @@ class Stream {
   // reason. Returns whether it changed anything.
   bool SetTrouble(Trouble trouble, const std::string& reason);
   void Notify(const std::vector<v1::Notice>& notices);
-  // UNKNOWN_SYMBOL notices. Each is dropped if the past that the stream reads has its symbol.
+  // UNKNOWN_SYMBOL and UNKNOWN_FIELD. Each is dropped if the past that it reads has the name.
   void NotifyUnknown(const std::vector<v1::Notice>& notices);
   // Drops the sources, and finishes after `notice`, if there is one. The first call counts.
   void End(absl::Status status, std::optional<v1::Notice> notice = std::nullopt);
@@ -141,7 +142,7 @@ class Stream {
   Order order_ ABSL_GUARDED_BY(mutex_);
   int64_t handed_over_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::flat_hash_set<const Partition*> out_of_order_ ABSL_GUARDED_BY(mutex_);  // Told of.
-  UnknownSymbols unknown_ ABSL_GUARDED_BY(mutex_);
+  UnknownNames unknown_ ABSL_GUARDED_BY(mutex_){options_.tested};
   event::SnapshotEnd snapshot_end_ ABSL_GUARDED_BY(mutex_);
   int64_t snapshot_rows_ ABSL_GUARDED_BY(mutex_) = 0;
   bool behind_ ABSL_GUARDED_BY(mutex_);          // CAUGHT_UP is owed.

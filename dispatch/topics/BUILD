@@ -11,9 +11,12 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:clock",
         "//base:mutex",
+        "//base:wire",
         "//kafka:record",
         "//market",
+        "//proto:messages",
         "@conda//:absl",
     ],
 )

@@ -6,9 +6,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dispatch/topics/feed_rules.h"
+#include "dispatch/topics/member_names.h"
 #include "dispatch/topics/symbol_index.h"
 #include "market/encoder.h"
 
@@ -22,11 +24,16 @@ struct Topic {
   const std::string& name() const { return schema.topic(); }
   market::Kind kind() const { return schema.settings().kind; }
   bool has_contracts() const { return kind() == market::Kind::kOption; }
+  // Whether a record that is no tombstone makes a row.
+  bool IsRow(std::string_view symbol, const market::Contract* contract) const {
+    return !symbol.empty() && (contract != nullptr || !has_contracts());
+  }
 
   const uint32_t index;  // Dense.
   const market::Schema schema;
   mutable FeedRules rules;
   mutable SymbolIndex symbols;
+  mutable MemberNames member_names;
 };
 
 struct Partition {

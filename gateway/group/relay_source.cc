@@ -41,6 +41,7 @@ std::shared_ptr<RelaySource> RelaySource::Start(Setup setup, Peers& peers, Execu
   auto source = std::make_shared<RelaySource>(setup, tasks, resources);
   internal::v1::SubscribeRequest request;
   *request.mutable_request() = std::move(setup.request);
+  request.set_rows_leave(setup.rows_leave);
   request.mutable_request()->clear_topics();
   request.mutable_request()->clear_resume();
   for (const dispatch::StreamPosition& start : setup.positions) {

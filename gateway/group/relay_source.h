@@ -26,6 +26,7 @@ class RelaySource final : public dispatch::Source,
     std::vector<dispatch::StreamPosition> positions;
     dispatch::Waker wake;
     std::vector<std::string> applied;  // The request's fields that an older member would ignore.
+    bool rows_leave = false;
   };
 
   // gRPC is called from `tasks`, never from the stream's lock.

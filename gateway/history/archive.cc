@@ -235,7 +235,8 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
     std::vector<uint32_t> entries;
     for (uint32_t i = 0; i < batch->entries().size(); ++i) {
       batch->FindContract(i, encoder);
-      if (errand.selection().PassesOptions(batch->contract(i))) entries.push_back(i);
+      const std::string_view symbol = batch->symbol(batch->entries()[i]);
+      if (errand.selection().WantsRow(symbol, batch->contract(i))) entries.push_back(i);
     }
     if (!entries.empty()) {
       encodings.Reset(*batch);

@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "dispatch/streams/notices.h"
-#include "dispatch/topics/near_matches.h"
 #include "gateway/planning/subscription.h"
 #include "gateway/planning/symbol_search.h"
 
@@ -16,8 +14,6 @@ using dispatch::Partitions;
 using internal::v1::FindSymbolsRequest;
 
 constexpr int kDefaultPageSize = 1'000;
-constexpr size_t kMaxSuggestions = 3;
-constexpr int kMaxCandidates = 5'000;
 constexpr std::string_view kPageTokenVersion = "1:";
 // A topic that has only just been created takes a moment to restore.
 constexpr int64_t kListWithinNs = 500 * kMillisecond;
@@ -29,19 +25,6 @@ void WithFreshTopology(Inquiry inquiry, const Inquiry::Then<TopologyRef>& then) 
       inquiry.tasks.NowNs(), On(inquiry.tasks, [then](absl::StatusOr<TopologyRef> topology) {
         then(topology.ok() ? topology : absl::UnavailableError(topology.status().message()));
       }));
-}
-
-// A query for the symbols with this prefix that the principal may see.
-FindSymbolsRequest Visible(const Principal& principal, const std::string& prefix) {
-  FindSymbolsRequest query;
-  for (const std::string& symbol : principal.symbols) {
-    if (symbol.starts_with(prefix)) query.add_symbols(symbol);
-  }
-  for (const std::string& allowed : principal.symbol_prefixes) {
-    if (allowed.starts_with(prefix)) query.add_prefixes(allowed);
-    if (prefix.starts_with(allowed)) query.add_prefixes(prefix);
-  }
-  return query;
 }
 
 // The query's limit is one more than the page's size.
@@ -60,43 +43,6 @@ void ListPage(Inquiry inquiry, const Partitions& partitions, const FindSymbolsRe
     }
     AppendInfos(*found, *response.mutable_symbols());
     then(std::move(response));
-  };
-  FindSymbols(inquiry.backend, partitions, query, On(inquiry.tasks, answer));
-}
-
-// Those that differ only in case and punctuation, or else the other near ones.
-std::vector<std::string> Suggest(const std::string& symbol, const FoundSymbols& candidates) {
-  const std::vector<std::string> stems = dispatch::Stems(dispatch::FoldWanted(symbol));
-  std::vector<std::string> same;
-  std::vector<std::string> near;
-  for (const auto& [candidate, summary] : candidates) {
-    const std::string folded = dispatch::Fold(candidate);
-    if (folded == stems[0]) same.push_back(candidate);
-    if (near.size() == kMaxSuggestions) continue;
-    const std::vector<std::string> own = dispatch::Stems(folded);
-    if (std::ranges::find_first_of(own, stems) != own.end()) near.push_back(candidate);
-  }
-  same.resize(std::min(same.size(), kMaxSuggestions));
-  return same.empty() ? near : same;
-}
-
-void SuggestFor(Inquiry inquiry, const Partitions& partitions,
-                const std::vector<std::string>& unknown,
-                const Inquiry::Then<std::vector<v1::Notice>>& then) {
-  const size_t suggested = std::min(unknown.size(), kMaxSymbolsWithSuggestions);
-  FindSymbolsRequest query = Visible(inquiry.principal, "");
-  query.mutable_near()->Add(unknown.begin(), unknown.begin() + static_cast<ptrdiff_t>(suggested));
-  query.set_limit(kMaxCandidates);
-  const auto answer = [=](absl::StatusOr<FoundSymbols> candidates) {
-    if (!candidates.ok()) return then(candidates.status());
-    std::vector<v1::Notice> notices;
-    for (size_t i = 0; i < unknown.size(); ++i) {
-      if (candidates->contains(unknown[i])) continue;  // It has just come.
-      notices.push_back(
-          dispatch::UnknownSymbolNotice(unknown[i], i < suggested ? Suggest(unknown[i], *candidates)
-                                                                  : std::vector<std::string>()));
-    }
-    then(std::move(notices));
   };
   FindSymbols(inquiry.backend, partitions, query, On(inquiry.tasks, answer));
 }
@@ -157,23 +103,6 @@ absl::StatusOr<internal::v1::ReadPastResponse> ReadOwnPast(
     return absl::PermissionDeniedError("a member must be entitled to every topic and symbol");
   }
   return backend.archive.Answer(*backend.cluster.topology(), request);
-}
-
-void FindUnknownSymbols(Inquiry inquiry, const Partitions& partitions,
-                        const std::vector<std::string>& symbols,
-                        Inquiry::Then<std::vector<v1::Notice>> then) {
-  if (symbols.empty()) return then(std::vector<v1::Notice>());
-  FindSymbolsRequest exact;
-  exact.mutable_symbols()->Add(symbols.begin(), symbols.end());
-  exact.set_limit(static_cast<int32_t>(symbols.size()));
-  const auto answer = [=, &symbols](absl::StatusOr<FoundSymbols> known) {
-    if (!known.ok()) return then(known.status());
-    std::vector<std::string> unknown = symbols;
-    std::erase_if(unknown, [&](const std::string& symbol) { return known->contains(symbol); });
-    if (unknown.empty()) return then(std::vector<v1::Notice>());
-    SuggestFor(inquiry, partitions, unknown, then);
-  };
-  FindSymbols(inquiry.backend, partitions, exact, On(inquiry.tasks, answer));
 }
 
 }  // namespace tickgate::gateway

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "gateway/access/principal.h"
@@ -31,10 +29,5 @@ void ListSymbols(Inquiry inquiry, const v1::ListSymbolsRequest& request,
 absl::StatusOr<internal::v1::ReadPastResponse> ReadOwnPast(
     const Backend& backend, const Principal& principal,
     const internal::v1::ReadPastRequest& request);
-
-// A notice for each of the symbols that has no row, with near matches that the principal may see.
-void FindUnknownSymbols(Inquiry inquiry, const dispatch::Partitions& partitions,
-                        const std::vector<std::string>& symbols,
-                        Inquiry::Then<std::vector<v1::Notice>> then);
 
 }  // namespace tickgate::gateway

@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "dispatch/shapes/view.h"
 #include "dispatch/sources/snapshot_merger.h"
 #include "dispatch/streams/notices.h"
-#include "gateway/planning/discovery.h"
+#include "gateway/planning/unknown_names.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -24,7 +25,7 @@ constexpr int64_t kOpenWithinNs = 5 * kSecond;
 constexpr int64_t kTellAfterNs = 2 * kSecond;
 constexpr int64_t kShortestRetryNs = 20 * kMillisecond;
 constexpr int64_t kLongestRetryNs = 250 * kMillisecond;
-constexpr int kSymbolTries = 20;
+constexpr int kNameTries = 20;
 
 // How long until its window's end, or the time of its snapshot, has passed.
 int64_t UntilItIsPastNs(const Subscription& subscription, int64_t wall_ns) {
@@ -134,7 +135,11 @@ absl::Status Planner::Resolve(const absl::StatusOr<TopologyRef>& fresh) {
     named.insert(name.topic);
   }
   named_.assign(named.begin(), named.end());
-  SelectTopics(topology);
+  const Partitions partitions = SelectTopics(topology);
+  if (subscription_.kind != CallKind::kRelayed) {
+    if (absl::Status status = CheckConditions(subscription_, partitions); !status.ok())
+      return status;
+  }
   if (subscription_.selection->bounded() && !missed_.empty()) {
     return absl::UnavailableError(topology->WhyNotServed(*missed_.begin()));
   }
@@ -144,7 +149,7 @@ absl::Status Planner::Resolve(const absl::StatusOr<TopologyRef>& fresh) {
     return refuse(status);
   }
   // An earlier call may have had the window's rows of a symbol.
-  symbols_settled_ = subscription_.selection->bounded() && subscription_.resumes();
+  names_settled_ = subscription_.selection->bounded() && subscription_.resumes();
   if (fresh.ok()) topics_as_of_ns_ = requested_wall_ns_;
   locator_.emplace(backend_, subscription_, stream_, topology, requested_ns_);
   return absl::OkStatus();
@@ -196,10 +201,10 @@ void Planner::Select() {
   }
   // New partitions wait for the next merge.
   if (state.in_time_order && state.has_source) return Conclude(absl::OkStatus());
-  if (symbols_settled_) return Locate(topology, partitions);
+  if (names_settled_) return Locate(topology, partitions);
   // First, so that the notices come before a snapshot or a replay has ended.
-  TellUnknownSymbols(partitions, [this, topology, partitions](bool told) {
-    symbols_settled_ = told;
+  TellUnknownNames(partitions, [this, topology, partitions](bool told) {
+    names_settled_ = told;
     Locate(topology, partitions);
   });
 }
@@ -214,8 +219,8 @@ void Planner::Locate(const TopologyRef& topology, const Partitions& partitions) 
     } else {
       status.Update(Cover(std::move(ready), partitions));
     }
-    if (status.ok() && !std::exchange(symbols_settled_, true)) {
-      TellUnknownSymbolsLater(partitions, kSymbolTries);
+    if (status.ok() && !std::exchange(names_settled_, true)) {
+      TellUnknownNamesLater(partitions, kNameTries);
     }
     Conclude(status);
   };
@@ -321,17 +326,22 @@ dispatch::LaneSource::Options Planner::SourceOptions(int64_t sources) const {
 // This gateway reads the past itself, whoever owns the partitions.
 absl::Status Planner::CoverPast(Locator::Positions positions, const Partitions& selected) {
   std::vector<dispatch::Cover> covers;
+  dispatch::LaneSource::Options options = SourceOptions(1);
   if (std::exchange(to_recall_, false)) {
+    if (subscription_.selection->shape.rows_leave()) {
+      options.rows_in_view =
+          std::make_shared<dispatch::RowsInView>(/*has_none=*/true, backend_.resources.held_bytes);
+    }
     Locator::Past past = locator_->TakePast();
-    covers.push_back(local_.Recalled(std::move(past.ranges), SourceOptions(1),
+    covers.push_back(local_.Recalled(std::move(past.ranges), options,
                                      std::max(subscription_.request.depth(), 1),
                                      past.complete_since_ns));
   }
   if (subscription_.stream.snapshot_only) {
     covers.back().positions = std::exchange(positions, {});
   } else if (subscription_.stream.in_time_order) {
-    covers.push_back(local_.InTimeOrder(std::exchange(positions, {}), SourceOptions(1),
-                                        locator_->stops_wall_ns()));
+    covers.push_back(
+        local_.InTimeOrder(std::exchange(positions, {}), options, locator_->stops_wall_ns()));
   }
   stream_.Add(std::move(covers));
   return Cover(std::move(positions), selected);
@@ -396,12 +406,12 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
   // As in the selection: after a snapshot it filters nothing.
   if (request.has_start_time() && subscription_.request.snapshot())
     request.mutable_start_time()->Clear();
-  std::vector<std::string> needed;
+  std::vector<std::string> needed = ViewFields(request);
   if (request.has_max_delay()) needed.emplace_back("max_delay");
   if (request.format() == v1::FORMAT_COLUMNS) request.set_format(v1::FORMAT_TYPED);
-  auto source =
-      RelaySource::Start({owner, std::move(request), positions, client_.wake, std::move(needed)},
-                         backend_.peers, backend_.relays, backend_.resources);
+  auto source = RelaySource::Start({owner, std::move(request), positions, client_.wake,
+                                    std::move(needed), subscription_.rows_leave},
+                                   backend_.peers, backend_.relays, backend_.resources);
   const MutexLock lock(mutex_);
   relays_.push_back(source);
   return {.source = std::move(source),
@@ -411,22 +421,25 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
           .snapshot = snapshot};
 }
 
-void Planner::TellUnknownSymbols(const Partitions& partitions, std::function<void(bool)> then) {
-  FindUnknownSymbols({backend_, client_.principal, backend_.plans}, partitions,
-                     subscription_.named_symbols,
-                     [self = shared_from_this(), then = std::move(then)](const auto& notices) {
-                       if (notices.ok()) self->stream_.NotifyUnknown(*notices);
-                       then(notices.ok());
-                     });
+void Planner::TellUnknownNames(const Partitions& partitions, std::function<void(bool)> then) {
+  const dispatch::View* view = subscription_.selection->shape.view();
+  const bool has_fields = view != nullptr && subscription_.kind != CallKind::kRelayed;
+  FindUnknownNames({backend_, client_.principal, backend_.plans}, partitions,
+                   subscription_.named_symbols,
+                   has_fields ? view->Names() : std::vector<std::string>(),
+                   [self = shared_from_this(), then = std::move(then)](const auto& notices) {
+                     if (notices.ok()) self->stream_.NotifyUnknown(*notices);
+                     then(notices.ok());
+                   });
 }
 
-void Planner::TellUnknownSymbolsLater(const Partitions& partitions, int tries) {
+void Planner::TellUnknownNamesLater(const Partitions& partitions, int tries) {
   if (tries == 0) return;
   const auto then = [this, partitions, tries](bool told) {
-    told ? client_.wake(false) : TellUnknownSymbolsLater(partitions, tries - 1);
+    told ? client_.wake(false) : TellUnknownNamesLater(partitions, tries - 1);
   };
   backend_.plans.PostAt(backend_.plans.NowNs() + (kSecond / 2), [=, weak = weak_from_this()] {
-    if (const auto planner = weak.lock()) planner->TellUnknownSymbols(partitions, then);
+    if (const auto planner = weak.lock()) planner->TellUnknownNames(partitions, then);
   });
 }
 

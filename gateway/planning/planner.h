@@ -60,8 +60,8 @@ class Planner : public std::enable_shared_from_this<Planner> {
   void Add(std::vector<dispatch::Cover> covers);
   dispatch::Cover Relay(const std::string& owner, Locator::Positions positions);
   // `then` is told whether it could find out, which it cannot while a partition is being restored.
-  void TellUnknownSymbols(const dispatch::Partitions& partitions, std::function<void(bool)> then);
-  void TellUnknownSymbolsLater(const dispatch::Partitions& partitions, int tries);
+  void TellUnknownNames(const dispatch::Partitions& partitions, std::function<void(bool)> then);
+  void TellUnknownNamesLater(const dispatch::Partitions& partitions, int tries);
 
   const Backend& backend_;
   const Client client_;
@@ -81,7 +81,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   std::set<std::string> missed_;  // With none named: those that it had, and that are now withheld.
   int64_t failing_since_ns_ = 0;
   bool to_recall_ = subscription_.stream.recalled;
-  bool symbols_settled_ = false;  // Unknown ones have been told of, or will be later.
+  bool names_settled_ = false;  // Unknown ones have been told of, or will be later.
 
   mutable Mutex mutex_;
   bool scheduled_ ABSL_GUARDED_BY(mutex_) = false;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "dispatch/shapes/view.h"
 #include "dispatch/streams/notices.h"
 #include "tickgate/internal/v1/relay.pb.h"
 
@@ -40,12 +42,14 @@ absl::Status Decode(std::string_view bytes, Subscription& out) {
       bytes = known_fields;
     }
     if (!out.request.ParseFromString(bytes)) return unreadable;
+    out.rows_leave = out.request.snapshot();
     if (out.kind == CallKind::kSnapshot) out.request.set_snapshot(true);
     return absl::OkStatus();
   }
   internal::v1::SubscribeRequest relayed;
   if (!relayed.ParseFromString(bytes)) return unreadable;
   out.request = std::move(*relayed.mutable_request());
+  out.rows_leave = relayed.rows_leave();
   for (const std::string& key : relayed.partitions()) {
     const auto partition = ParsePartitionKey(key);
     if (!partition) return InvalidArgumentError(StrCat(Quote(key), " is not topic/partition"));
@@ -163,21 +167,44 @@ absl::Status ParseTimes(CallKind kind, const v1::SubscribeRequest& request, absl
   return absl::OkStatus();
 }
 
-absl::StatusOr<dispatch::Selection> ParseSelection(CallKind kind,
-                                                   const v1::SubscribeRequest& request,
+absl::StatusOr<dispatch::Shape> ParseShape(const v1::SubscribeRequest& request, bool rows_leave) {
+  const bool raw = request.format() == v1::FORMAT_RAW;
+  if (raw && !request.select().empty()) {
+    return InvalidArgumentError(
+        "select cannot change the producer's bytes; ask for the typed or the columns format");
+  }
+  auto view = dispatch::View::Of(request, rows_leave);
+  if (!view.ok()) return view.status();
+  return dispatch::Shape(raw ? dispatch::Body::kRaw : dispatch::Body::kTyped, *std::move(view));
+}
+
+absl::StatusOr<dispatch::Selection> ParseSelection(const Subscription& subscription,
                                                    absl::Time now) {
+  const v1::SubscribeRequest& request = subscription.request;
   dispatch::Selection selection;
+  if (const v1::Share& share = request.share(); request.has_share()) {
+    if (share.index() < 0 || share.index() >= share.count()) {
+      return InvalidArgumentError(StrCat("there is no share ", share.index(), " of ", share.count(),
+                                         "; index runs from 0 to one less than count"));
+    }
+    selection.share = {static_cast<uint32_t>(share.index()), static_cast<uint32_t>(share.count())};
+  }
+  std::vector<std::string> symbols(request.symbols().begin(), request.symbols().end());
+  std::erase_if(symbols, [&](const std::string& symbol) { return !selection.share.Has(symbol); });
   std::vector<std::string> prefixes(request.symbol_prefixes().begin(),
                                     request.symbol_prefixes().end());
   if (request.all_symbols()) prefixes = {""};
-  selection.symbols = {{request.symbols().begin(), request.symbols().end()}, std::move(prefixes)};
-  if (request.format() == v1::FORMAT_RAW) selection.shape.body = dispatch::Shape::Body::kRaw;
+  selection.symbols = {std::move(symbols), std::move(prefixes)};
+  absl::StatusOr<dispatch::Shape> shape = ParseShape(request, subscription.rows_leave);
+  if (!shape.ok()) return shape.status();
+  selection.shape = *std::move(shape);
   if (request.options().ByteSizeLong() > 0) {
     absl::StatusOr<dispatch::OptionFilter> filter = ParseFilter(request.options());
     if (!filter.ok()) return filter.status();
     selection.options = std::move(*filter);
   }
-  if (absl::Status status = ParseTimes(kind, request, now, selection); !status.ok()) return status;
+  if (absl::Status status = ParseTimes(subscription.kind, request, now, selection); !status.ok())
+    return status;
   return selection;
 }
 
@@ -203,8 +230,9 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   if (status.ok()) status = NarrowSymbols(principal, out.request);
   if (!status.ok()) return status;
 
-  absl::StatusOr<dispatch::Selection> selection = ParseSelection(kind, request, now);
+  absl::StatusOr<dispatch::Selection> selection = ParseSelection(out, now);
   if (!selection.ok()) return selection.status();
+  std::erase_if(out.named_symbols, [&](const auto& one) { return !selection->share.Has(one); });
   if (kind == CallKind::kRelayed && request.snapshot() &&
       (request.has_start_time() || request.depth() > 0)) {
     return InvalidArgumentError("a member reads the past for itself");
@@ -230,7 +258,7 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   }
   const bool snapshot = request.snapshot() && !out.resumes();
   const bool in_time_order = kind == CallKind::kSubscribe && selection->has_window();
-  std::vector<std::string> applied;
+  std::vector<std::string> applied = ViewFields(request);
   if (request.has_max_delay()) applied.emplace_back("max_delay");
   if (request.depth() > 0) applied.emplace_back("depth");
   if (kind == CallKind::kSnapshot && request.has_start_time()) applied.emplace_back("at");
@@ -255,10 +283,36 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
                                           : std::max<int64_t>(selection->start_ns, 0),
                 .response_bytes = limits.response_bytes,
                 .applied = std::move(applied)};
+  for (const v1::Condition& condition : request.where())
+    out.stream.tested.push_back(condition.field());
   out.start_ns = selection->start_ns;
   if (request.snapshot() && request.has_start_time()) selection->start_ns = 0;
   out.selection = std::make_shared<const dispatch::Selection>(std::move(*selection));
   return out;
+}
+
+std::vector<std::string> ViewFields(const v1::SubscribeRequest& request) {
+  std::vector<std::string> names;
+  if (!request.where().empty()) names.emplace_back("where");
+  if (!request.select().empty()) names.emplace_back("select");
+  if (request.has_share()) names.emplace_back("share");
+  return names;
+}
+
+absl::Status CheckConditions(const Subscription& subscription,
+                             const dispatch::Partitions& partitions) {
+  const dispatch::View* view = subscription.selection->shape.view();
+  if (view == nullptr) return absl::OkStatus();
+  std::set<market::Kind> kinds;
+  for (const dispatch::Partition* partition : partitions) kinds.insert(partition->topic->kind());
+  const bool lenient =
+      !subscription.request.topics().empty() && kinds.contains(market::Kind::kFields);
+  absl::Status status;
+  for (const dispatch::Condition& condition : view->conditions()) {
+    if (lenient && !condition.field().IsTyped(market::Kind::kFields)) continue;
+    for (const market::Kind kind : kinds) status.Update(condition.Check(kind));
+  }
+  return status;
 }
 
 int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
@@ -267,6 +321,7 @@ int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
   constexpr int64_t kSymbolBytes = 352;
   constexpr int64_t kPositionBytes = 256;
   constexpr int64_t kPartitionBytes = 100;
+  constexpr int64_t kValueBytes = 192;
   constexpr int64_t kCallBytes = int64_t{8} << 10;
 
   const v1::SubscribeRequest& request = subscription.request;
@@ -283,7 +338,12 @@ int64_t HeldBytes(const Subscription& subscription, const Topology& topology,
   }
   const int64_t symbols = int64_t{request.symbols_size()} + request.symbol_prefixes_size() +
                           request.options().contracts_size() + request.topics_size();
-  return kCallBytes + (3 * static_cast<int64_t>(request.ByteSizeLong())) +
+  int64_t view_bytes = request.select_size() * kSymbolBytes;
+  for (const v1::Condition& condition : request.where()) {
+    view_bytes += (2 * kSymbolBytes) + (condition.values_size() * kValueBytes) +
+                  (2 * static_cast<int64_t>(condition.ByteSizeLong()));
+  }
+  return kCallBytes + (3 * static_cast<int64_t>(request.ByteSizeLong())) + view_bytes +
          (symbols * kSymbolBytes) + (request.resume().positions_size() * kPositionBytes) +
          (partitions * kPartitionBytes);
 }

@@ -27,6 +27,7 @@ struct Subscription {
   v1::SubscribeRequest request;            // Narrowed to the caller's entitlements.
   std::vector<std::string> named_symbols;  // By the client itself, sorted.
   std::vector<kafka::TopicPartition> relayed_partitions;
+  bool rows_leave = false;  // It is owed left_view.
   std::shared_ptr<const dispatch::Selection> selection;
   dispatch::Stream::Options stream;
   // Of start_time. After a snapshot the selection does not filter by it, as a record that is
@@ -39,6 +40,14 @@ struct Subscription {
 absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view bytes,
                                                const Principal& principal, const Limits& limits,
                                                absl::Time now);
+
+// The request's fields that decide which rows and columns it gets, by their names in `applied`.
+std::vector<std::string> ViewFields(const v1::SubscribeRequest& request);
+
+// InvalidArgument if a condition does not fit the type of its field on one of the topics. A topic
+// with no typed fields may have anything under that name, so naming one allows it.
+absl::Status CheckConditions(const Subscription& subscription,
+                             const dispatch::Partitions& partitions);
 
 // An estimate of what a stream holds for as long as it lasts, apart from updates.
 int64_t HeldBytes(const Subscription& subscription, const Topology& topology,

@@ -82,6 +82,10 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
   };
   std::vector<SymbolIndex::Entry> entries;
   for (const dispatch::Topic* topic : topics) {
+    if (query.member_names()) {
+      for (const std::string& name : topic->member_names.All()) Keep(name, {}, limit, found);
+      continue;
+    }
     entries.clear();
     for (const std::string& wanted : query.near()) topic->symbols.FindNear(wanted, entries);
     std::ranges::sort(entries, {}, &SymbolIndex::Entry::symbol);
@@ -138,6 +142,18 @@ class Sum {
 
 }  // namespace
 
+FindSymbolsRequest Visible(const Principal& principal, const std::string& prefix) {
+  FindSymbolsRequest query;
+  for (const std::string& symbol : principal.symbols) {
+    if (symbol.starts_with(prefix)) query.add_symbols(symbol);
+  }
+  for (const std::string& allowed : principal.symbol_prefixes) {
+    if (allowed.starts_with(prefix)) query.add_prefixes(allowed);
+    if (prefix.starts_with(allowed)) query.add_prefixes(prefix);
+  }
+  return query;
+}
+
 void FindSymbols(const Backend& backend, const dispatch::Partitions& partitions,
                  const FindSymbolsRequest& query,
                  std::function<void(absl::StatusOr<FoundSymbols>)> then) {
@@ -183,7 +199,9 @@ absl::StatusOr<internal::v1::FindSymbolsResponse> FindOwnSymbols(
   }
   absl::StatusOr<FoundSymbols> found = FindInLanes(backend.lanes, partitions, request);
   if (!found.ok()) return found.status();
-  std::erase_if(*found, [&](const auto& one) { return !principal.AllowsSymbol(one.first); });
+  if (!request.member_names()) {
+    std::erase_if(*found, [&](const auto& one) { return !principal.AllowsSymbol(one.first); });
+  }
   internal::v1::FindSymbolsResponse response;
   AppendInfos(*found, *response.mutable_symbols());
   return response;

@@ -17,6 +17,9 @@ inline constexpr size_t kMaxSymbolsWithSuggestions = 20;
 
 using FoundSymbols = std::map<std::string, dispatch::SymbolSummary, std::less<>>;
 
+// A query for the symbols with this prefix that the principal may see.
+internal::v1::FindSymbolsRequest Visible(const Principal& principal, const std::string& prefix);
+
 // Searches these partitions, whatever those of the query. Calls `then` once, on any thread.
 void FindSymbols(const Backend& backend, const dispatch::Partitions& partitions,
                  const internal::v1::FindSymbolsRequest& query,

@@ -32,7 +32,7 @@ class LatestRows : public DispatchTest {
     Conflator::Rows copies;
     for (const Pick& pick : picks) copies[std::to_string(copies.size())] = pick;
     return Drain(*RowSource::Start(
-        {.purpose = purpose, .shape = {Shape::Body::kRaw}, .copies = std::move(copies)}, feeders_,
+        {.purpose = purpose, .shape = Shape(Body::kRaw), .copies = std::move(copies)}, feeders_,
         resources_, [](bool) {}));
   }
   // The offsets in a snapshot of two partitions, which is the same if two members own them.

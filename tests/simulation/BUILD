@@ -19,5 +19,6 @@ cc_test(
         "//gateway/planning",
         "@conda//:absl",
         "@conda//:gtest",
+        "@conda//:zlib",
     ],
 )

@@ -1,5 +1,7 @@
 #include "tests/simulation/model_client.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -56,6 +58,17 @@ ModelClient::ModelClient(const ModelLog& log, Random& random) : log_(log) {
   } else if (random.OneIn(5)) {
     request_.set_on_slow(v1::ON_SLOW_DISCONNECT);
   }
+  if (random.OneIn(2)) {
+    v1::Condition& condition = *request_.add_where();
+    condition.set_field("size");
+    condition.set_op(v1::OP_GE);
+    condition.add_values()->set_int_value(random.OneIn(2) ? 3 : 7);
+  }
+  if (request_.format() != v1::FORMAT_RAW && random.OneIn(4)) request_.add_select("size");
+  if (random.OneIn(6)) {
+    request_.mutable_share()->set_count(2);
+    request_.mutable_share()->set_index(random.Below(2));
+  }
 }
 
 std::string ModelClient::Connect(int64_t shift) {
@@ -86,7 +99,7 @@ void ModelClient::Read(const std::string& bytes) {
     whole |= notice.kind() ==
              (request_.snapshot() ? v1::NOTICE_KIND_SNAPSHOT_END : v1::NOTICE_KIND_SUBSCRIBED);
     rows_evicted_ |= notice.rows_evicted();
-    if (notice.kind() == v1::NOTICE_KIND_BEHIND) behind_ = true;
+    if (notice.kind() == v1::NOTICE_KIND_BEHIND) fell_behind_ = behind_ = true;
     if (notice.kind() == v1::NOTICE_KIND_GAP) Fail("a gap, though nothing was deleted");
     if (notice.kind() == v1::NOTICE_KIND_CAUGHT_UP && !std::exchange(behind_, false)) {
       Fail("CAUGHT_UP, though it was not behind");
@@ -107,7 +120,7 @@ void ModelClient::Read(const std::string& bytes) {
 }
 
 void ModelClient::CheckAge(const std::string& bytes, int64_t oldest_ns) {
-  if (request_.has_conflate_interval() || request_.on_slow() == v1::ON_SLOW_CONFLATE) return;
+  if (conflates()) return;
   v1::SubscribeResponse response;
   if (!response.ParseFromString(bytes) || response.phase() != v1::PHASE_LIVE) return;
   for (const v1::Update& update : response.updates()) {
@@ -122,15 +135,24 @@ void ModelClient::OnUpdate(const v1::Update& update, v1::Phase phase) {
   if ((phase == v1::PHASE_SNAPSHOT) != starts_.empty()) Fail("an update in the wrong phase");
   if (phase == v1::PHASE_REPLAY && !behind_) Fail("a replay that nobody was told of");
   const bool raw = request_.format() == v1::FORMAT_RAW;
-  if (!update.deleted() && update.has_raw() != raw) Fail("an update in the wrong format");
+  const ModelRecord& record =
+      *log_.Find({update.topic(), update.partition()}).From(update.offset());
+  const bool has_body = !update.deleted() && !update.left_view();
+  if (update.has_raw() != (has_body && raw)) Fail("an update in the wrong format");
+  const bool has_price =
+      update.tbbo().has_price() || update.option().has_price() || update.fields().contains("price");
+  if (has_price != (has_body && !raw && request_.select().empty())) Fail("the wrong columns");
+  if (update.left_view() == Passes(record) || (update.left_view() && !rows_leave())) {
+    Fail("an update that does not pass, or a left_view that does");
+  }
   if (phase != v1::PHASE_SNAPSHOT && cursor_.positions().at(key).next_offset() <= update.offset()) {
     Fail("an update without the position that it advances");
   }
-  if (phase != v1::PHASE_SNAPSHOT && update.offset() < ends_.at(key)) {
-    replayed_.push_back(log_.Find({update.topic(), update.partition()}).From(update.offset()));
+  if (phase != v1::PHASE_SNAPSHOT && update.offset() < ends_.at(key) && !update.left_view()) {
+    replayed_.push_back(&record);
   }
   (phase == v1::PHASE_SNAPSHOT ? snapshot_ : updates_)[key].push_back(
-      {update.offset(), update.skipped()});
+      {update.offset(), update.skipped(), update.left_view()});
 }
 
 bool ModelClient::at_end() const {
@@ -144,6 +166,9 @@ bool ModelClient::Selects(const ModelRecord& record) const {
   const auto is_prefix = [&](const std::string& prefix) {
     return record.symbol.starts_with(prefix);
   };
+  const uLong hash =
+      crc32_z(0, reinterpret_cast<const Bytef*>(record.symbol.data()), record.symbol.size());
+  if (request_.has_share() && std::cmp_not_equal(hash % 2, request_.share().index())) return false;
   return (request_.all_symbols() || std::ranges::count(request_.symbols(), record.symbol) > 0 ||
           std::ranges::any_of(request_.symbol_prefixes(), is_prefix)) &&
          (!request_.has_options() || record.contract.empty() || record.call);
@@ -155,6 +180,11 @@ bool ModelClient::Wants(const ModelRecord& record) const {
          (!request_.has_end_time() || record.time_ns < request_.end_time().nanos());
 }
 
+bool ModelClient::Passes(const ModelRecord& record) const {
+  return request_.where().empty() || record.tombstone ||
+         record.size >= request_.where(0).values(0).int_value();
+}
+
 bool ModelClient::HasSeen(const std::vector<int64_t>& ends) const {
   if (starts_.empty()) return false;
   return std::ranges::all_of(partitions_, [&](const ModelPartition* partition) {
@@ -163,16 +193,24 @@ bool ModelClient::HasSeen(const std::vector<int64_t>& ends) const {
         got == updates_.end() ? starts_.at(partition->key) : got->second.back().offset + 1;
     const int64_t end = ends[partition - log_.partitions().data()];
     return std::ranges::none_of(partition->records, [&](const ModelRecord& record) {
-      return record.offset >= from && record.offset < end && Wants(record);
+      // Conflation says nothing of a row that has entered a view and left it again.
+      const auto replaces = [&](const ModelRecord& later) {
+        return later.offset > record.offset && later.symbol == record.symbol &&
+               later.contract == record.contract;
+      };
+      return record.offset >= from && record.offset < end && Wants(record) && Passes(record) &&
+             !(rows_leave() && conflates() && std::ranges::any_of(partition->records, replaces));
     });
   });
 }
 
-std::string ModelClient::Check() const {
+std::string ModelClient::Check(const std::set<std::string>& evicted) const {
   if (!failure_.empty()) return failure_;
   if (starts_.empty()) return "it never got a cursor";
   for (const ModelPartition* partition : partitions_) {
-    const std::string failure = CheckPartition(*partition);
+    std::string failure = CheckPartition(*partition);
+    if (failure.empty() && rows_leave() && !evicted.contains(partition->key))
+      failure = CheckView(*partition);
     if (!failure.empty()) return absl::StrCat(partition->key, ": ", failure);
   }
   return CheckOrder();
@@ -195,40 +233,72 @@ std::string ModelClient::CheckOrder() const {
       from = partition;
     }
     if (earliest == nullptr) break;
-    want.push_back(earliest);
+    if (Passes(*earliest)) want.push_back(earliest);
     next[from->key] = earliest->offset + 1;
   }
   return want == replayed_ ? "" : "the replay is not in time order";
 }
 
+std::vector<ModelClient::Got> ModelClient::Of(const std::map<std::string, std::vector<Got>>& all,
+                                              const ModelPartition& partition,
+                                              bool with_left_view) {
+  std::vector<Got> got = all.contains(partition.key) ? all.at(partition.key) : std::vector<Got>();
+  if (!with_left_view) std::erase_if(got, [](const Got& one) { return one.left_view; });
+  return got;
+}
+
+std::string ModelClient::CheckView(const ModelPartition& partition) const {
+  Table want_rows;
+  for (const ModelRecord& record : partition.records) {
+    if (record.offset < starts_.at(partition.key) ? Selects(record) : Wants(record))
+      ApplyTo(want_rows, record);
+  }
+  std::erase_if(want_rows,
+                [&](const auto& row) { return !Passes(*partition.From(row.second[0])); });
+  Table got_rows;
+  for (const auto* all : {&snapshot_, &updates_}) {
+    for (const Got& one : Of(*all, partition, /*with_left_view=*/true)) {
+      const ModelRecord& record = *partition.From(one.offset);
+      // A root's tombstone may have gone before it in the same tick.
+      const bool may_be_spare =
+          !counts_exactly_ || fell_behind_ || (conflates() && !record.contract.empty()) ||
+          (request_.has_start_time() && one.offset >= ends_.at(partition.key));
+      if (!one.left_view) {
+        ApplyTo(got_rows, record);
+      } else if (got_rows.erase({record.symbol, record.contract}) == 0 && !may_be_spare) {
+        return "a spare left_view, with no catch-up before it";
+      }
+    }
+  }
+  return got_rows == want_rows ? "" : "the view did not end on the rows that pass";
+}
+
 std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
-  const auto got_of = [&](const auto& all) {
-    return all.contains(partition.key) ? all.at(partition.key) : std::vector<Got>();
-  };
   const int64_t start = starts_.at(partition.key);
   Table want_rows;
   std::vector<int64_t> want;
   for (const ModelRecord& record : partition.records) {
-    if (record.offset >= start && Wants(record)) want.push_back(record.offset);
+    if (record.offset >= start && Wants(record) && Passes(record)) want.push_back(record.offset);
     if (record.offset >= start || !request_.snapshot()) continue;
     if (request_.has_start_time() && record.time_ns >= request_.start_time().nanos())
       return "the snapshot is cut too late";
     if (Selects(record)) ApplyTo(want_rows, record, request_.depth());
   }
-  const std::vector<Got> snapshot = got_of(snapshot_);
+  const std::vector<Got> snapshot = Of(snapshot_, partition, /*with_left_view=*/false);
   std::erase_if(want_rows, [&](const auto& row) {
     return rows_evicted_ && std::ranges::count(snapshot, row.second.back(), &Got::offset) == 0;
   });
   std::vector<int64_t> want_snapshot;
   for (const auto& [row, offsets] : want_rows)
     want_snapshot.insert(want_snapshot.end(), offsets.begin(), offsets.end());
+  std::erase_if(want_snapshot, [&](int64_t offset) { return !Passes(*partition.From(offset)); });
   std::ranges::sort(want_snapshot);
   if (!std::ranges::equal(snapshot, want_snapshot, {}, &Got::offset)) {
     return "the snapshot is not the rows as of its cursor";
   }
 
-  const std::vector<Got> got = got_of(updates_);
-  if (!request_.has_conflate_interval() && request_.on_slow() != v1::ON_SLOW_CONFLATE) {
+  const std::vector<Got> got = Of(updates_, partition, /*with_left_view=*/false);
+  if (!conflates()) {
     if (std::ranges::equal(got, want, {}, &Got::offset)) return "";
     return absl::StrCat("got ", got.size(), " updates that are not the ", want.size(), " wanted");
   }
@@ -244,6 +314,7 @@ std::string ModelClient::CheckPartition(const ModelPartition& partition) const {
     accounted += 1 + one.skipped;
     ApplyTo(got_rows, *partition.From(one.offset));
   }
+  if (rows_leave()) return "";  // `skipped` also counts records that fail. CheckView has the rows.
   if (accounted > std::ssize(want)) return "more updates were skipped than there were";
   if (accounted < std::ssize(want) && counts_exactly_) return "skipped does not add up";
   for (const int64_t offset : want) ApplyTo(want_rows, *partition.From(offset));

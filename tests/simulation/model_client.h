@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,20 +34,30 @@ class ModelClient {
   bool at_end() const;
   // Whether it has had the last record that it wants before these ends, by partition, or a later.
   bool HasSeen(const std::vector<int64_t>& ends) const;
-  // Once nothing more will come: the first way in which the stream broke a promise, or nothing.
-  std::string Check() const;
+  // Once nothing more will come: the first way in which the stream broke a promise, or nothing. A
+  // row cannot be relied on to leave a view on the partitions in which rows were `evicted`.
+  std::string Check(const std::set<std::string>& evicted = {}) const;
 
  private:
   struct Got {
     int64_t offset;
     int64_t skipped;
+    bool left_view;
   };
   using Table = std::map<std::pair<std::string, std::string>, std::vector<int64_t>>;  // To offsets.
 
   bool Selects(const ModelRecord& record) const;
   bool Wants(const ModelRecord& record) const;  // And it is in the window.
+  bool Passes(const ModelRecord& record) const;
+  bool rows_leave() const { return request_.snapshot() && !request_.where().empty(); }
+  bool conflates() const {
+    return request_.has_conflate_interval() || request_.on_slow() == v1::ON_SLOW_CONFLATE;
+  }
+  static std::vector<Got> Of(const std::map<std::string, std::vector<Got>>& all,
+                             const ModelPartition& partition, bool with_left_view);
   void OnUpdate(const v1::Update& update, v1::Phase phase);
   std::string CheckPartition(const ModelPartition& partition) const;
+  std::string CheckView(const ModelPartition& partition) const;
   std::string CheckOrder() const;
   void Fail(const std::string& what);
 
@@ -56,6 +67,7 @@ class ModelClient {
   bool from_beginning_ = false;
   bool subscribed_ = false;
   bool behind_ = false;
+  bool fell_behind_ = false;
   bool rows_evicted_ = false;
   bool counts_exactly_ = true;
 

@@ -50,8 +50,10 @@ void ModelLog::AppendRandom(Random& random, int64_t wall_ns) {
     if (record.tombstone) record.key = record.contract;
   }
   if (!record.tombstone) {
+    record.size = random.Below(10);
     record.value =
-        absl::StrFormat(R"({"price":%d%s})", record.offset,
+        absl::StrFormat(R"({"price":%d,"size":%s%s})", record.offset,
+                        record.size == 0 ? "null" : absl::StrCat(record.size),
                         record.contract.empty() ? "" : R"(,"chain":")" + record.contract + "\"");
   }
   partition.records.push_back(std::move(record));

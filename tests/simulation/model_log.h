@@ -40,6 +40,7 @@ struct ModelRecord {
   std::string symbol;
   std::string contract;
   bool call = false;
+  int size = 0;             // Absent from the payload if it is zero.
   int64_t appended_ns = 0;  // By the gateways' clock. Its own time is far earlier.
 };
 

@@ -3,6 +3,7 @@
 // evicted, who owns a partition, and how far a replay gets in its turn.
 #include <deque>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -99,7 +100,7 @@ class Simulation {
       if (failure.empty() && !client->done && !client->model.caught_up()) {
         failure = "a client was left behind";
       }
-      if (failure.empty()) failure = client->model.Check();
+      if (failure.empty()) failure = client->model.Check(evicted_);
       client->Hang();
     }
     clients_.clear();
@@ -181,7 +182,10 @@ class Simulation {
     }
     ModelGateway& member = random_.Pick(group_.members);
     const dispatch::Partition& partition = *random_.Pick(member.partitions());
-    if (random_.OneIn(200)) member.lanes().Of(partition).Evict(partition);
+    if (random_.OneIn(200)) {
+      member.lanes().Of(partition).Evict(partition);
+      evicted_.insert(partition.key);
+    }
     if (random_.OneIn(300)) Rebalance(partition.index);
     if (clients_.size() < 5 && random_.OneIn(40)) {
       clients_.push_back(std::make_unique<Client>(ModelClient(group_.log, random_)));
@@ -308,6 +312,7 @@ class Simulation {
   Random random_;
   const Sabotage sabotage_;
   bool spins_ = false;
+  std::set<std::string> evicted_;
   ModelGroup group_;
   Tasks tasks_;
   DeafWriters deaf_{tasks_};

@@ -97,6 +97,7 @@ class PlainClient(Client):
                     time.sleep(0.25)
                 elif error.code() not in BROKEN:
                     raise
+                self.told["the cause"] += "grant it" in (error.details() or "")
             if self._stopping.wait(0.05):
                 return
 

@@ -38,7 +38,7 @@ _CONFLATE_SECONDS = 0.5
 _SLOW_READER_SECONDS = 10
 # Within and beyond --time-skew, either way. Kafka refuses a record that is an hour ahead.
 _SKEWS = (-86_400, -300, -30, 30, 300, 1800)
-_TROUBLE = "BEHIND", "SOURCE_DOWN", "NOT_FOUND", "PERMISSION_DENIED"
+_TROUBLE = "BEHIND", "SOURCE_DOWN", "NOT_FOUND", "PERMISSION_DENIED", "the cause"
 # The faults of a step leave as many members as they find.
 STEPS = {
     "stop_member": ("add_member", "stop_member"),
@@ -246,8 +246,9 @@ class Soak:
 
     def open_transaction(self) -> str:
         commit = self._chance.random() < 0.5
+        before = self._troubles()
         with self.trades.held_back(self._chance.randrange(TRADE_PARTITIONS), commit):
-            told = self._hold_up()
+            told = self._hold_up(before)
         return f"{'committed' if commit else 'aborted'}; {told}"
 
     def change_acl(self) -> str:
@@ -255,8 +256,9 @@ class Soak:
         for client in self.clients:
             client.may_be_denied = True
         acls = Acls(self._cluster)
+        before = self._troubles()  # A gateway may have told its clients before `deny` returns.
         acls.deny(self.trades.topic, right)
-        told = self._hold_up()
+        told = self._hold_up(before)
         acls.grant(self.trades.topic)
         return f"{right} denied; {told}"
 
@@ -285,13 +287,17 @@ class Soak:
         for client in clients:
             client.pace = 0
 
-    def _hold_up(self) -> str:
-        """Lets records that the gateways cannot read grow late. Clients must be told meanwhile."""
+    def _troubles(self) -> dict[str, int]:
+        """How often a prompt client has been told of each."""
         client = self._prompt[0]
-        assert isinstance(client, PlainClient) and self._plan.max_lag is not None
-        before = {word: client.told[word] for word in _TROUBLE}
+        assert isinstance(client, PlainClient)
+        return {word: client.told[word] for word in _TROUBLE}
+
+    def _hold_up(self, before: dict[str, int]) -> str:
+        """Lets records that the gateways cannot read grow late. Clients must be told meanwhile."""
+        assert self._plan.max_lag is not None
         time.sleep(self._plan.max_lag + self._chance.uniform(6, 9))
-        told = [word for word in _TROUBLE if client.told[word] > before[word]]
+        told = [word for word, count in self._troubles().items() if count > before[word]]
         if not told:
             self._problems.append("a stream stood still, and was not told")
         return f"told {', '.join(told) or 'nothing'}"

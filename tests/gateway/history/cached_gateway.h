@@ -209,8 +209,8 @@ class CachedGateway {
   // The last records of each row, sorted, as "topic/partition@offset".
   Lines Recall(const Question& question, int depth) {
     const auto source = std::make_shared<dispatch::RowSource>(
-        dispatch::RowSource::Setup{.shape = {dispatch::Shape::Body::kRaw}}, feeders_, resources_,
-        [](bool /*alone*/) {});
+        dispatch::RowSource::Setup{.shape = dispatch::Shape(dispatch::Body::kRaw)}, feeders_,
+        resources_, [](bool /*alone*/) {});
     std::make_shared<dispatch::Recall>(source,
                                        std::make_shared<dispatch::Selection>(question.selection),
                                        depth, question.ranges, feeders_, resources_)
