@@ -27,7 +27,7 @@ def received(stream, count):
     """Waits until the client holds that many unread updates."""
 
     def held():
-        batches = stream._inbox.batches.copy()
+        batches = stream._receiver.inbox.batches.copy()
         return sum(b.left + sum(piece.rows for piece in b.columns) for b in batches)
 
     wait_until(lambda: held() == count, f"{count} updates to arrive")

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tickgate
+from tickgate._frame_reader import FrameReader
 from tickgate._inbox import Inbox, Signal
+from tickgate._receiver import Receiver
 from tickgate._rows import Rows
-from tickgate._stream import Stream
 from tickgate._subscription import Subscription
 from tickgate._table import Table
 from tickgate._transport import Call
@@ -19,10 +20,11 @@ from tests.support import DEADLINE, wait_until
 DELAY_SECONDS = 0.02
 STEPS = {
     Call: "__init__ __exit__ cancel",
+    FrameReader: "collect",
     Inbox: "put pop wait_for_room",
+    Receiver: "still_opening settle head finish restart _stop_reading leave",
     Rows: "put",
     Signal: "notify wait",
-    Stream: "_still_opening _settle _head _finish _collect _restart _stop_reading _leave",
     Subscription: "__init__ _deliver _hold _observe close resume",
     Table: "_report",
 }
@@ -122,7 +124,7 @@ def test_a_stream_that_is_wanted_again_as_it_lets_go_has_not_failed(gateway, tra
     monkeypatch.setattr(Call, "__exit__", resume_and_leave)
     with tickgate.connect(gateway.address, reconnect_for=0) as md:
         stream = md.subscribe(traded[0], "RACE")
-        subscription = stream._subscription
+        subscription = stream._receiver.subscription
         first = subscription._call
         subscription.pause()
         wait_until(lambda: subscription.done or subscription._call not in (None, first), "a call")

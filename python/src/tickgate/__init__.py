@@ -25,6 +25,7 @@ from tickgate.errors import (
     StaleWarning,
     TickgateWarning,
     UnavailableError,
+    UnknownFieldWarning,
     UnknownSymbolWarning,
 )
 from tickgate.v1.market_data_pb2 import Update
@@ -49,6 +50,7 @@ __all__ = [
     "TickgateWarning",
     "Tls",
     "UnavailableError",
+    "UnknownFieldWarning",
     "UnknownSymbolWarning",
     "Update",
     "connect",

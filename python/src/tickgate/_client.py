@@ -11,11 +11,14 @@ from tickgate._clock import Now
 from tickgate._cursor import Cursor
 from tickgate._notices import OnGap, Warner, check_on_gap, warn
 from tickgate._playback import check_speed
+from tickgate._receiver import Receiver
 from tickgate._selection import Expiry, Names, Strike, choice, depth_of, order_of, seconds, select
 from tickgate._stream import Stream
 from tickgate._subscription import Link
 from tickgate._table import Table
 from tickgate._times import Time, Zone, to_iso, to_ns
+from tickgate._view import Layout, fields_named, selected, share_of
+from tickgate._where import Where, conditions
 from tickgate.v1 import market_data_pb2 as pb
 
 if TYPE_CHECKING:
@@ -41,6 +44,10 @@ class Client:
         strike: A number, or an inclusive pair of which one may be None.
         put_or_call: "put" or "call".
         contracts: OCC symbols.
+        where: Conditions that must all hold, such as [("size", ">=", 10_000)]. The ops are ==, !=,
+            <, <=, >, >=, "in" and "not in", and a name may be "abs(delta)". An absent value fails.
+        columns: The fields to send. What identifies a record and its place always stays.
+        share: (index, count), for one of `count` readers that divide the symbols among them.
 
     A time is "-2h", "09:30", "2025-10-28 09:30", "now", a datetime or an epoch number, and is
     compared with the time of the Kafka record. One without a zone needs `tz`.
@@ -61,6 +68,9 @@ class Client:
         strike: Strike = None,
         put_or_call: str | None = None,
         contracts: Names = None,
+        where: Where = None,
+        columns: Names = None,
+        share: tuple[int, int] | None = None,
         start: Time | None = None,
         end: Time | None = None,
         tz: Zone = None,
@@ -81,7 +91,8 @@ class Client:
             start: Replays from this time, then goes on live.
             end: Ends the stream before this time, which may not be in the future.
             snapshot: Begins with the latest row of each symbol or contract; with `start`, as the
-                rows stood just before it.
+                rows stood just before it. With `where`, a row that stops passing then comes once
+                more, with `left_view`.
             depth: The snapshot has the newest so many records of each row, oldest first.
             speed: Paces the replay at so many seconds of Kafka time in a second.
             resume: A saved `Stream.cursor`. It takes the place of `start`, `snapshot` and `depth`.
@@ -94,10 +105,11 @@ class Client:
             wait: False returns at once; `async with` then waits without blocking its loop.
         """
         self._gateways.check_usable()
+        selection = select(
+            topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
+        )
         request = pb.SubscribeRequest(
-            **select(
-                topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
-            ),
+            **self._viewed(selection, where, columns, share, tz),
             format=choice(format, _FORMATS, "format"),
             on_slow=choice(on_slow, _ON_SLOW, "on_slow"),
             client_name=self._name,
@@ -109,8 +121,11 @@ class Client:
         if cursor == Cursor():
             cursor.snapshot, cursor.depth = snapshot, depth
             cursor.start_ns = None if start is None else self._start_ns(start, tz, now_ns)
-        request.snapshot = cursor.snapshot and not cursor
-        request.depth = cursor.depth if request.snapshot else 0
+        elif cursor and request.where:
+            cursor.snapshot |= snapshot
+        # Beside a cursor it brings no snapshot, but has rows leave the view.
+        request.snapshot = cursor.snapshot and (not cursor or bool(request.where))
+        request.depth = cursor.depth if cursor.snapshot and not cursor else 0
         if speed is not None:
             speed = check_speed(speed)
             if cursor.start_ns is None and not cursor:
@@ -130,7 +145,10 @@ class Client:
             if not (delay_ns := round(seconds(max_delay, "max_delay") * 1e9)):
                 raise errors.InvalidArgumentError("max_delay must be more than zero, or None")
             request.max_delay.FromNanoseconds(delay_ns)
-        stream = Stream(self._link, request, cursor, check_on_gap(on_gap), until, speed=speed)
+        on_gap, warner = check_on_gap(on_gap), Warner(fields_named(request))
+        stream = Stream(
+            Receiver(self._link, request, cursor, on_gap, warner, until=until, speed=speed)
+        )
         if wait:
             stream._wait_until_accepted()
         return stream
@@ -146,6 +164,9 @@ class Client:
         strike: Strike = None,
         put_or_call: str | None = None,
         contracts: Names = None,
+        where: Where = None,
+        columns: Names = None,
+        share: tuple[int, int] | None = None,
         at: Time | None = None,
         tz: Zone = None,
         depth: int | None = None,
@@ -163,10 +184,11 @@ class Client:
         self._gateways.check_usable()
         from tickgate._snapshot import fetch
 
+        selection = select(
+            topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
+        )
         request = pb.GetSnapshotRequest(
-            **select(
-                topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
-            ),
+            **self._viewed(selection, where, columns, share, tz),
             format=pb.FORMAT_COLUMNS,
             client_name=self._name,
             depth=depth_of(depth, "depth"),
@@ -193,6 +215,9 @@ class Client:
         strike: Strike = None,
         put_or_call: str | None = None,
         contracts: Names = None,
+        where: Where = None,
+        columns: Names = None,
+        share: tuple[int, int] | None = None,
         on_gap: OnGap = "raise",
         progress: bool | None = None,
         arrow: bool = False,
@@ -214,6 +239,7 @@ class Client:
         selection = select(
             topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
         )
+        selection = self._viewed(selection, where, columns, share, tz)
         selection.update(format=pb.FORMAT_COLUMNS, client_name=self._name)
         order, on_gap, now_ns = order_of(order_by), check_on_gap(on_gap), time.time_ns()
         if start is not None and last is not None:
@@ -243,14 +269,21 @@ class Client:
             request.end_time.FromNanoseconds(past_end_ns)
         patience = min(self._link.reconnect_for, max(self._gateways.timeout, 30))
         link = dataclasses.replace(self._link, reconnect_for=patience)
-        cursor, warner = Cursor(start_ns=start_ns), Warner(hold_unknown=True)
+        cursor, warner = Cursor(start_ns=start_ns), Warner(fields_named(request), hold_unknown=True)
         ordered_for = 'order_by="kafka_time"' if order == "kafka_time" else None
-        with Stream(
-            link, request, cursor, on_gap, ordered_for=ordered_for, warner=warner
-        ) as stream:
+        receiver = Receiver(
+            link,
+            request,
+            cursor,
+            on_gap,
+            warner,
+            ordered_for=ordered_for,
+            by_event_time=order == "ts_event",
+        )
+        with Stream(receiver) as stream:
             builder = stream._collect(progress)
-        warner.release_unknown(builder.symbols)
-        frame = builder.build(arrow, order)
+        warner.release_unknown(builder)
+        frame = builder.build(arrow, order, Layout.of(request))
         if not arrow and end is None:
             frame.attrs["cursor"] = stream.cursor
         return frame
@@ -266,14 +299,22 @@ class Client:
         strike: Strike = None,
         put_or_call: str | None = None,
         contracts: Names = None,
+        where: Where = None,
+        columns: Names = None,
+        share: tuple[int, int] | None = None,
+        tz: Zone = None,
         conflate: float | None = 0.1,
     ) -> Table:
-        """The latest rows, which a thread keeps current. Returns once they have all arrived."""
+        """The latest rows, which a thread keeps current. Returns once they have all arrived.
+
+        With `where`, it holds the rows whose latest record passes.
+        """
         self._gateways.check_usable()
+        selection = select(
+            topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
+        )
         request = pb.SubscribeRequest(
-            **select(
-                topics, symbols, prefixes, all_symbols, expiry, strike, put_or_call, contracts
-            ),
+            **self._viewed(selection, where, columns, share, tz),
             format=pb.FORMAT_COLUMNS,
             snapshot=True,
             on_slow=pb.ON_SLOW_CONFLATE,
@@ -318,6 +359,20 @@ class Client:
         traits = {"TLS": gateways.tls, "token": gateways.metadata, "closed": gateways.closed}
         words = [", ".join(gateways.addresses), *(word for word, on in traits.items() if on)]
         return f"<tickgate.Client {'; '.join(words)}>"
+
+    def _viewed(
+        self, selection: dict[str, Any], where: Where, columns: Names, share: object, tz: Zone
+    ) -> dict[str, Any]:
+        """The fields of a request that `select` has given, and those of the view."""
+
+        def has_bodies() -> bool:
+            return set(self._gateways.kinds(selection["topics"]).values()) != {pb.KIND_FIELDS}
+
+        return selection | {
+            "where": conditions(where, tz or self._tz, has_bodies),
+            "select": selected(columns),
+            "share": share_of(share),
+        }
 
     def _start_ns(self, start: Time, tz: Zone, now_ns: int) -> int:
         start_ns = to_ns(start, tz or self._tz, now_ns)

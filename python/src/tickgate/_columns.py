@@ -147,7 +147,7 @@ def latest_rows(table: pa.Table, scope: Sequence[str]) -> pa.Table:
     symbols = np.zeros(len(table), np.int64)
     for name in (*scope, "symbol"):
         symbols = _split(symbols, table[name])
-    rows, clears = symbols, is_deleted(table)
+    rows, clears = symbols, is_set(table, "deleted")
     if "contract" in table.column_names:
         rows = _split(symbols, table["contract"])
         clears = clears & table["contract"].is_null().to_numpy()
@@ -160,9 +160,7 @@ def latest_rows(table: pa.Table, scope: Sequence[str]) -> pa.Table:
 def conflated(table: pa.Table) -> pa.Table:
     """The last update of each row of a wire table, with the others counted in its `skipped`."""
     names = table.column_names
-    rows, clears = np.zeros(len(table), np.int64), is_deleted(table)
-    for name in "topic", "partition", "symbol", "contract":
-        rows = _split(rows, table[name]) if name in names else rows
+    rows, clears = row_numbers(table, ["topic", "partition"]), is_set(table, "deleted")
     if "contract" in names:
         clears = clears & table["contract"].is_null().to_numpy()
     # A root's tombstone clears its contracts, so a record that names none must not replace it.
@@ -179,10 +177,19 @@ def conflated(table: pa.Table) -> pa.Table:
     return without_leftovers(table.filter(last[rows] == index))
 
 
-def is_deleted(table: pa.Table) -> Any:
-    if "deleted" not in table.column_names:
+def is_set(table: pa.Table, flag: str) -> Any:
+    """Which rows have `deleted` or `left_view`."""
+    if flag not in table.column_names:
         return np.zeros(len(table), bool)
-    return table["deleted"].fill_null(False).to_numpy()
+    return table[flag].fill_null(False).to_numpy()
+
+
+def row_numbers(table: pa.Table, scope: Sequence[str]) -> Any:
+    """A number for each update's row, where a row is `scope`, symbol and contract."""
+    rows = np.zeros(len(table), np.int64)
+    for name in (*scope, "symbol", "contract"):
+        rows = _split(rows, table[name]) if name in table.column_names else rows
+    return rows
 
 
 def without_leftovers(table: pa.Table) -> pa.Table:

@@ -13,6 +13,7 @@ from tickgate import _columns, _time_order
 from tickgate._columns import CATEGORY, TIME, pc
 from tickgate._selection import TimeOrder
 from tickgate._transport import Gateways
+from tickgate._view import Layout
 from tickgate.v1 import market_data_pb2 as pb
 
 Order = TimeOrder | Literal["row"] | None
@@ -35,6 +36,7 @@ _OPEN_TYPES: dict[int, str] = {
     pb.COLUMN_TYPE_STRING: "string",
     pb.COLUMN_TYPE_JSON: "json",
 }
+_EVERY_COLUMN = Layout()
 _UTC = pd.DatetimeTZDtype("ns", "UTC")
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -78,6 +80,11 @@ class FrameBuilder:
             return set()
         return set(table["symbol"].cast(pa.string()).unique().to_pylist())
 
+    def members(self) -> set[str]:
+        """The keys of `fields` that some row has."""
+        self._end_run()
+        return {name.partition(":")[2] for name in self._names if name[0].isdigit()}
+
     def merge_topics(self) -> None:
         """Restores the order of a replay. The rows of one topic have not lost it."""
         if _has_several_topics(table := self.wire_table()):
@@ -89,23 +96,22 @@ class FrameBuilder:
 
     def expect(self, gateways: Gateways, topics: Iterable[str]) -> None:
         """Asks for the topics' kinds if no row shows one, so that an empty frame has columns."""
-        if self.kinds - {pb.KIND_UNSPECIFIED}:
-            return
-        kinds = {topic.name: topic.kind for topic in gateways.topics()}
-        for topic in list(topics) or list(kinds):
-            names = (topic, f"market_data.{topic}", f"signals.{topic}")
-            self.kinds.add(next((kinds[n] for n in names if n in kinds), pb.KIND_UNSPECIFIED))
+        if not self.kinds - {pb.KIND_UNSPECIFIED}:
+            self.kinds.update(gateways.kinds(topics).values())
 
-    def build(self, arrow: bool, order: Order = None) -> Any:
+    def build(self, arrow: bool, order: Order = None, layout: Layout = _EVERY_COLUMN) -> Any:
         wire = self.wire_table()
-        table, indices = _present(wire, self.kinds), None
+        table, shown = _present(wire, self.kinds, layout)
+        indices = None
         if order == "row" and len(table) > 1:
             indices = _by_row(table)
         elif order and len(table) > 1:
             if order == "kafka_time" or _has_several_topics(wire):
                 indices = _time_order.replay_order(wire, self._present_ns)
             if order == "ts_event":
-                indices = _by_event_time(table, indices)
+                indices = _by_event_time(table, wire, indices)
+        if layout.select:
+            table = table.select(shown)
         if arrow:
             return table if indices is None else table.take(indices)
         return _to_pandas(table, indices)
@@ -137,7 +143,11 @@ def _leading_columns(kinds: set[int]) -> dict[str, pa.DataType]:
     return types
 
 
-def _present(wire: pa.Table, kinds: set[int]) -> pa.Table:
+_TYPED = _leading_columns(set(_BODIES))
+
+
+def _present(wire: pa.Table, kinds: set[int], layout: Layout) -> tuple[pa.Table, list[str]]:
+    """Every column, and the names of those that the layout shows."""
     typed: dict[str, Any] = {}
     open_fields: dict[str, dict[int, Any]] = {}
     for name, column in zip(wire.column_names, wire.columns, strict=True):
@@ -156,13 +166,29 @@ def _present(wire: pa.Table, kinds: set[int]) -> pa.Table:
     for name, default in _RARE.items():
         if (column := typed.pop(name, None)) is not None:
             trailing[name] = column if default is None else column.fill_null(default)
+    if layout.rows_leave:
+        left = typed.pop("left_view", pa.nulls(len(wire), pa.bool_()))
+        trailing["left_view"] = left.fill_null(False)
     columns |= typed
+    by_field = {name: [name] for name in columns}
+
+    def add(key: str, name: str, column: Any) -> None:
+        while name in columns or name in trailing or name in _RARE:
+            name = f"fields.{name}"
+        columns[name] = column
+        by_field.setdefault(key, []).append(name)
+
     for key in sorted(open_fields):
         for name, column in _open_columns(key, open_fields[key]):
-            while name in columns or name in _SOURCE or name in _RARE:
-                name = f"fields.{name}"
-            columns[name] = column
-    return pa.table(columns | trailing)
+            add(key, name, column)
+    # A column that was asked for is there even if no row has it.
+    for key in layout.select:
+        if key not in by_field and key != "kafka_time_ns":
+            add(key, key, pa.nulls(len(wire), _TYPED.get(key, pa.float64())))
+    of_options = pb.KIND_OPTION in kinds or "contract" in wire.column_names
+    shown = ["symbol", "contract"] if of_options else ["symbol"]
+    shown += [name for key in layout.select for name in by_field.get(key, ())]
+    return pa.table(columns | trailing), [*dict.fromkeys(shown), *trailing]
 
 
 def _open_columns(key: str, by_type: dict[int, Any]) -> list[tuple[str, Any]]:
@@ -190,16 +216,29 @@ def _by_row(table: pa.Table) -> Any:
     return pc.sort_indices(pa.table(keys), ascending).to_numpy().astype(np.intp)
 
 
-def _by_event_time(table: pa.Table, ties: Any) -> Any:
+def _by_event_time(table: pa.Table, wire: pa.Table, ties: Any) -> Any:
     """None if the rows are in order already. Equal times go as in `ties`, or else as they came."""
     times = table["kafka_time"]
     if "ts_event" in table.column_names and table["ts_event"].type == TIME:
         events = table["ts_event"]
         times = pc.coalesce(events, times) if events.null_count else events
     values = times.cast(pa.int64()).to_numpy()
+    if "left_view" in wire.column_names:
+        values = _keeping_left_rows_in_turn(values, wire)
     if ties is not None:
         return ties[np.argsort(values[ties], kind="stable")]
     return None if (values[1:] >= values[:-1]).all() else np.argsort(values, kind="stable")
+
+
+def _keeping_left_rows_in_turn(times: Any, wire: pa.Table) -> Any:
+    """A left_view has only a Kafka time, which must not take it past another update of its row."""
+    left = _columns.is_set(wire, "left_view")
+    rows = _columns.row_numbers(wire, ["topic", "partition"])
+    others = pd.Series(times, dtype="Int64").mask(left).groupby(rows)
+    limits = np.iinfo(np.int64)
+    earliest = others.ffill().to_numpy(np.int64, na_value=limits.min)
+    latest = others.bfill().to_numpy(np.int64, na_value=limits.max)
+    return np.maximum(np.minimum(times, latest), earliest)
 
 
 def _to_pandas(table: pa.Table, indices: Any) -> pd.DataFrame:

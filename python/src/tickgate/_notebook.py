@@ -1,7 +1,8 @@
-"""What the client does for people: re-run cells and progress bars."""
+"""What the client does for people: re-run cells, outputs and progress bars."""
 
 from __future__ import annotations
 
+import importlib
 import sys
 import time
 import weakref
@@ -13,13 +14,22 @@ class Pausable(Protocol):
         """Lets go of the gateway until it is next read."""
 
 
-# The cell, and the run of it, in which each stream and table was made.
+# The cell, and the run of it, in which each stream, table and live output was made.
 _origins: weakref.WeakKeyDictionary[Pausable, tuple[str, int]] = weakref.WeakKeyDictionary()
 
 
 def _shell() -> Any:
     ipython = sys.modules.get("IPython")
     return ipython and ipython.get_ipython()
+
+
+def in_jupyter() -> bool:
+    return hasattr(_shell(), "kernel")
+
+
+def display(bundle: dict[str, str]) -> Any:
+    """Adds an output to the current cell, and returns IPython's handle with which to update it."""
+    return importlib.import_module("IPython.display").display(bundle, raw=True, display_id=True)
 
 
 def pause_earlier_runs(made: Pausable) -> None:

@@ -7,11 +7,14 @@ import sys
 import warnings
 from collections.abc import Callable, Container, Iterable
 from types import FrameType
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tickgate import errors
 from tickgate._times import to_iso
 from tickgate.v1 import market_data_pb2 as pb
+
+if TYPE_CHECKING:
+    from tickgate._frames import FrameBuilder
 
 OnGap = Literal["raise", "warn", "ignore"] | Callable[[errors.GapError], object]
 
@@ -59,24 +62,24 @@ def complete_since(snapshot_end: pb.Notice) -> str | None:
 
 
 class Warner:
-    """Warns of one stream's notices; of a symbol or a partition once, however often it reconnects.
+    """Warns of one stream's notices; of a name or a partition once, however often it reconnects.
 
-    With `hold_unknown`, unknown symbols wait for `release_unknown`. An older gateway names them
-    before it has read the past, and after a reconnection any gateway has read only the rest.
+    `fields` are those that the user has named. With `hold_unknown`, unknown symbols and fields wait
+    for `release_unknown`, since the past may have them: a gateway may name them before it has read
+    it, and after a reconnection has read only the rest.
     """
 
-    def __init__(self, hold_unknown: bool = False) -> None:
-        self._hold_unknown = hold_unknown
-        self._unknown: dict[str, pb.Notice] = {}
+    def __init__(self, fields: Container[str], hold_unknown: bool = False) -> None:
+        self._fields, self._hold_unknown = fields, hold_unknown
+        self._unknown: dict[tuple[str, str], pb.Notice] = {}
         self._out_of_order: set[tuple[str, int]] = set()
 
     def report(self, notices: Iterable[pb.Notice]) -> None:
         for notice in notices:
-            if notice.kind == pb.NOTICE_KIND_UNKNOWN_SYMBOL and notice.symbol not in self._unknown:
-                # A copy, because a notice would keep its whole response alive.
-                self._unknown[notice.symbol] = copy.deepcopy(notice)
-                if not self._hold_unknown:
-                    _warn_of_unknown(notice)
+            if notice.kind == pb.NOTICE_KIND_UNKNOWN_SYMBOL:
+                self._note_unknown("symbol", notice.symbol, notice)
+            elif notice.kind == pb.NOTICE_KIND_UNKNOWN_FIELD and notice.field in self._fields:
+                self._note_unknown("field", notice.field, notice)
             elif notice.kind == pb.NOTICE_KIND_OUT_OF_ORDER:
                 if (partition := (notice.topic, notice.partition)) not in self._out_of_order:
                     self._out_of_order.add(partition)
@@ -86,14 +89,23 @@ class Warner:
             elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END and notice.rows_evicted:
                 warn("the snapshot may lack rows: the gateway has evicted some", errors.GapWarning)
 
-    def release_unknown(self, symbols_with_rows: Callable[[], Container[str]]) -> None:
-        found = symbols_with_rows() if self._unknown else ()
-        for symbol, notice in self._unknown.items():
-            if symbol not in found:
-                _warn_of_unknown(notice)
+    def release_unknown(self, rows: FrameBuilder) -> None:
+        """Warns of the names that `rows` do not have either."""
+        found = {"symbol": rows.symbols(), "field": rows.members()} if self._unknown else {}
+        for (what, name), notice in self._unknown.items():
+            if name not in found[what]:
+                _warn_of_unknown(what, name, notice)
+
+    def _note_unknown(self, what: str, name: str, notice: pb.Notice) -> None:
+        if (what, name) not in self._unknown:
+            # A copy, because a notice would keep its whole response alive.
+            self._unknown[what, name] = copy.deepcopy(notice)
+            if not self._hold_unknown:
+                _warn_of_unknown(what, name, notice)
 
 
-def _warn_of_unknown(notice: pb.Notice) -> None:
-    near = " or ".join(f'"{symbol}"' for symbol in notice.suggestions)
+def _warn_of_unknown(what: str, name: str, notice: pb.Notice) -> None:
+    near = " or ".join(f'"{suggestion}"' for suggestion in notice.suggestions)
     hint = f"; did you mean {near}?" if near else " has been seen lately"
-    warn(f'no symbol "{notice.symbol}"{hint}', errors.UnknownSymbolWarning)
+    category = errors.UnknownSymbolWarning if what == "symbol" else errors.UnknownFieldWarning
+    warn(f'no {what} "{name}"{hint}', category)

@@ -106,6 +106,10 @@ def describe(request: pb.SubscribeRequest) -> str:
     """The selection in a few words, for a repr."""
     wanted = [*request.symbols, *(f"{prefix}*" for prefix in request.symbol_prefixes)]
     symbols = "all symbols" if request.all_symbols else _some(wanted) or "no symbols"
+    if request.HasField("share"):
+        symbols += f" in share ({request.share.index}, {request.share.count})"
+    if tested := list(dict.fromkeys(condition.field for condition in request.where)):
+        symbols += f" by {_some(tested)}"
     return f"{_some(list(request.topics)) or 'all topics'}: {symbols}"
 
 

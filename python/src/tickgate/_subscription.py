@@ -17,6 +17,7 @@ from tickgate._cursor import Cursor
 from tickgate._inbox import POLL_SECONDS, Batch, Signal
 from tickgate._notices import printable
 from tickgate._transport import Attempts, Call, Gateways
+from tickgate._view import needs_of
 from tickgate.v1 import market_data_pb2 as pb
 
 _log = logging.getLogger("tickgate")
@@ -281,7 +282,9 @@ class Subscription:
             self.ready_at, self.lateness = None, 0
 
     def _check_first(self, response: pb.SubscribeResponse) -> None:
-        needs = {"max_delay": "max_delay"} if self._request.HasField("max_delay") else {}
+        needs = needs_of(self._request)
+        if self._request.HasField("max_delay"):
+            needs["max_delay"] = "max_delay"
         # Once there is a cursor, the snapshot has been had.
         if self._request.depth and not self._cursor:
             needs["depth"] = "depth"

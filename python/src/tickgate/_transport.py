@@ -7,7 +7,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,8 @@ T = TypeVar("T")
 Pem = str | os.PathLike[str] | bytes
 
 _SERVICE = "/tickgate.v1.MarketData/"
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+_PROBE_SECONDS = 1
 _IDLE_SECONDS = 10
 _OPTIONS = [
     # A connection per call: a stream that is not read delays no other, and a new attempt inherits
@@ -121,6 +123,25 @@ class Gateways:
         data = self.unary("ListTopics", pb.ListTopicsRequest())
         return list(pb.ListTopicsResponse.FromString(data).topics)
 
+    def kinds(self, topics: Iterable[str]) -> dict[str, int]:
+        """The kinds of the topics that a request with these `topics` selects, by full name."""
+        known: dict[str, int] = {topic.name: topic.kind for topic in self.topics()}
+        kinds = {}
+        for topic in list(topics) or list(known):
+            names = (topic, f"market_data.{topic}", f"signals.{topic}")
+            name = next((name for name in names if name in known), topic)
+            kinds[name] = known.get(name, pb.KIND_UNSPECIFIED)
+        return kinds
+
+    def answers(self, address: str) -> bool:
+        """Whether a server is reached there. A status does not say if it or gRPC is the sender."""
+        with self.take_channel(address) as channel:
+            try:
+                channel.unary_unary(_HEALTH_CHECK)(b"", _PROBE_SECONDS)
+            except grpc.RpcError as error:
+                return not isinstance(_error_of(error), errors.UnavailableError)
+        return True
+
     def unary(self, method: str, request: Message) -> bytes:
         def attempt(address: str) -> bytes:
             channel = self.take_channel(address)
@@ -200,6 +221,8 @@ class Attempts:
         self._failures += 1
         rounds, within_round = divmod(self._failures, len(addresses))
         if rounds and self.failing_for >= give_up_after:
+            if all(map(self._gateways.answers, addresses)):
+                raise errors.UnavailableError(self.summary) from None
             tls = "is not" if self._gateways.tls is None else "is"
             raise errors.UnavailableError(
                 f"{self.summary}; check the address, and TLS, which this client {tls} using"

@@ -55,6 +55,10 @@ class UnknownSymbolWarning(TickgateWarning):
     """The gateway has not seen a symbol. A stream stays open, in case it appears."""
 
 
+class UnknownFieldWarning(TickgateWarning):
+    """The gateway has not seen a name in `where` or `columns`. A stream stays open."""
+
+
 class GapWarning(TickgateWarning):
     """A gap under on_gap="warn", or a snapshot from which rows were evicted."""
 
