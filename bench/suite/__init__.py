@@ -11,6 +11,7 @@ _MODULES = (
     "suite.latency",
     "suite.recovery",
     "suite.conflation",
+    "suite.views",
     "suite.rows",
     "suite.history",
     "suite.caching",

@@ -25,9 +25,9 @@ Feed FeedFrom(const Arguments& arguments) {
 Audience::Audience(const Arguments& arguments)
     : feed_(FeedFrom(arguments)), first_(arguments.Int("first", 0)) {}
 
-void Audience::Join(std::vector<int32_t> rows) {
+void Audience::Join(std::vector<int32_t> rows, Terms terms) {
   const std::scoped_lock lock(mutex_);
-  ledgers_.emplace_back(feed_, std::move(rows), first_);
+  ledgers_.emplace_back(feed_, std::move(rows), first_, terms);
 }
 
 void Audience::Receive(size_t client, int32_t partition, Stamp stamp, int64_t now_ns) {
@@ -67,12 +67,17 @@ Command Audience::ReportCommand() {
 
 Answer Audience::Report(int64_t sent) {
   std::vector<int64_t> records_by_row(feed_.rows());
+  std::vector<int64_t> records_by_level(Feed::kLevels);
   for (int64_t sequence = first_; sequence < sent; ++sequence) {
     ++records_by_row[feed_.RowOf(sequence)];
+    ++records_by_level[feed_.LevelOf(sequence)];
   }
   std::vector<int64_t> owed;
   owed.reserve(ledgers_.size());
-  for (const Ledger& ledger : ledgers_) owed.push_back(ledger.Owed(records_by_row));
+  for (const Ledger& ledger : ledgers_) {
+    owed.push_back(ledger.filters() ? ledger.OwedByLevel(records_by_level)
+                                    : ledger.Owed(records_by_row));
+  }
   Await("records never arrived", [&] {
     int64_t missing = 0;
     for (size_t client = 0; client < owed.size(); ++client) {

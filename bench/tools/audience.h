@@ -27,7 +27,7 @@ class Audience {
   std::mutex& mutex() { return mutex_; }
 
   // Adds a client that is owed `rows`, or all of them. Clients are numbered from zero.
-  void Join(std::vector<int32_t> rows = {});
+  void Join(std::vector<int32_t> rows = {}, Terms terms = {});
 
   // These need the mutex.
   void Receive(size_t client, int32_t partition, Stamp stamp, int64_t now_ns);

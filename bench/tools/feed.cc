@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -45,11 +46,14 @@ Feed Feed::Ticks(int32_t symbols) {
   std::uniform_int_distribution<int> size(100, 5'000);
   for (int i = 0; i < kTickTails; ++i) {
     const double price = cents(random) / 100.0;
+    // Drawn in this order, so that the records are the same with any compiler.
+    const int ask_sz = size(random);
+    const int bid_sz = size(random);
+    const int traded = feed.levels_.emplace_back(size(random));
     feed.tails_.push_back(absl::StrFormat(
         R"(,"price":%.2f,"size":%d,"side":"%c","bid_px":%.2f,"ask_px":%.2f,"bid_sz":%d,)"
         R"("ask_sz":%d})",
-        price, size(random), i % 2 == 0 ? 'A' : 'B', price - 0.01, price + 0.01, size(random),
-        size(random)));
+        price, traded, i % 2 == 0 ? 'A' : 'B', price - 0.01, price + 0.01, bid_sz, ask_sz));
   }
   return feed;
 }
@@ -61,12 +65,13 @@ Feed Feed::Chain(int32_t contracts) {
     const int strike = Strike(row / 2 % kStrikes);
     const char side = row % 2 == 0 ? 'C' : 'P';
     const double price = 5 + (row % 997 * 0.35);
+    const int delta = feed.levels_.emplace_back(row % 9973);
     feed.tails_.push_back(absl::StrFormat(
         R"(,"chain":"%-6s5001%02d%c%05d000","strike":%d.0,"put_or_call":"%c","price":%.2f,)"
         R"("bid_px":%.2f,"ask_px":%.2f,"volume":%d,"iv":0.%04d,"delta":0.%04d,"gamma":0.00%02d,)"
         R"("open_interest":%d})",
         kRoot, expiry + 1, side, strike, strike, side, price, price - 0.1, price + 0.1, row % 811,
-        1000 + (row % 3001), row % 9973, row % 97, row % 4999));
+        1000 + (row % 3001), delta, row % 97, row % 4999));
   }
   return feed;
 }
@@ -78,6 +83,15 @@ std::string Feed::Symbol(int32_t row) {
 }
 
 std::string Feed::Expiry(int index) { return absl::StrFormat("2050-01-%02d", index + 1); }
+
+int32_t Feed::Threshold(int variant) const {
+  const int64_t usual = std::max<int64_t>((std::ssize(levels_) + 250) / 500, 1);
+  const int64_t half = usual / 2;
+  const int64_t passing = usual - half + ((variant + half) % ((2 * half) + 1));
+  std::vector<int32_t> levels = levels_;
+  std::ranges::nth_element(levels, levels.begin() + passing - 1, std::greater<>());
+  return levels[passing - 1];
+}
 
 void Feed::Write(Stamp stamp, std::string& key, std::string& payload) const {
   key = is_chain() ? std::string(kRoot) : Symbol(RowOf(stamp.sequence));

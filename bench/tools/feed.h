@@ -26,6 +26,8 @@ class Feed {
   static constexpr int kExpiries = 9;
   static constexpr int kStrikes = 709;
   static constexpr int kContracts = kExpiries * kStrikes * 2;
+  static constexpr double kDeltaUnit = 1e-4;
+  static constexpr int32_t kLevels = 10'000;  // Every level is below it.
 
   // Trades with quotes: one for each symbol, and from then on by Zipf's law with exponent 1.
   static Feed Ticks(int32_t symbols);
@@ -45,6 +47,12 @@ class Feed {
     return draws_[static_cast<uint64_t>(sequence) % kDraws];
   }
 
+  // What a filter tests: a trade's size, or a contract's delta in units of kDeltaUnit.
+  int32_t LevelOf(int64_t sequence) const { return levels_[sequence % std::ssize(levels_)]; }
+  // The level that 0.2% of the records reach. For other `variant`s, between half and one and a half
+  // times as many do.
+  int32_t Threshold(int variant = 0) const;
+
   // Replaces `key` and `payload`.
   void Write(Stamp stamp, std::string& key, std::string& payload) const;
 
@@ -56,6 +64,7 @@ class Feed {
   int32_t rows_;
   std::vector<int32_t> draws_;
   std::vector<std::string> tails_;  // The members that follow the stamp and the symbol.
+  std::vector<int32_t> levels_;     // Of each tail.
 };
 
 }  // namespace tickgate::bench

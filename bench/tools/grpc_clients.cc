@@ -59,7 +59,7 @@ class Clients {
       : audience_(audience), resumable_(arguments.Int("resumable", 0) != 0) {
     for (int i = 0; i < arguments.Int("clients", 1); ++i) {
       Selection selection = Select(arguments, audience.feed(), i);
-      audience.Join(std::move(selection.rows));
+      audience.Join(std::move(selection.rows), selection.terms);
       clients_.push_back({.number = clients_.size(), .request = std::move(selection.request)});
     }
   }

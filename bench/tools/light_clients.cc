@@ -167,7 +167,7 @@ class Client {
     const auto port = static_cast<int>(ToInt(words[0].substr(words[0].rfind(':') + 1)));
     for (int i = 0; i < arguments.Int("clients", 1); ++i) {
       Selection selection = Select(arguments, audience.feed(), i);
-      audience.Join(std::move(selection.rows));
+      audience.Join(std::move(selection.rows), selection.terms);
       const std::scoped_lock lock(audience.mutex());
       const size_t number = clients.size();
       poller.Add(clients.emplace_back(port, number, selection.request, audience).socket(), number);

@@ -8,6 +8,9 @@
 // Ticks are evenly spaced. Of the chain, RATE records are due at once each second.
 // `backdate RATE COUNT FROM` sends at once what `send` would have sent from the time FROM, in
 // nanoseconds. Each record's Kafka time is when it was due.
+// `owed FILTERED FROM TO` tells a client that is no tool of ours what to expect of those sequence
+// numbers: the least level, which is 0 unless FILTERED is 1, the records that reach it, and the sum
+// of their levels.
 
 #include <sys/prctl.h>
 
@@ -64,6 +67,18 @@ class Load {
     return {{"sent", sent_}, {"bytes", bytes_}, {"elapsed_ns", NowNs() - start_ns}};
   }
 
+  Answer Owed(bool filtered, int64_t from, int64_t to) const {
+    const int32_t least = filtered ? feed_.Threshold() : 0;
+    int64_t records = 0;
+    int64_t levels = 0;
+    for (int64_t sequence = from; sequence < to; ++sequence) {
+      if (feed_.LevelOf(sequence) < least) continue;
+      ++records;
+      levels += feed_.LevelOf(sequence);
+    }
+    return {{"least", least}, {"records", records}, {"levels", levels}};
+  }
+
  private:
   void SleepUntil(int64_t due_ns) {
     if (due_ns <= now_ns_) return;
@@ -90,6 +105,10 @@ class Load {
       {"backdate", 3,
        [&](const auto& words) {
          return load.Send(ToInt(words[0]), ToInt(words[1]), ToInt(words[2]));
+       }},
+      {"owed", 3,
+       [&](const auto& words) {
+         return load.Owed(ToInt(words[0]) != 0, ToInt(words[1]), ToInt(words[2]));
        }},
       {"stop", 0, [](const auto&) { return Answer{}; }},
   });

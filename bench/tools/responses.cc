@@ -1,5 +1,7 @@
 #include "bench/tools/responses.h"
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -20,6 +22,33 @@ void ReadNotice(std::string_view bytes, Audience& audience, StreamState& state) 
   }
 }
 
+// Dies unless the column has a value in each row.
+template <typename T>
+T ValueAt(const v1::Column* column, int row) {
+  T value = 0;
+  if (column == nullptr || column->data().size() < (row + 1) * sizeof value) {
+    Die("a column of the stamp is missing or short");
+  }
+  std::memcpy(&value, column->data().data() + (row * sizeof value), sizeof value);
+  return value;
+}
+
+void ReadColumns(std::string_view bytes, size_t client, int64_t now_ns, Audience& audience) {
+  v1::Columns table;
+  if (!table.ParseFromString(bytes)) Die("bad columns");
+  const auto find = [&table](std::string_view name) -> const v1::Column* {
+    const auto column = std::ranges::find(table.columns(), name, &v1::Column::name);
+    return column == table.columns().end() ? nullptr : &*column;
+  };
+  const v1::Column* partitions = find("partition");
+  const v1::Column* times = find("ts_event");
+  const v1::Column* sequences = find("sequence");
+  for (int row = 0; row < table.rows(); ++row) {
+    const Stamp stamp{ValueAt<int64_t>(times, row), ValueAt<int64_t>(sequences, row)};
+    audience.Receive(client, ValueAt<int32_t>(partitions, row), stamp, now_ns);
+  }
+}
+
 }  // namespace
 
 void ReadResponse(std::string_view response, size_t client, bool raw, int64_t now_ns,
@@ -31,6 +60,9 @@ void ReadResponse(std::string_view response, size_t client, bool raw, int64_t no
       const std::optional<ScannedUpdate> update = ScanUpdate(fields.bytes(), raw);
       if (!update) Die(absl::StrCat("client ", client, ": an update lacks its stamp"));
       audience.Receive(client, update->partition, update->stamp, now_ns);
+      has_updates = true;
+    } else if (fields.number() == v1::SubscribeResponse::kColumnsFieldNumber) {
+      ReadColumns(fields.bytes(), client, now_ns, audience);
       has_updates = true;
     } else if (fields.number() == v1::SubscribeResponse::kPhaseFieldNumber) {
       phase = fields.integer();

@@ -21,13 +21,35 @@ std::vector<int32_t> Pick(int32_t count, int32_t among, std::mt19937& random) {
   return {rows.begin(), rows.end()};
 }
 
+// No two clients have the same value, even where the same records pass.
+void AddCondition(const Feed& feed, int client, Selection& selection) {
+  selection.terms.least_level = feed.Threshold(client);
+  const double level = selection.terms.least_level - (1.0 / (client + 2));
+  v1::Condition& condition = *selection.request.add_where();
+  condition.set_field(feed.is_chain() ? "delta" : "size");
+  condition.set_absolute(feed.is_chain());
+  condition.set_op(v1::OP_GE);
+  condition.add_values()->set_double_value(feed.is_chain() ? level * Feed::kDeltaUnit : level);
+}
+
+void AskAsTable(v1::SubscribeRequest& request) {
+  request.set_format(v1::FORMAT_COLUMNS);
+  request.set_on_slow(v1::ON_SLOW_CONFLATE);
+  request.mutable_conflate_interval()->set_nanos(100'000'000);
+}
+
 }  // namespace
 
 Selection Select(const Arguments& arguments, const Feed& feed, int client) {
+  if (arguments.Int("alike", 0) != 0) client = 0;
   Selection selection;
   v1::SubscribeRequest& request = selection.request;
   if (!arguments.Text("topic").empty()) request.add_topics(arguments.Text("topic"));
   if (arguments.Int("raw", 0) != 0) request.set_format(v1::FORMAT_RAW);
+  request.set_snapshot(arguments.Int("snapshot", 0) != 0);
+  selection.terms.row_order = request.snapshot();
+  if (arguments.Int("table", 0) != 0) AskAsTable(request);
+  if (arguments.Int("where", 0) != 0) AddCondition(feed, client, selection);
   const auto pick = static_cast<int32_t>(arguments.Int("pick", 0));
   std::mt19937 random(client);
 

@@ -26,7 +26,8 @@ inline market::Decoded AppendUpdate(Body body, const Topic& topic, const market:
 // What a stream wants done to a record. Work on a record is done once for all equal shapes.
 class Shape {
  public:
-  explicit Shape(Body body = Body::kTyped, std::shared_ptr<const View> view = nullptr);
+  Shape() : Shape(Body::kTyped) {}
+  explicit Shape(Body body, std::shared_ptr<const View> view = nullptr);
 
   Body body() const { return body_; }
   const View* view() const { return view_.get(); }  // Null if it takes all rows and columns.

@@ -10,7 +10,7 @@ import pytest
 import tickgate
 
 from tests.python.helpers import take
-from tests.support import Feed, assert_exactly, flowing, wait_until
+from tests.support import DEADLINE, Feed, assert_exactly, flowing, wait_until
 from tests.support.group import settle
 from tools.kafka import free_port
 
@@ -88,6 +88,21 @@ def test_giving_up_names_every_gateway(feed, topic, serve):
             with pytest.raises(tickgate.UnavailableError) as raised:
                 call()
             assert gateway.address in str(raised.value) and nobody in str(raised.value)
+
+
+def test_a_gateway_that_gives_a_reason_is_not_taken_for_a_wrong_address(feed, topic, serve):
+    gateway, producer = serve(), feed.producer({"transactional.id": feed.name})
+    producer.init_transactions(DEADLINE)
+    producer.begin_transaction()
+    feed.trades(topic, SYMBOLS, producer=producer)
+    with tickgate.connect(gateway.address, timeout=0.2, reconnect_for=0.2) as md:
+        with pytest.raises(tickgate.UnavailableError, match="open transaction") as raised:
+            md.history(topic, SYMBOLS, start="-1h", end="-1ms")
+        assert "check the address" not in str(raised.value)
+        producer.abort_transaction(DEADLINE)
+        gateway.kill()
+        with pytest.raises(tickgate.UnavailableError, match="check the address"):
+            md.topics()
 
 
 @contextmanager

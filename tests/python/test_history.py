@@ -131,9 +131,9 @@ def test_a_warm_up_and_a_replay_survive_any_break(md, turns, both):
     assert places(take(md.subscribe(both, "TURN", resume=inside), 8)) == expected
     resumed = md.subscribe(both, "TURN", resume=stream.cursor, **warmed)
     assert places(got + take(resumed, 3)) == expected
-    broken = stream._subscription._call
+    broken = stream._receiver.subscription._call
     broken.cancel()
-    wait_until(lambda: stream._subscription._call not in (None, broken), "a reconnection")
+    wait_until(lambda: stream._receiver.subscription._call not in (None, broken), "a reconnection")
     assert places(got + rows(stream.catch_up(order_by="kafka_time"))) == expected
 
 
@@ -171,7 +171,7 @@ def test_speed_waits_for_no_stray_time(read, md, write, tbbo, clock):
 def test_a_paced_reader_is_not_late_and_live_is_not_paced(md, shared_feed, write, tbbo):
     sent = write("PACED", ("tbbo", 0, 0), ("tbbo", 0, 1))
     stream = md.subscribe(tbbo, "PACED", start=T, speed=1, on_slow="disconnect", max_delay=0.5)
-    wait_until(lambda: stream._subscription.state == "live", "the gateway to go live")
+    wait_until(lambda: stream._receiver.subscription.state == "live", "the gateway to go live")
     sent += shared_feed.trades(tbbo, ["PACED"])
     began = time.monotonic()
     assert places(take(stream, 3)) == places(sent)
@@ -243,11 +243,25 @@ def old():
         ("history", {"start": T, "order_by": "kafka_time"}, "order_by"),
         ("subscribe", {"snapshot": True, "depth": 2}, "depth"),
         ("subscribe", {"start": T, "speed": 2}, "speed"),
+        ("subscribe", {"where": [("size", ">", 1)]}, "where"),
+        ("snapshot", {"columns": "size", "share": (0, 1)}, "columns and share"),
+        ("history", {"start": T, "columns": "size"}, "columns"),
+        ("history", {"last": 2, "where": [("size", ">", 1)]}, "last and where"),
+        ("table", {"share": (0, 2)}, "share"),
     ],
 )
 def test_an_older_gateway_gives_an_error_in_place_of_wrong_rows(call, arguments, named, old):
     with pytest.raises(tickgate.Error, match=f"too old to honour {named}"):
         getattr(old, call)("t", "OLD", **arguments)
+
+
+def test_a_filtered_stream_fails_over_to_no_older_gateway(old, feed, serve):
+    topic, gateway = feed.create(), serve()
+    with tickgate.connect([gateway.address, old._gateways.preferred]) as md:
+        stream = md.subscribe(topic, all_symbols=True, where=[("size", ">", 1)], format="columns")
+        gateway.kill()
+        with pytest.raises(tickgate.Error, match="too old to honour where"):
+            take_rows(stream, 1)
 
 
 def test_history_warns_only_of_a_symbol_that_it_has_no_rows_of(old):

@@ -1,11 +1,15 @@
 """The client in a real Jupyter kernel, and the example notebook."""
 
+import re
+import time
+
 import nbformat
 import pytest
+import tickgate
 from jupyter_client.manager import start_new_kernel
 from nbclient import NotebookClient
 
-from tests.support import DEADLINE
+from tests.support import DEADLINE, trade
 from tests.support.data import ROOT
 
 
@@ -16,9 +20,17 @@ def private_settings(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run_cell():
-    """Gives a cell's output, or its exception's name. Printing "interrupt" has it interrupted."""
+def jupyter():
     kernel, client = start_new_kernel(startup_timeout=DEADLINE)
+    yield kernel, client
+    client.stop_channels()
+    kernel.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def run_cell(jupyter):
+    """Gives a cell's output, or its exception's name. Printing "interrupt" has it interrupted."""
+    kernel, client = jupyter
 
     def run(code):
         texts = []
@@ -34,9 +46,7 @@ def run_cell():
         )
         return reply["content"].get("ename") or "".join(texts).strip()
 
-    yield run
-    client.stop_channels()
-    kernel.shutdown_kernel(now=True)
+    return run
 
 
 def test_interrupting_and_running_again_leaks_no_stream(
@@ -66,6 +76,56 @@ asyncio.get_running_loop().is_running()"""
     assert run_cell("__.df().price.tolist()") == "[3.0]"
 
 
+def test_show_keeps_itself_current_and_says_when_it_is_not(jupyter, run_cell, feed, serve):
+    topic, key = feed.create(), "<img src=x onerror=alert(1)>"
+    feed.trades(topic, [key, *(f"S{n}" for n in range(30))])
+    gateway, client = serve(), jupyter[1]
+
+    def drawn(pattern):
+        """The HTML of the next drawing that has the pattern."""
+        deadline = time.monotonic() + DEADLINE
+        while (left := deadline - time.monotonic()) > 0:
+            content = client.get_iopub_msg(timeout=left)["content"]
+            assert "ename" not in content, content
+            if re.search(pattern, page := content.get("data", {}).get("text/html", "")):
+                return page
+        raise AssertionError(f"no drawing had {pattern}")
+
+    run_cell(f"""
+import threading, tickgate
+md = tickgate.connect({gateway.address!r}, silence=60)
+table = md.table({topic!r}, all_symbols=True, where=[("size", ">", 5)])""")
+    for wrong in "rows=0", "rows=501", "every=0.1":
+        assert run_cell(f"table.show({wrong})") == "InvalidArgumentError"
+    showing = "table.show(rows=6, every=0.2)"
+    client.execute(showing)
+    drawn("31 rows, live")
+    client.execute(showing)
+    drawn("no longer redrawn")
+
+    feed.send(topic, key, trade(key, **{"<i>": "\x1b<b>" + "x" * 1000}))
+    feed.send(topic, "S0", trade("S0", size=1))
+    page = drawn("(?s)30 rows, live.*&lt;i&gt;")
+    assert "&lt;img src=x" in page and not re.search("<img|<i>|<b>|\x1b|x{100}", page)
+    assert page.count("<tr") == 8  # With the heading and the row of dots.
+
+    gateway.pause()
+    try:
+        assert float(re.search(r"stale, (\S+) s old", drawn("stale"))[1]) >= 3
+    finally:
+        gateway.resume()
+    drawn("live")
+    client.execute("table.close()")
+    drawn("closed.*no longer redrawn")
+    ended = "[t.join() for t in threading.enumerate() if t.name == 'tickgate-display']; 'ended'"
+    assert run_cell(ended) == "'ended'"
+
+
+def test_show_needs_jupyter(md, tbbo):
+    with md.table(tbbo, all_symbols=True) as table, pytest.raises(tickgate.Error, match="Jupyter"):
+        table.show()
+
+
 def test_the_example_runs_against_the_demo(launch, monkeypatch):
     monkeypatch.setenv("TICKGATE_GATEWAY", launch("demo").address)
     monkeypatch.setenv("LIVE_SECONDS", "1.2")
@@ -74,6 +134,8 @@ def test_the_example_runs_against_the_demo(launch, monkeypatch):
     NotebookClient(notebook, timeout=int(DEADLINE)).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    pages = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    assert re.search(r"by delta; [1-9][\d,]* rows, live", pages)
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
 
 

@@ -3,17 +3,21 @@
 import json
 import math
 import time
+import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import tickgate
+from grpc import StatusCode
 from tickgate.v1 import market_data_pb2 as pb
 
 from tests.soak.load import SYMBOLS, Trades
-from tests.support import DEADLINE, Gateway
+from tests.support import DEADLINE, Gateway, run_tickgate
 
 # A symbol's trades have serial numbers this far apart.
 _ROUND = len(SYMBOLS)
@@ -121,7 +125,8 @@ def watching(member: Gateway, trades: Trades, stable: bool) -> Iterator[None]:
 
 def check_discovery(member: Gateway, topic: str) -> None:
     """Listings, and what is said of a misspelt symbol, cover the partitions of every member."""
-    request, listed = pb.ListSymbolsRequest(topic=topic, page_size=_ROUND // 3), []
+    request = pb.ListSymbolsRequest(topic=topic, page_size=_ROUND // 3)
+    listed: list[tuple[str, int]] = []
     while not listed or request.page_token:
         page = member.stub.ListSymbols(request, timeout=DEADLINE)
         assert page.symbols, f"{member.address} gave an empty page after {len(listed)} symbols"
@@ -137,3 +142,100 @@ def check_discovery(member: Gateway, topic: str) -> None:
         stream.take(_ROUND)
     said = {notice.symbol: notice.suggestions[:1] for notice in stream.notices("UNKNOWN_SYMBOL")}
     assert said == meant, f"{member.address} suggested {said}"
+
+
+class View(NamedTuple):
+    """A request field that the release ignores, as each client spells it, and what it must give."""
+
+    request: Any
+    flag: str
+    keywords: dict[str, Any]
+    symbols: list[str]
+    fields: frozenset[str] = frozenset(("price", "size", "side", "bid_px", "ask_px"))
+
+    def check(self, updates: Iterable[pb.Update]) -> set[str]:
+        """Each update must be of the view. Returns the symbols that they lack."""
+        missing = set(self.symbols)
+        for update in updates:
+            fields = {field.name for field, _ in update.tbbo.ListFields()}
+            assert update.symbol in self.symbols, f"{update.symbol} is outside the view"
+            assert fields == self.fields, f"{sorted(fields)} are not the view's fields"
+            missing.discard(update.symbol)
+        return missing
+
+    def is_whole(self, updates: Iterable[pb.Update]) -> bool:
+        return not self.check(updates)
+
+
+_MIDDLE = SYMBOLS[_ROUND // 2]
+VIEWS = {
+    "where": View(
+        [{"field": "symbol", "op": pb.OP_LT, "values": [{"string_value": _MIDDLE}]}],
+        f"symbol<{_MIDDLE}",
+        {"where": [("symbol", "<", _MIDDLE)]},
+        SYMBOLS[: _ROUND // 2],
+    ),
+    "select": View(["size"], "size", {"columns": ["size"]}, SYMBOLS, frozenset(["size"])),
+    "share": View(
+        {"index": 1, "count": 3},
+        "1/3",
+        {"share": (1, 3)},
+        [symbol for symbol in SYMBOLS if zlib.crc32(symbol.encode()) % 3 == 1],
+    ),
+}
+
+
+def check_views_work(member: Gateway, topic: str) -> None:
+    """Of a group in which every member has views."""
+    for name, view in VIEWS.items():
+        request = {"topics": [topic], "all_symbols": True, name: view.request}
+        rows = member.snapshot(**request).all()
+        assert view.is_whole(rows) and len(rows) == len(view.symbols), f"a snapshot with {name}"
+        with closing(member.subscribe(**request)) as stream:
+            stream.until(partial(view.is_whole, stream.updates), f"each symbol of {name}")
+        done = run_tickgate(*_command("snapshot", member, topic), f"--{name}", view.flag)
+        printed = sorted(json.loads(line)["symbol"] for line in done.stdout.splitlines())
+        assert printed == view.symbols, f"snapshot --{name}: {done.stderr}"
+        with tickgate.connect(member.address) as md:
+            frame = md.snapshot(topic, all_symbols=True, **view.keywords)
+        assert len(frame) == len(view.symbols), f"Python's snapshot with {name}"
+
+
+def check_views_fail_at_an_old_owner(member: Gateway, topic: str) -> None:
+    """Of a member that has views. Before it fails, it may send what it has filtered itself."""
+    for name, view in VIEWS.items():
+        for call in member.open, member.snapshot:
+            stream = call(topics=[topic], all_symbols=True, **{name: view.request})
+            outcome = stream.end(), f"too old to honour {name}" in stream.details
+            assert outcome == (StatusCode.UNIMPLEMENTED, True), f"{stream.code}: {stream.details}"
+            view.check(stream.updates)
+
+
+def check_clients_refuse_an_old_member(member: Gateway, topic: str) -> None:
+    """Our clients name what the release would ignore, and hand out nothing."""
+    flags = {f"--{name}": view.flag for name, view in VIEWS.items()} | {"--depth": "2"}
+    for command, own in ("tail", {}), ("snapshot", {"--at": "1s"}):
+        for flag, value in (flags | own).items():
+            done = run_tickgate(*_command(command, member, topic), flag, value)
+            outcome = done.returncode, done.stdout, f"too old for {flag}" in done.stderr
+            assert outcome == (1, "", True), f"{command} {flag}: {done.stderr}"
+
+    with tickgate.connect(member.address) as md:
+        views = [view.keywords for view in VIEWS.values()]
+        calls: list[tuple[Callable[..., object], list[dict[str, Any]]]] = [
+            (partial(md.subscribe, snapshot=True), [*views, {"depth": 2}]),
+            (md.snapshot, [*views, {"depth": 2}, {"at": "-1s"}]),
+            (md.table, views),
+        ]
+        for call, each in calls:
+            for keywords in each:
+                try:
+                    call(topic, all_symbols=True, **keywords)
+                except tickgate.Error as error:
+                    assert "too old" in str(error) and min(keywords) in str(error), error
+                else:
+                    raise AssertionError(f"Python took {keywords} from {member.address}")
+
+
+def _command(name: str, member: Gateway, topic: str) -> list[str]:
+    return [name, topic, "--all", "--json", "--gateway", member.address]

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.soak import probes
 from tests.soak.clients import Client, PackageClient, PlainClient
 from tests.soak.faults import CACHE_FLAG, Fault, Plan, Soak
 from tests.soak.load import SYMBOLS, TRADE_PARTITIONS
-from tests.soak.probes import check_discovery, watching
 from tests.soak.report import Report
 from tests.support import Gateway, assert_rows, binary, wait_until
 from tests.support.group import owned
@@ -61,16 +61,28 @@ class Upgrade(Soak):
         """While no partition moves, each member must answer exactly for all of them."""
         with ExitStack() as stack:
             for member in self.members:
-                stack.enter_context(watching(member, self.trades, stable=True))
-                check_discovery(member, self.trades.topic)
+                stack.enter_context(probes.watching(member, self.trades, stable=True))
+                probes.check_discovery(member, self.trades.topic)
                 assert self._snapshot_is_whole(member), f"{member.address} has a wrong chain"
                 quiet = member.snapshot(topics=[self._quiet], all_symbols=True)
                 assert_rows(quiet.all(), self._quiet_rows)
+        self._check_views()
+
+    def _check_views(self) -> None:
+        """The release ignores a view, which must never give a client more than it asked for."""
+        old = [member for member in self.members if member.program == release.binary()]
+        for member in self.members:
+            if member in old:
+                probes.check_clients_refuse_an_old_member(member, self.trades.topic)
+            elif old:
+                probes.check_views_fail_at_an_old_owner(member, self.trades.topic)
+            else:
+                probes.check_views_work(member, self.trades.topic)
 
     def _replace(self, member: Gateway, program: Path) -> None:
         """The other member takes over all its partitions, and then gives half of them back."""
         (other,) = (gateway for gateway in self.members if gateway is not member)
-        with watching(other, self.trades, stable=False):
+        with probes.watching(other, self.trades, stable=False):
             member.stop(seconds=10)
             self._settle([other])
             _install(member, program)
