@@ -140,10 +140,10 @@ void Fanout::MatchEntry(const List& subscribers, uint32_t i) {
   const market::Contract* contract = batch_->contract(i);
   for (Matcher* subscriber : subscribers) {
     const Selection& selection = subscriber->selection();
-    const bool skims = subscriber->watches_since_ <= released_.moment && !selection.shape.filters();
-    if (skims && released_.writes[i].written_before >= subscriber->watches_since_) continue;
+    const bool once = subscriber->watches_since_ <= released_.moment && !selection.shape.filters();
+    if (once && released_.writes[i].written_before >= subscriber->watches_since_) continue;
     const auto from = subscriber->from_->find(entry.partition);
-    if (from == subscriber->from_->end() || (!skims && entry.offset < from->second)) continue;
+    if (from == subscriber->from_->end() || (!once && entry.offset < from->second)) continue;
     if (!selection.InWindow(entry.time_ns) || !selection.WantsRow(batch_->symbol(entry), contract))
       continue;
     if (subscriber->matched_.empty()) touched_.push_back(subscriber);

@@ -73,9 +73,10 @@ void Lane::Release(const BatchRef& batch, Encodings& encodings, market::Encoder&
       OwnedPartition& owned = *owned_[entry.partition->index];
       owned.epochs.Observe(entry.offset, entry.epoch);
       owned.times.Observe(entry.offset, entry.time_ns);
-      const bool keep = !rows_leave_.empty() && rows_leave_.contains(entry.partition->topic);
+      const bool viewed = !rows_leave_.empty() && rows_leave_.contains(entry.partition->topic) &&
+                          takers_.MayWant(batch->symbol(entry));
       writes_.push_back(owned.rows.Apply(batch->symbol(entry), batch->record(entry),
-                                         batch->contract(i), encodings.ts_event(i), pins_, keep));
+                                         batch->contract(i), encodings.ts_event(i), pins_, viewed));
     }
     for (const Batch::Span& span : batch->spans()) {
       OwnedPartition& owned = *owned_[span.partition->index];
@@ -168,6 +169,7 @@ void Lane::Deliver(const Batch& batch, Encodings& encodings, market::Encoder& en
     if (wake) to_wake_.push_back(subscriber.shared_from_this());
   };
   if (!takers_.empty()) takers_.Match(batch, AllEntries(batch), {now, writes_}, receive);
+  delivery.ForEachInView([&](uint32_t i) { writes_[i].cell->in_view = true; });
   for (Subscriber* subscriber : slow) subscriber->OnWatching();
   if (watchers_.empty()) return;
   news_.clear();
@@ -287,11 +289,16 @@ void Lane::Join(const std::shared_ptr<Subscriber>& subscriber,
   bool behind = false;
   ChunkPacker heads(resources_.buffered_bytes, {}, 0);
   for (const StreamPosition& one : positions) {
-    const kafka::Position head = Find(*one.partition)->head;
+    OwnedPartition& owned = *Find(*one.partition);
+    const kafka::Position head = owned.head;
     from[one.partition] = one.position.next_offset;
     behind |= one.position.next_offset < head.next_offset;
     heads.Add(PartitionPosition{one.partition, head});
-    if (Find(*one.partition)->late) ++subscriber->late_partitions_;
+    if (owned.late) ++subscriber->late_partitions_;
+    if (!subscriber->selection().shape.rows_leave()) continue;
+    const int64_t first_live = std::max(head.next_offset, one.position.next_offset);
+    owned.rows.NoteUntested(first_live);
+    if (one.stop > first_live) subscriber->doubt_until_[one.partition] = one.stop;
   }
   if (subscriber->late_partitions_ > 0) subscriber->OnLate(true);
   subscriber->SetFrom(std::move(from));

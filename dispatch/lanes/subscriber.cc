@@ -14,10 +14,23 @@ void Matcher::SetFrom(Offsets from) {
   from_ = std::make_shared<const Offsets>(std::move(from));
 }
 
+Sifted Subscriber::SiftLive(Delivery& delivery, Entries entries) {
+  if (doubt_until_.empty()) return delivery.Sift(selection().shape, entries);
+  bool in_doubt = false;
+  for (const Batch::Span& span : delivery.batch().spans()) {
+    const auto until = doubt_until_.find(span.partition);
+    if (until == doubt_until_.end()) continue;
+    in_doubt |= span.first_offset < until->second;
+    if (span.end.next_offset >= until->second) doubt_until_.erase(until);
+  }
+  RowsInView any(/*has_none=*/false, held_bytes_);
+  return delivery.Sift(selection().shape, entries, in_doubt ? &any : nullptr);
+}
+
 bool Subscriber::NoteChanges(Delivery& delivery, Entries entries, std::span<const Write> writes) {
   const bool had_none = changes_.empty();
   const bool filters = selection().shape.filters();
-  const Sifted sifted = delivery.Sift(selection().shape, entries);
+  const Sifted sifted = SiftLive(delivery, entries);
   for (size_t n = 0; n < sifted.entries.size(); ++n) {
     const Write& write = writes[sifted.entries[n]];
     if (filters ? !noted_.insert(write.cell).second : write.written_before >= watches_since_) {

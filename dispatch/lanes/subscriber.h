@@ -53,6 +53,7 @@ class Subscriber : public Matcher, public std::enable_shared_from_this<Subscribe
   Subscriber(std::shared_ptr<const Selection> selection, bool conflates, Budget& held_bytes)
       : Matcher(std::move(selection)),
         always_watches_(conflates && selection_->rows_serve()),
+        held_bytes_(held_bytes),
         changes_charge_(held_bytes) {}
   virtual ~Subscriber() = default;
 
@@ -80,6 +81,10 @@ class Subscriber : public Matcher, public std::enable_shared_from_this<Subscribe
   // See Waker.
   virtual void Wake(bool alone) const = 0;
 
+ protected:
+  // Delivery::Sift, for a live batch.
+  Sifted SiftLive(Delivery& delivery, Entries entries);
+
  private:
   friend class Lane;
 
@@ -89,9 +94,13 @@ class Subscriber : public Matcher, public std::enable_shared_from_this<Subscribe
   bool skims() const { return always_watches_ && !selection().shape.filters(); }
 
   const bool always_watches_;
+  Budget& held_bytes_;
 
   // Under the lock of the lane that it has joined.
   int late_partitions_ = 0;
+  // Where the log ended when it resumed, if the lane had not come that far. A faster gateway may
+  // have conflated those records for it, so its client may have a row whose last record failed.
+  Offsets doubt_until_;
   Changes changes_;
   absl::flat_hash_set<const Cell*> noted_;  // Their cells, if it filters.
   Charge changes_charge_;

@@ -29,6 +29,8 @@ struct Cell : std::enable_shared_from_this<Cell> {
   int64_t writes = 0;
   // It has a record with no key or no contract. Conflation sends it, but it is no row to others.
   bool stray = false;
+  // Its record has passed a view that rows leave.
+  bool in_view = false;
 
   // For PartitionRows.
   bool moved = false;  // Since it was last put in order.
@@ -43,7 +45,7 @@ struct Write {
   Cell* cell;
   Moment written_before;
   int64_t writes_before;
-  RowRef before;  // The row that it replaced, if that was asked for and is no tombstone.
+  RowRef before;  // The row that it replaced, if a view may have that.
 };
 
 // A row that has been written since a conflated stream last took its rows.

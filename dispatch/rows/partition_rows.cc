@@ -110,7 +110,7 @@ void PartitionRows::Count(Cell& cell, int sign) {
 
 Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
                            const market::Contract* contract, int64_t ts_event, const Pins& pins,
-                           bool keep) {
+                           bool viewed) {
   FeedRules& rules = partition_.topic->rules;
   SymbolRows& symbol = Touch(name, record.offset);
   if (record.tombstone && contract == nullptr && symbol.root && symbol.root->contracts) {
@@ -120,7 +120,9 @@ Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
   Cell& cell = CellOf(symbol, contract, record.tombstone);
   RowRef before;
   if (cell.row != nullptr) {
-    if (keep && !cell.stray && !cell.row->tombstone()) before = cell.Share();
+    const bool maybe_in_view = std::exchange(cell.in_view, false) || cell.written == pins.now ||
+                               cell.row->offset() < tested_from_;
+    if (viewed && maybe_in_view && !cell.stray && !cell.row->tombstone()) before = cell.Share();
     pins.Keep(partition_, name, cell, pins.now);
     Count(cell, -1);
   } else if (!cell.stray) {

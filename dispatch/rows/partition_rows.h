@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -56,10 +57,12 @@ class PartitionRows {
   PartitionRows(const Partition& partition, const PartitionImage& image, Resources& resources);
   ~PartitionRows();
 
-  // `ts_event` is zero if the record was not decoded. `keep` asks for Write::before.
+  // `ts_event` is zero if the record was not decoded. `viewed` asks for Write::before.
   Write Apply(std::string_view symbol, const kafka::Record& record,
               const market::Contract* contract, int64_t ts_event, const Pins& pins,
-              bool keep = false);
+              bool viewed = false);
+  // A view has joined that will not test the records before `offset`, so it may have any of those.
+  void NoteUntested(int64_t offset) { tested_from_ = std::max(tested_from_, offset); }
   // Charges the budgets for what has changed since the last call. Rows count only while a lane has
   // them, for otherwise some that could be evicted would pay for those that cannot.
   void Settle();
@@ -125,6 +128,7 @@ class PartitionRows {
   std::vector<Cell*> moved_;
   std::vector<Cleared> cleared_;
   int64_t complete_from_;
+  int64_t tested_from_ = 0;  // Cell::in_view tells of the rows from this offset on.
   int64_t count_ = 0;
   int64_t bytes_ = 0;
   Charge charged_count_;

@@ -79,7 +79,11 @@ struct Delivery::Sifting {
   std::string replaced_bytes;
   std::vector<std::pair<size_t, size_t>> replaced;  // By entry, where its bytes are.
   std::deque<Outcome> outcomes;
-  absl::flat_hash_map<std::pair<const View*, Entries>, const Outcome*> shared;
+  struct Shared {
+    const Outcome* passing = nullptr;
+    const Outcome* live = nullptr;  // If rows leave.
+  };
+  absl::flat_hash_map<std::pair<const View*, Entries>, Shared> shared;
 };
 
 Delivery::Delivery(const Batch& batch, Encodings& encodings, market::Encoder& encoder,
@@ -96,19 +100,25 @@ Delivery::~Delivery() = default;
 Sifted Delivery::Filter(const Shape& shape, Entries entries, RowsInView* rows) {
   if (sifting_ == nullptr) sifting_ = std::make_unique<Sifting>(*this);
   const View& view = *shape.view();
-  const Outcome*& shared = sifting_->shared[{&view, entries}];
-  if (shared == nullptr) {
-    Outcome passing{sifting_->now.Passing(view, entries)};
-    if (view.rows_leave() && before_) {
-      passing = Compare(sifting_->before.Passing(view, entries), passing.entries);
-    }
-    shared = &sifting_->outcomes.emplace_back(std::move(passing));
+  const auto keep = [&](Outcome one) { return &sifting_->outcomes.emplace_back(std::move(one)); };
+  auto& [passing, live] = sifting_->shared[{&view, entries}];
+  if (passing == nullptr) passing = keep({sifting_->now.Passing(view, entries)});
+  const Outcome* outcome = passing;
+  if (view.rows_leave() && rows != nullptr) {
+    outcome = keep(Track(batch_, entries, passing->entries, *rows));
+  } else if (view.rows_leave()) {
+    if (live == nullptr)
+      live = keep(Compare(sifting_->before.Passing(view, entries), passing->entries));
+    outcome = live;
   }
-  const Outcome& outcome =
-      view.rows_leave() && !before_
-          ? sifting_->outcomes.emplace_back(Track(batch_, entries, shared->entries, *rows))
-          : *shared;
-  return {outcome.entries, outcome.moves};
+  return {outcome->entries, outcome->moves};
+}
+
+void Delivery::ForEachInView(absl::FunctionRef<void(uint32_t)> visit) const {
+  if (sifting_ == nullptr) return;
+  for (const auto& [key, shared] : sifting_->shared) {
+    if (key.first->rows_leave()) std::ranges::for_each(shared.passing->entries, visit);
+  }
 }
 
 std::string_view Delivery::UpdateOf(const Shape& shape, uint32_t i, Move move) {

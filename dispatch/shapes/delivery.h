@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "dispatch/batches/batch.h"
 #include "dispatch/shapes/chunk.h"
@@ -35,7 +36,7 @@ struct Sifted {
 // thread uses it.
 class Delivery {
  public:
-  // Appends the typed element of the row that an entry has replaced, if there was one.
+  // Appends the typed element of the row that an entry has replaced, if a view may have that.
   using Before = std::function<void(uint32_t entry, std::string& out)>;
 
   // Only a live batch has `before`.
@@ -48,11 +49,13 @@ class Delivery {
 
   // The shapes and entries that these are given must stay as they are until the last call.
 
-  // Leaves the entries that pass, and those with which a row leaves. For a batch that is not live,
-  // that takes the stream's `rows`, which it updates.
+  // Leaves the entries that pass, and those with which a row leaves. A row leaves if its client may
+  // have it. `rows` tells that, and is updated; a live batch needs none, as its lane can tell.
   Sifted Sift(const Shape& shape, Entries entries, RowsInView* rows = nullptr) {
     return shape.filters() ? Filter(shape, entries, rows) : Sifted{entries};
   }
+  // Each entry that has passed a view that rows leave, some more than once.
+  void ForEachInView(absl::FunctionRef<void(uint32_t)> visit) const;
   // The result is valid until the next call.
   const Chunks& Pack(const Shape& shape, Sifted sifted);
 

@@ -1,5 +1,6 @@
 #include "dispatch/sources/catch_up.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tickgate::dispatch {
@@ -17,7 +18,10 @@ void CatchUp::Step() {
       break;
     case Backlog::kElsewhere:
       holes_ = std::move(backlog.holes);
-      for (const Hole& hole : holes_) positions_[hole.index].stop = hole.to;
+      for (const Hole& hole : holes_) {
+        int64_t& stop = positions_[hole.index].stop;
+        stop = std::max(stop, hole.to);
+      }
       return ReadHoles();
     case Backlog::kLost:
       return Fail({.detail = "this gateway no longer reads " + backlog.where.partition->key});

@@ -180,7 +180,7 @@ bool LaneSource::Overflows(int64_t now_ns) const {
 }
 
 Subscriber::Verdict LaneSource::OnLive(Delivery& delivery, Entries entries) {
-  const Sifted sifted = delivery.Sift(selection().shape, entries);
+  const Sifted sifted = SiftLive(delivery, entries);
   if (sifted.entries.empty()) return Verdict::kQueued;
   const int64_t now_ns = delivery.batch().polled_ns();
   const MutexLock lock(mutex_);

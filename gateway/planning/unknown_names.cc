@@ -99,17 +99,20 @@ void FindUnknownFields(Inquiry inquiry, const Partitions& partitions,
   FindSymbolsRequest query;
   query.set_member_names(true);
   query.set_limit(dispatch::MemberNames::kMaxNames);
+  const bool sees_all = std::ranges::count(inquiry.principal.symbol_prefixes, "") > 0;
   const auto answer = [=](absl::StatusOr<FoundSymbols> known) {
     if (!known.ok()) return then(known.status());
     std::vector<v1::Notice> notices;
     // With so many, there are others too.
     if (known->size() == dispatch::MemberNames::kMaxNames) return then(std::move(notices));
     known->insert(typed.begin(), typed.end());
+    // Members' names may come from symbols that the principal is not allowed.
+    const FoundSymbols& visible = sees_all ? *known : typed;
     for (const std::string& field : fields) {
       if (known->contains(field)) continue;
       const bool suggests = notices.size() < kMaxSymbolsWithSuggestions;
       notices.push_back(dispatch::UnknownFieldNotice(
-          field, suggests ? SuggestFields(field, *known) : std::vector<std::string>()));
+          field, suggests ? SuggestFields(field, visible) : std::vector<std::string>()));
     }
     then(std::move(notices));
   };

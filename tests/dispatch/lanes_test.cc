@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "dispatch/lanes/shards.h"
+#include "dispatch/shapes/view.h"
 #include "dispatch/sources/local_covers.h"
 #include "dispatch/streams/column_responses.h"
 #include "dispatch/streams/ticker.h"
@@ -251,6 +252,55 @@ TEST_F(LanesTest, ConflationSendsTheLaterOfAKeyOnTwoPartitions) {
   Release(kTicks);
   source.Tick();
   EXPECT_THAT(Updates(source), ElementsAre("1+2"));
+}
+
+class LeavingRowsTest : public LanesTest {
+ protected:
+  // A stream of the rows whose size is above 5, from `at` on. The log ended at `end` when it asked.
+  Source& Resume(int64_t at, int64_t end, bool conflate = false) {
+    v1::SubscribeRequest request;
+    v1::Condition& condition = *request.add_where();
+    condition.set_field("size");
+    condition.set_op(v1::OP_GT);
+    condition.add_values()->set_int_value(5);
+    const Shape shape(Body::kTyped, View::Of(request, /*rows_leave=*/true).value());
+    auto covers = LocalCovers{lanes_, feeders_, resources_}.CatchingUp(
+        {{partitions_[kTicks], "", {at}, end}},
+        {std::make_shared<Selection>(Selection{.symbols = all_, .shape = shape}), kPlenty, conflate,
+         false, [](bool) {}});
+    Source& source = *covers_.emplace_back(std::move(covers.back())).source;
+    Drain(source);
+    return source;
+  }
+  void Trade(const std::string& key, int size) {
+    Add(kTicks, key, absl::StrCat(R"({"size":)", size, "}"));
+    Release(kTicks);
+  }
+};
+
+TEST_F(LeavingRowsTest, ARowLeavesOnceWhetherItEnteredBeforeTheStreamJoinedOrAfter) {
+  Trade("A", 9);
+  Source& source = Resume(1, 1);
+  Trade("B", 9);
+  Trade("C", 1);
+  for (int round = 0; round < 2; ++round) {
+    for (const std::string key : {"A", "B", "C"}) Trade(key, 1);
+  }
+  EXPECT_THAT(Updates(source), ElementsAre("1", "3", "4"));
+}
+
+// Another gateway's tick was B at 2 and then A's leaving at 3, and the client got only B.
+TEST_F(LeavingRowsTest, ARowLeavesAfterATickWasCutShortThoughThisLaneLags) {
+  Trade("A", 9);
+  Trade("A", 1);
+  Trade("B", 9);
+  Source& plain = Resume(3, 4);
+  Source& conflated = Resume(3, 4, /*conflate=*/true);
+  Trade("A", 1);
+  conflated.Tick();
+  EXPECT_THAT(Updates(conflated), ElementsAre("3"));
+  Trade("A", 1);
+  EXPECT_THAT(Updates(plain), ElementsAre("3"));
 }
 
 TEST(Ticker, StreamsOfOneIntervalComeToTickTogetherAndNeverEarly) {

@@ -61,6 +61,12 @@ class LiveOutput:
             last = self._replaced or self._over()
             if last or time.monotonic() >= due:
                 began = time.monotonic()
-                self._handle.update(self._draw(last), raw=True)
+                try:
+                    self._handle.update(self._draw(last), raw=True)
+                except Exception as error:
+                    # Or the last picture would go on saying that it is live.
+                    text = printable(f"the table is no longer redrawn: {error!r}")
+                    self._handle.update({"text/plain": text}, raw=True)
+                    raise
                 # However large the table, the kernel has most of its time for other cells.
                 due = began + max(self._every, 5 * (time.monotonic() - began))
