@@ -92,11 +92,12 @@ absl::Status TakeField(Scanner& scanner, v1::Condition& condition) {
   if (condition.absolute() && !scanner.Take(")")) {
     return InvalidArgumentError("expected one field in abs(), as in abs(delta)<=0.3");
   }
-  condition.set_field(name->text);
+  condition.set_field(name->text == "kafka_time" && !name->quoted ? "kafka_time_ns" : name->text);
   return absl::OkStatus();
 }
 
 std::optional<v1::Op> TakeOperator(Scanner& scanner) {
+  if (scanner.Take("=>") || scanner.Take("=<") || scanner.Take("<>")) return std::nullopt;
   for (const auto& [spelling, op] : kOperators) {
     if (scanner.Take(spelling)) return op;
   }
@@ -126,6 +127,12 @@ std::optional<v1::Value> NumberOf(std::string_view text) {
   return value;
 }
 
+// Whether it is a time of this century, in seconds or milliseconds.
+bool LooksLikeCoarseTime(int64_t number) {
+  const auto is_seconds = [](int64_t n) { return n >= 946'684'800 && n < 4'102'444'800; };
+  return is_seconds(number) || is_seconds(number / 1'000);
+}
+
 absl::StatusOr<v1::Value> TimeOf(std::string_view text, absl::Time now, absl::TimeZone zone) {
   const absl::StatusOr<absl::Time> time = ParseMoment(text, now, zone);
   if (!time.ok()) return time.status();
@@ -144,20 +151,36 @@ absl::StatusOr<v1::Value> ValueOf(Word word, const v1::Condition& condition, abs
   if (LooksLikeExpression(word.text)) return InvalidArgumentError(kOneCondition);
 
   const bool is_symbol = field == "symbol";  // 7203 and TRUE are symbols too.
-  if (std::optional<v1::Value> number = NumberOf(word.text); number && !is_symbol) return *number;
-  if (field == "ts_event" || field == "ts_recv" || field == "kafka_time_ns") {
-    return TimeOf(word.text, now, zone);
-  }
-  if (absl::StrContains(word.text, ',')) {
-    return InvalidArgumentError(
-        StrCat("for several values write \"", field, " in A,B\", and quote text that has a comma"));
+  const bool is_time = field == "ts_event" || field == "ts_recv" || field == "kafka_time_ns";
+  const bool orders = condition.op() >= v1::OP_LT && condition.op() <= v1::OP_GE;
+  // After ==, 100,200 may be one number or two.
+  if (!orders && !is_time && absl::StrContains(word.text, ',')) {
+    return InvalidArgumentError(StrCat("for several values write \"", field,
+                                       " in A,B\"; write a number with no commas, and quote text"));
   }
   if (is_symbol) return value;
-  // A mistyped number would be text, which no number passes, and the stream would be silent.
-  const bool orders = condition.op() >= v1::OP_LT && condition.op() <= v1::OP_GE;
-  if (absl::CivilDay day; orders && !absl::ParseCivilTime(word.text, &day)) {
+  if (const std::optional<v1::Value> number = NumberOf(word.text)) {
+    if (condition.values_size() > 0 && word.text.size() == 3 && word.text[0] == '0' &&
+        number->has_int_value()) {
+      return InvalidArgumentError("in a list a comma parts two values; write 10000, not 10,000");
+    }
+    if (!is_time || !LooksLikeCoarseTime(number->int_value())) return *number;
     return InvalidArgumentError(
-        StrCat("expected a number, a date or text in quotes, not \"", word.text, "\""));
+        StrCat("a time is in nanoseconds, or such as 2025-10-28T10:00:00Z; for a member of "
+               "`fields` in another unit, write ",
+               word.text, ".0"));
+  }
+  if (is_time) return TimeOf(word.text, now, zone);
+  if (field == "expiry") {
+    const absl::StatusOr<std::string> date = ExpiryDate(value.string_value(), now);
+    if (!date.ok()) return date.status();
+    value.set_string_value(*date);
+  }
+  // A mistyped number would be text, which no number passes, and the stream would be silent.
+  if (absl::CivilDay day; orders && !absl::ParseCivilTime(value.string_value(), &day)) {
+    return InvalidArgumentError(
+        StrCat("expected a number or a date, not \"", word.text,
+               "\"; quote it if it is text. One field cannot be compared with another"));
   }
   const bool is_true = absl::EqualsIgnoreCase(word.text, "true");
   if (is_true || absl::EqualsIgnoreCase(word.text, "false")) value.set_bool_value(is_true);

@@ -82,15 +82,16 @@ std::string Reachable(const std::string& bound) {
   return absl::StrReplaceAll(bound, {{"0.0.0.0:", "127.0.0.1:"}, {"[::]:", "[::1]:"}});
 }
 
-std::string Welcome(const std::string& grpc, const std::string& http) {
+std::string Welcome(const std::string& grpc, const std::string& http, const std::string& broker) {
   const std::string program = ProgramName();
   const std::string where = grpc == ClientFlags().gateways ? "" : " --gateway " + grpc;
   std::string text = absl::StrFormat(
       "\nThe gateway is at %s, and its status page at http://%s/\n"
       "All of this data is simulated. The embedded broker keeps only the last 5 MiB of a\n"
-      "partition, in memory, so a replay of ticks reaches back minutes at most.\n\n"
+      "partition, in memory, so a replay of ticks reaches back minutes at most.\n"
+      "To publish to it, use --brokers %s\n\n"
       "Try these in another terminal:\n",
-      grpc, http);
+      grpc, http, broker);
   for (const char* command :
        {"tail equity.tbbo AAPL MSFT", "tail equity.bars_1m SPY --since 30m --until now",
         "snapshot options.snaps_1s SPXW --expiry 0dte", "symbols futures.tbbo", "status"}) {
@@ -163,7 +164,7 @@ absl::Status Demo(Flags& flags) {
     }
   }
   const std::string address = Reachable(gateway.grpc_address());
-  Print(Welcome(address, Reachable(gateway.http_address())));
+  Print(Welcome(address, Reachable(gateway.http_address()), flags.options.kafka.brokers));
   absl::Status status =
       ShowTrades(address, absl::Now() + flags.duration.value_or(absl::InfiniteDuration()));
   RequestStop();

@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/time/civil_time.h"
 #include "base/values.h"
 
 namespace tickgate::cli {
@@ -25,6 +27,19 @@ absl::StatusOr<absl::Time> ParseMoment(std::string_view text, absl::Time now, ab
   return absl::InvalidArgumentError(absl::StrCat(
       "expected a time such as 10m (ago), 09:30, 2025-10-28 or 2025-10-28T09:30:00Z, not \"", text,
       "\""));
+}
+
+absl::StatusOr<std::string> ExpiryDate(const std::string& text, absl::Time now) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  std::string_view number = lower;
+  int days = 0;
+  if (!absl::ConsumeSuffix(&number, "dte") || !Parse(number, days).ok()) return text;
+  absl::TimeZone new_york;
+  if (!absl::LoadTimeZone("America/New_York", &new_york)) {
+    return absl::InvalidArgumentError(
+        "this host has no time zone America/New_York; give the expiry as YYYY-MM-DD");
+  }
+  return absl::FormatCivilTime(absl::ToCivilDay(now, new_york) + days);
 }
 
 }  // namespace tickgate::cli

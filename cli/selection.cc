@@ -8,23 +8,11 @@
 #include "absl/time/civil_time.h"
 #include "base/text.h"
 #include "cli/condition.h"
+#include "cli/moment.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {
 namespace {
-
-// "0dte" is today in New York, where the options expire, and "7dte" a week later.
-absl::StatusOr<std::string> ExpiryDate(const std::string& text, absl::Time now) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  std::string_view number = lower;
-  int days = 0;
-  if (!absl::ConsumeSuffix(&number, "dte") || !Parse(number, days).ok()) return text;
-  absl::TimeZone new_york;
-  if (!absl::LoadTimeZone("America/New_York", &new_york)) {
-    return UsageError("this host has no time zone America/New_York; give the expiry as YYYY-MM-DD");
-  }
-  return absl::FormatCivilTime(absl::ToCivilDay(now, new_york) + days);
-}
 
 absl::Status FillFilter(const Selection& selection, absl::Time now, v1::OptionFilter& filter) {
   const bool one_day = !selection.expiry.empty();

@@ -112,7 +112,7 @@ absl::StatusOr<std::shared_ptr<const View>> View::Of(const v1::SubscribeRequest&
   std::weak_ptr<const View>& known = registry.views[key];
   if (std::shared_ptr<const View> view = known.lock()) return view;
   (*parsed)->id_ = ++registry.last_id;
-  const std::shared_ptr<const View> view(parsed->release(), [key](const View* unused) {
+  std::shared_ptr<const View> view(parsed->release(), [key](const View* unused) {
     delete unused;
     Registry& registry = TheRegistry();
     const MutexLock lock(registry.mutex);

@@ -197,6 +197,12 @@ Stream::Step Stream::Next(int64_t now_ns, int64_t wall_ns) {
     const bool merged = merger_ != nullptr && !response.chunks.empty();
     if (merged) {
       for (const ChunkRef& part : std::exchange(response.chunks, {})) merger_->Add(*part);
+      // Parts can come faster than the gateway looks for the largest holder.
+      if (merger_->held_bytes() > resources_.held_bytes.limit()) {
+        EndLocked(absl::UnavailableError(
+            "this snapshot's rows take more memory than --max-row-bytes; ask for less"));
+        continue;
+      }
     } else if (response.chunks.empty() && took) {
       continue;
     }

@@ -171,7 +171,7 @@ absl::StatusOr<dispatch::Shape> ParseShape(const v1::SubscribeRequest& request, 
   const bool raw = request.format() == v1::FORMAT_RAW;
   if (raw && !request.select().empty()) {
     return InvalidArgumentError(
-        "select cannot change the producer's bytes; ask for the typed or the columns format");
+        "the raw format is the producer's bytes, so it cannot select columns; ask for another");
   }
   auto view = dispatch::View::Of(request, rows_leave);
   if (!view.ok()) return view.status();

@@ -59,7 +59,7 @@ def test_it_outlasts_restarts_and_damage_and_applies_new_settings_to_the_past(fe
         assert (gateway.metric(SCANNED), gateway.metric(SERVED)) == (0, len(updates))
         gateway.kill()
         gateway.start()
-    assert gateway.metric("tickgate_history_start_timestamp_seconds", topic=topic) == THEN / 1000
+    gateway.wait_for_metric("tickgate_history_start_timestamp_seconds", THEN / 1000, topic=topic)
 
     largest = max(files(folder), key=lambda file: file.stat().st_size)
     with largest.open("r+b") as file:

@@ -321,12 +321,13 @@ def test_a_view_that_makes_no_sense_is_refused_with_its_cause(gateway, market):
             assert cause in refused.details
 
 
-def test_an_unknown_field_draws_near_matches_from_every_member(gateway, market):
+def test_an_unknown_field_draws_near_matches_from_every_member(gateway, gateways, market):
     # Each name is on one partition only, and so known to one member.
     names = [f"venue_{name.lower()}" for name in market.symbols]
     market.write(lambda name: [trade(name, **{f"venue_{name.lower()}": "XNYS"})])
-    meant = {name.upper(): name for name in names} | {"prise": "price"}
-    view = {"where": [condition("prise", "GT", 1)], "select": [*names, *meant, "size"]}
+    typo = "prise" if gateway is gateways.alone else "prive"  # The topic has it afterwards.
+    meant = {name.upper(): name for name in names} | {typo: "price"}
+    view = {"where": [condition(typo, "GT", 1)], "select": [*names, *meant, "size"]}
     live = gateway.subscribe(**market.selection, **view)
     live.notice("UNKNOWN_FIELD", nth=len(meant))
     snapshot = gateway.snapshot(**market.selection, **view)
@@ -336,7 +337,7 @@ def test_an_unknown_field_draws_near_matches_from_every_member(gateway, market):
         assert sorted((n.field, n.suggestions[0]) for n in notices) == sorted(meant.items())
         assert all(f'did you mean "{n.suggestions[0]}"' in n.message for n in notices)
 
-    (late,) = market.trades(1, prise=2)
+    (late,) = market.trades(1, **{typo: 2})
     assert_exactly(live.take(PARTITIONS), late)
 
 

@@ -135,7 +135,7 @@ def test_the_example_runs_against_the_demo(launch, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
     pages = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
-    assert re.search(r"by delta; [1-9][\d,]* rows, live", pages)
+    assert re.search(r"filtered on delta; [1-9][\d,]* rows, live", pages)
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
 
 

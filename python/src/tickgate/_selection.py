@@ -109,7 +109,7 @@ def describe(request: pb.SubscribeRequest) -> str:
     if request.HasField("share"):
         symbols += f" in share ({request.share.index}, {request.share.count})"
     if tested := list(dict.fromkeys(condition.field for condition in request.where)):
-        symbols += f" by {_some(tested)}"
+        symbols += f" filtered on {_some(tested)}"
     return f"{_some(list(request.topics)) or 'all topics'}: {symbols}"
 
 
