@@ -73,14 +73,14 @@ def _keep_table(md: Any, scan: Scan, parent: Connection) -> None:
     """Counts the threads that keep the table, and not this one, which checks it."""
     assert scan.rows
     with md.table(scan.topic, all_symbols=True, where=scan.where()) as table:
-        scan.rows.check(table.df["delta"], _LEVELS_PER_DELTA)
+        scan.rows.check(table.df()["delta"], _LEVELS_PER_DELTA)
         parent.send(0)
         started = time.process_time() - time.thread_time()
         parent.recv()
-        wait_until(lambda: table.df["sequence"].min() >= scan.last_round, "the last round")
+        wait_until(lambda: table.df()["sequence"].min() >= scan.last_round, "the last round")
         parent.send(time.process_time() - time.thread_time() - started)
         parent.recv()
-        scan.rows.check(table.df["delta"], _LEVELS_PER_DELTA)
+        scan.rows.check(table.df()["delta"], _LEVELS_PER_DELTA)
 
 
 def _serve(parent: Connection) -> None:
