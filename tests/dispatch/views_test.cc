@@ -83,10 +83,10 @@ TEST(Number, ComparesIntegersAndDoublesAsWiderArithmeticDoes) {
     const auto b = static_cast<int64_t>(static_cast<uint64_t>(a) + (random() % 2'048) - 1'024);
     const auto wide = static_cast<long double>(a);
     const auto real = static_cast<double>(b);
-    ASSERT_TRUE(Number::Of(a) <=> Number::Of(b) == a <=> b) << a << " " << b;
-    ASSERT_TRUE(Number::Of(a) <=> Number{real} == wide <=> real) << a << " " << b;
-    ASSERT_TRUE(Number::Of(a).Absolute() <=> Number{std::abs(real)} ==
-                std::abs(wide) <=> std::abs(real));
+    ASSERT_TRUE((Number::Of(a) <=> Number::Of(b)) == (a <=> b)) << a << " " << b;
+    ASSERT_TRUE((Number::Of(a) <=> Number{real}) == (wide <=> real)) << a << " " << b;
+    ASSERT_TRUE((Number::Of(a).Absolute() <=> Number{std::abs(real)}) ==
+                (std::abs(wide) <=> std::abs(real)));
   }
   EXPECT_LT(Number::Of(INT64_MAX), Number{0x1p63});
   EXPECT_EQ(Number::Of(INT64_MIN).Absolute(), Number{0x1p63});
