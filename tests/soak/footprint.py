@@ -41,7 +41,12 @@ class ProbedGateway(Gateway):
             source = Path(__file__).with_name("heap_probe.c")
             flags = "-shared", "-fPIC", "-pthread", "-Wno-deprecated-declarations"
             subprocess.run([compiler, *flags, "-o", library, source], check=True)
-        probe = {"LD_PRELOAD": str(library), "HEAP_PROBE_FILE": str(self._heap)}
+        probe = {
+            "LD_PRELOAD": str(library),
+            "HEAP_PROBE_FILE": str(self._heap),
+            # The allocator counts what waits in a thread's cache as in use, and those fill slowly.
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+        }
         super().__init__(args, log, probe)
 
     def footprint(self) -> Footprint:

@@ -194,7 +194,17 @@ def _come_and_go(gateway: Gateway, shared: MarketDataStub, n: int) -> None:
         call.cancel()
 
 
+def _fill_caches(feed: Feed, topic: str, gateway: Gateway) -> None:
+    """The ring and each feeder's encoded rows are bounded, but look like a leak while they fill."""
+    keys = [f"F{n}" for n in range(4000)]  # Few enough for the feeders of small jobs.
+    for _ in range(40):
+        gateway.wait_for(feed.send_all(topic, ((key, trade(key)) for key in keys)))
+        for _ in range(2):
+            assert len(gateway.snapshot(symbol_prefixes=["F"]).all()) == len(keys)
+
+
 def streams_come_and_go_20000_times(feed: Feed, topic: str, gateway: ProbedGateway) -> Verdict:
+    _fill_caches(feed, topic, gateway)
     each_tenth, tenths = 2000, []
     cycle = partial(_come_and_go, gateway, gateway.stub)
     for first in range(0, 10 * each_tenth, each_tenth):
@@ -204,7 +214,7 @@ def streams_come_and_go_20000_times(feed: Feed, topic: str, gateway: ProbedGatew
         time.sleep(2 * PROBE_SECONDS)
         tenths.append(gateway.footprint())
     rise, error = (figure / each_tenth for figure in slope([t.in_use for t in tenths[5:]]))
-    return rise - error < 32, (
+    return rise < 32, (
         f"over the second half, {rise:+.0f} ± {error:.0f} bytes in use a stream (limit 32)"
         f"\n    resident MiB {' '.join(f'{t.resident / MIB:6.1f}' for t in tenths)}"
         f"\n    in use, MiB  {' '.join(f'{t.in_use / MIB:6.1f}' for t in tenths)}"
