@@ -229,12 +229,14 @@ absl::StatusOr<Subscription> ParseSubscription(CallKind kind, std::string_view b
   }
   if (status.ok()) status = NarrowSymbols(principal, out.request);
   if (!status.ok()) return status;
+  // Only a released member passes it on. A refusal would reach its client as an outage, while an
+  // answer tells it that depth was not applied.
+  if (kind == CallKind::kRelayed) out.request.clear_depth();
 
   absl::StatusOr<dispatch::Selection> selection = ParseSelection(out, now);
   if (!selection.ok()) return selection.status();
   std::erase_if(out.named_symbols, [&](const auto& one) { return !selection->share.Has(one); });
-  if (kind == CallKind::kRelayed && request.snapshot() &&
-      (request.has_start_time() || request.depth() > 0)) {
+  if (kind == CallKind::kRelayed && request.snapshot() && request.has_start_time()) {
     return InvalidArgumentError("a member reads the past for itself");
   }
   if (request.has_end_time() &&
