@@ -92,6 +92,17 @@ built() {
   realpath "$ROOT/bazel-bin/${label/://}"
 }
 
+# Runs tests under a sanitizer, with precompiled library headers. The ordinary build has none, so
+# it still notices a missing #include.
+test_under() {
+  local sanitizer=$1 options
+  shift
+  options=(--config="$sanitizer"
+    --per_file_copt=".*\.cc,-bazel.libraries@-include,bazel-out/k8-opt-$sanitizer/bin/bazel/libraries.h")
+  bazel build "${options[@]}" //bazel:precompiled
+  bazel test "${options[@]}" --build_tests_only "$@"
+}
+
 # Runs a command with the Python environment and Kafka's jars at hand.
 in_dev_env() {
   need_build_env

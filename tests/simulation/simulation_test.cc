@@ -104,7 +104,8 @@ class Simulation {
       client->Hang();
     }
     clients_.clear();
-    for (int i = 0; i < 4; ++i) Rest(kSecond);
+    spins_ = false;  // A call that is not run to its end is never freed.
+    for (int i = sabotage_ == Sabotage::kLoseWakes ? 12 : 4; i > 0; --i) Rest(kSecond);
     for (ModelGateway& member : group_.members) {
       const dispatch::Resources& resources = member.resources();
       if (failure.empty() &&
