@@ -1,9 +1,24 @@
 #include "dispatch/lanes/backlog.h"
 
 #include <algorithm>
+#include <bitset>
 #include <optional>
 
 namespace tickgate::dispatch {
+namespace {
+
+using HashMask = std::bitset<4'096>;
+
+// Rules out most records of other symbols without comparing names. Many streams of a few symbols
+// catch up at once after an outage, and each passes over the whole ring.
+HashMask MaskOf(const SymbolSet& set) {
+  HashMask mask;
+  if (!set.prefixes().empty() || set.symbols().size() > mask.size() / 8) return mask.set();
+  for (const std::string& symbol : set.symbols()) mask.set(HashSymbol(symbol) % mask.size());
+  return mask;
+}
+
+}  // namespace
 
 std::optional<int64_t> SkipAbsent(const OwnedPartition& owned, const SymbolSet& symbols,
                                   kafka::Position& position, int64_t limit) {
@@ -55,6 +70,7 @@ bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
   for (const Hole& hole : backlog.holes) {
     at[positions[hole.index].partition] = &positions[hole.index].position;
   }
+  const HashMask mask = MaskOf(selection.symbols);
   Encodings encodings;
   std::vector<uint32_t> entries;
   Offsets from;
@@ -64,6 +80,7 @@ bool DeliverReading(const Backlog& backlog, Subscriber& subscriber,
     entries.clear();
     for (uint32_t i = 0; i < batch->entries().size(); ++i) {
       const Batch::Entry& entry = batch->entries()[i];
+      if (!mask[entry.hash % mask.size()]) continue;
       const auto found = from.find(entry.partition);
       if (found != from.end() && entry.offset >= found->second &&
           selection.InWindow(entry.time_ns) && selection.symbols.Contains(batch->symbol(entry)) &&
