@@ -37,6 +37,7 @@ void FedSource::Step() {
   {
     const MutexLock lock(mutex_);
     if (done_) return;
+    if (made.first) outbox_.Push(*made.first);
     outbox_.Push(made.chunks);
     if (made.last) outbox_.Push(*made.last);
     done_ = made.last.has_value();

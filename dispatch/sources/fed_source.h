@@ -29,6 +29,7 @@ class FedSource : public virtual Source, public std::enable_shared_from_this<Fed
     Chunks chunks;
     std::optional<Event> last;
     bool blocked = false;  // For want of memory. It is asked again a little later.
+    std::optional<Event> first;
   };
 
   FedSource(const Feeders& feeders, Resources& resources, Waker wake)

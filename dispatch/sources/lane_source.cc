@@ -1,7 +1,6 @@
 #include "dispatch/sources/lane_source.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace tickgate::dispatch {
@@ -138,16 +137,13 @@ bool LaneSource::OnBacklog(Delivery& delivery, Entries entries) {
   const Sifted sifted = delivery.Sift(selection().shape, entries, rows_in_view_.get());
   // Encoded first, so that the stream's writer does not wait for it.
   const Chunks* updates = options_.conflate ? nullptr : &delivery.Pack(selection().shape, sifted);
-  // Nothing but its own time tells a past record's age, and one in the future tells nothing.
-  const auto is_old = [&](uint32_t i) {
-    const int64_t time_ns = delivery.batch().entries()[i].time_ns;
-    return std::abs(delivery.times().ready_ns - time_ns) > resources_.max_lag_ns;
-  };
   const MutexLock lock(mutex_);
   if (ended_) return false;
-  if (!told_old_ && std::ranges::any_of(sifted.entries, is_old)) {
-    told_old_ = true;
-    outbox_.Push(event::Late{"catching up after an interruption, with nothing lost"});
+  for (size_t n = 0; n < sifted.entries.size() && !told_old_; ++n) {
+    const int64_t time_ns = delivery.batch().entries()[sifted.entries[n]].time_ns;
+    const auto late = LateIfOld(time_ns, delivery.times().ready_ns, resources_);
+    if (late) outbox_.Push(*late);
+    told_old_ = late.has_value();
   }
   updates != nullptr ? Queue(*updates) : Copy(delivery.batch(), sifted);
   return HasRoom();
@@ -158,7 +154,7 @@ void LaneSource::OnJoined(std::optional<RowScan> rows, const Chunks& positions) 
   const MutexLock lock(mutex_);
   QueueCopies();
   if (rows) {
-    RowSource::Setup setup;
+    RowSource::Setup setup{.missed = true};
     setup.scans.push_back({&lane_, *std::move(rows)});
     QueueRows(std::move(setup));
   }

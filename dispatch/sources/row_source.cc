@@ -1,6 +1,7 @@
 #include "dispatch/sources/row_source.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <utility>
 
@@ -12,6 +13,12 @@ namespace {
 constexpr int64_t kLargeRowBytes = kStreamBytes / 2;  // Streams share its update.
 
 }  // namespace
+
+// Nothing but its own time tells a past record's age, and one in the future tells nothing.
+std::optional<event::Late> LateIfOld(int64_t time_ns, int64_t wall_ns, const Resources& resources) {
+  if (std::abs(wall_ns - time_ns) <= resources.max_lag_ns) return std::nullopt;
+  return event::Late{"catching up after an interruption, with nothing lost"};
+}
 
 std::shared_ptr<RowSource> RowSource::Start(Setup setup, const Feeders& feeders,
                                             Resources& resources, Waker wake) {
@@ -47,7 +54,14 @@ FedSource::Made RowSource::Make(int64_t bytes) {
   const absl::StatusOr<bool> all = collected_ ? true : Collect();
   if (!all.ok()) return {.last = event::Ended{.detail = std::string(all.status().message())}};
   collected_ = *all;
+  std::optional<event::Late> late;
+  if (collected_ && std::exchange(setup_.missed, false)) {
+    for (size_t i = 0; i < picks_.size() && !late; ++i) {
+      late = LateIfOld(picks_[i].row->time_ns(), ready_ns_, resources_);
+    }
+  }
   Made made = collected_ ? Encode(bytes) : Made();
+  if (late) made.first = *std::move(late);
   const size_t rows = picks_.size() + scanned_.size();
   SetSize(rows);
   charge_.Set(static_cast<int64_t>(rows * sizeof(Pick)));

@@ -13,6 +13,10 @@
 
 namespace tickgate::dispatch {
 
+// For a record that a stream has missed: the event that must come first if it is too old to be
+// live.
+std::optional<event::Late> LateIfOld(int64_t time_ns, int64_t wall_ns, const Resources& resources);
+
 // Rows, in the order of their partitions and offsets, and then SnapshotEnd: a snapshot, or one tick
 // of a conflated stream. It first takes references to them all, in pages and as fast as the lanes
 // allow, and then encodes them at the client's pace.
@@ -33,6 +37,8 @@ class RowSource final : public FedSource {
     Lane* lane = nullptr;
     std::weak_ptr<Subscriber> subscriber;
     event::SnapshotEnd end;
+    // The rows stand in for records that the stream has missed, so it is told if any is old.
+    bool missed = false;
     // For a snapshot that may have several records of a row, if rows leave. It fills this in.
     std::shared_ptr<RowsInView> rows_in_view;
   };

@@ -101,6 +101,22 @@ def test_a_member_that_hangs_is_told_of_before_it_is_given_up(module_feed, membe
     stream.notice("CAUGHT_UP")
 
 
+def test_rows_that_waited_for_a_new_owner_are_not_called_live(feed, serve):
+    topic = feed.create("equity.tbbo", 2)
+    flags = "--group", feed.name, "--session-timeout", "6s", "--max-lag", f"{MAX_LAG}s"
+    members = [serve(*flags, ready=False) for _ in range(2)]
+    settle(members, 2)
+    ours, theirs = (owner(members, topic, partition) for partition in range(2))
+    stream = ours.subscribe(symbols=["A"], conflate_interval=timedelta(seconds=0.1))
+    feed.trades(topic, ["A"], partition=1)
+    stream.take(1)
+    theirs.kill()
+    sent = feed.trades(topic, ["A"], partition=1)
+    assert_exactly(stream.take(2)[1:], sent)
+    assert stream.in_phase("REPLAY") == stream.updates[1:]
+    stream.notice("CAUGHT_UP")
+
+
 def test_max_delay_makes_a_client_slow_however_little_waits(module_feed, members, topic, symbol):
     how = {"max_delay": timedelta(seconds=0.2), "on_slow": pb.ON_SLOW_DISCONNECT}
     stream = members[0].subscribe(small_window=True, symbols=[symbol], **how)
