@@ -11,6 +11,13 @@ dependencies:
   - protobuf=6.33.5
   - python-confluent-kafka=2.14.0
   - kafka-python=2.3.0
+  - authlib=1.6.9
+  - cachetools=7.2.1
+  - fastavro=1.12.1
+  - googleapis-common-protos=1.75.5
+  - httpx=0.28.1
+  - jsonschema=4.26.0
+  - pyjwt=2.15.1
   - pandas=3.0.6
   - pyarrow=24.0.0
   - polars=1.44.2

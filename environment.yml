@@ -7,13 +7,16 @@ dependencies:
   - gxx=15.2
   - pkg-config=0.29.2
   - patchelf=0.19.2
+  - sysroot_linux-64=2.34
   - benchmark=1.9.5
   - cli11=2.7.2
   - cpp-httplib=0.43.2
   - gmock=1.17.0
   - gtest=1.17.0
   - h3=4.4.1
+  - jwt-cpp=0.7.2
   - libabseil=20260107.1
+  - libcurl=8.23.0
   - libgrpc=1.78.1
   - libnghttp2=1.68.1
   - libprotobuf=6.33.5

@@ -33,6 +33,16 @@ cc_library(
 )
 
 cc_library(
+    name = "http_get",
+    srcs = ["http_get.cc"],
+    hdrs = ["http_get.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:curl",
+    ],
+)
+
+cc_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = ["text.h"],

@@ -39,7 +39,7 @@ bool ConvertUtf16(std::string& bytes, bool big_endian, std::string& utf8) {
   return result != Converter::error;
 }
 
-absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
+absl::StatusOr<std::string> ReadBinaryFile(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "rbe"), fclose);
   if (file == nullptr) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", path));
   std::string text;
@@ -53,6 +53,13 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
       return absl::InvalidArgumentError(absl::StrCat(path, " is larger than 16 MiB"));
     }
   }
+  return text;
+}
+
+absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
+  absl::StatusOr<std::string> read = ReadBinaryFile(path);
+  if (!read.ok()) return read;
+  std::string& text = *read;
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     std::string bytes = std::exchange(text, "");
     if (!ConvertUtf16(bytes, bytes[0] == '\xFE', text) || !bytes.empty()) {

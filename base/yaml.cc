@@ -44,6 +44,33 @@ absl::Status Convert(const YAML::Node& from, int depth, int& values, YamlNode& t
   return absl::OkStatus();
 }
 
+// Text that is pasted from a web page has no-break spaces, which to YAML are letters. They become
+// plain ones, unless they lie in quotes or between two words of a value.
+std::string WithPlainSpaces(std::string_view text) {
+  constexpr std::string_view kNoBreak = "\xC2\xA0";
+  constexpr std::string_view kBefore = "\n :-,[{";
+  constexpr std::string_view kAfter = "\n :,]}#\xC2";
+  std::string plain;
+  char quote = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char last = plain.empty() ? '\n' : plain.back();
+    const bool follows_a_sign = kBefore.find(last) != std::string_view::npos;
+    if (text[at] == '\n' || text[at] == quote) {
+      quote = 0;
+    } else if (quote == 0 && follows_a_sign && (text[at] == '"' || text[at] == '\'')) {
+      quote = text[at];
+    } else if (quote == 0 && text.substr(at).starts_with(kNoBreak) &&
+               (follows_a_sign || at + 2 == text.size() ||
+                kAfter.find(text[at + 2]) != std::string_view::npos)) {
+      plain += ' ';
+      ++at;
+      continue;
+    }
+    plain += text[at];
+  }
+  return plain;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> YamlNode::Text() const {
@@ -89,7 +116,7 @@ absl::StatusOr<YamlNode> ParseYaml(const std::string& text, const std::string& p
   YamlNode root{.path = path, .line = 1};
   try {
     std::vector<YAML::Node> documents;
-    std::ranges::copy_if(YAML::LoadAll(text), std::back_inserter(documents),
+    std::ranges::copy_if(YAML::LoadAll(WithPlainSpaces(text)), std::back_inserter(documents),
                          [](const YAML::Node& document) { return !document.IsNull(); });
     if (documents.empty()) return root;
     root.line = documents.back().Mark().line + 1;

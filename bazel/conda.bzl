@@ -35,6 +35,7 @@ _PACKAGES = {
 # Libraries that pkg-config does not describe, or not as we link them.
 _LINK_FLAGS = {
     "cli11": [],
+    "curl": ["-lcurl"],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"],
     "h3": ["-lh3"],
     "httplib": [],

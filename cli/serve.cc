@@ -21,7 +21,9 @@
 namespace tickgate::cli {
 namespace {
 
-constexpr absl::Duration kLongestStop = absl::Milliseconds(8500);
+// On a busy machine, the process may take a second or two more to be gone.
+constexpr absl::Duration kLongestStop = absl::Milliseconds(7500);
+constexpr std::chrono::milliseconds kLongestTidying(2000);
 
 struct Flags {
   std::string config;
@@ -72,7 +74,12 @@ absl::Status Serve(const CLI::App& root, Flags& flags) {
   }
   WaitForStop();
   LOG(INFO) << "stopping";
-  running->reset();
+  (*running)->Drain();
+  const auto freed = std::async(std::launch::async, [&] { running->reset(); });
+  if (freed.wait_for(kLongestTidying) != std::future_status::ready) {
+    LOG(INFO) << "stopped, with requests to Kafka unanswered";
+    std::quick_exit(0);
+  }
   LOG(INFO) << "stopped";
   return absl::OkStatus();
 }

@@ -16,7 +16,9 @@ cc_library(
         "//gateway/history",
         "//gateway/ingest",
         "//gateway/ops",
+        "//gateway/registry",
         "//proto:messages",
+        "//state",
         "@conda//:absl",
     ],
 )

@@ -24,9 +24,12 @@
 #include "gateway/ingest/lag.h"
 #include "gateway/ingest/ownership.h"
 #include "gateway/ops/http_server.h"
+#include "gateway/registry/intake_reader.h"
+#include "gateway/registry/schema_registry.h"
 #include "gateway/role.h"
 #include "gateway/sizing.h"
 #include "gateway/status_report.h"
+#include "state/memory.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -62,6 +65,7 @@ class RunningGateway final : public Gateway {
   ~RunningGateway() override;
 
   absl::Status Start(AdminFactory make_admin);
+  void Drain() override;
 
   std::string grpc_address() const override {
     return absl::StrCat(HostOf(options_.listen), ":", grpc_->port());
@@ -74,11 +78,13 @@ class RunningGateway final : public Gateway {
   absl::Status Join();
   void StartLoops();
   absl::Status Readiness() const;
+  Troubles CurrentTroubles() const;
   absl::Duration WatchGroup();
   absl::Duration WatchCalls();
   void Checkpoint(absl::Duration timeout);
 
-  const Options options_;
+  Options options_;  // Constant once `registry_` is made.
+  const std::shared_ptr<SchemaRegistry> registry_ = SchemaRegistry::ConnectFor(options_);
   const Sizing sizing_ = Sizing::For(options_);
   const int64_t start_time_ns_ = absl::GetCurrentTimeNanos();
   std::atomic<bool> started_ = false;  // Every part exists.
@@ -96,10 +102,13 @@ class RunningGateway final : public Gateway {
       .max_lag_ns = absl::ToInt64Nanoseconds(options_.max_lag),
       .time_skew_ns = absl::ToInt64Nanoseconds(options_.time_skew)};
   const ReaderFactory make_reader_ = [this](const kafka::Reader::Options& reader) {
-    return kafka::Reader::Create(options_.kafka, reader);
+    return WithIntake(kafka::Reader::Create(options_.kafka, reader), options_);
+  };
+  const ReaderFactory make_time_reader_ = [this](const kafka::Reader::Options& reader) {
+    return kafka::Reader::Create(ForReplays(options_.kafka), reader);
   };
   const ReaderFactory make_replay_reader_ = [this](const kafka::Reader::Options& reader) {
-    return kafka::Reader::Create(ForReplays(options_.kafka), reader);
+    return WithIntake(make_time_reader_(reader), options_);
   };
   std::unique_ptr<Authenticator> authenticator_;
   std::unique_ptr<kafka::Admin> admin_;
@@ -124,7 +133,7 @@ class RunningGateway final : public Gateway {
   dispatch::Sightings sightings_;
   ReplayPool replays_{make_replay_reader_, static_cast<int>(options_.limits.replay_readers),
                       resources_, sightings_};
-  TimeSampler sampler_{make_replay_reader_};
+  TimeSampler sampler_{make_time_reader_};
   std::unique_ptr<Peers> peers_;
   std::unique_ptr<HistoryCache> cache_;
   std::unique_ptr<Archive> archive_;
@@ -191,8 +200,7 @@ absl::Status RunningGateway::Listen() {
                      cache_.get(), std::bind_front(&ReplayPool::Add, &replays_)});
   backend_ = std::make_unique<Backend>(
       Backend{options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, *archive_,
-              plans_, writes_, [this] { return Readiness(); },
-              [this] { return started_ ? lag_->troubles() : Troubles(); },
+              plans_, writes_, [this] { return Readiness(); }, [this] { return CurrentTroubles(); },
               std::bind_front(&TimeSampler::Ask, &sampler_)});
   calls_ = std::make_unique<Calls>(*backend_, writers_);
   const auto status = [this] { return Status(); };
@@ -268,6 +276,7 @@ void RunningGateway::StartLoops() {
     }
     committer_->Commit();
     for (const dispatch::Partition* stuck : lag_->Measure()) {
+      if (stuck->topic->waits_for_schema()) continue;
       LOG_EVERY_N_SEC(WARNING, 5) << stuck->key
                                   << " has records that do not arrive; fetching afresh";
       ownership_->Refetch(*stuck);
@@ -313,7 +322,7 @@ absl::Duration RunningGateway::WatchCalls() {
     LOG_IF(WARNING, told_.ok() && !closing_) << "not ready: " << ready.message();
     told_ = ready;
   }
-  calls_->Watch(cluster_->health(), lag_->troubles());
+  calls_->Watch(cluster_->health(), CurrentTroubles());
   ++watches_;
   if (watches_ % kWatchesPerReload == 0 && authenticator_->Reload()) {
     calls_->Reauthenticate(*authenticator_);
@@ -333,6 +342,15 @@ absl::Status RunningGateway::Readiness() const {
     return absl::UnavailableError("the history cache is being checked");
   }
   return status;
+}
+
+Troubles RunningGateway::CurrentTroubles() const {
+  Troubles troubles = started_ ? lag_->troubles() : Troubles();
+  if (registry_ == nullptr) return troubles;
+  for (auto& [topic, message] : registry_->Holdups()) {
+    troubles[topic] = {Trouble::kSchemaRegistry, std::move(message)};
+  }
+  return troubles;
 }
 
 v1::GetStatusResponse RunningGateway::Status() const {
@@ -366,15 +384,21 @@ v1::GetStatusResponse RunningGateway::Status() const {
     totals.set_checkpoint_failures(checkpointer_->failed());
   }
   totals.set_relay_calls(peers_->calls());
+  totals.set_store_buffer_bytes(state::BufferBytes());
+  if (registry_ != nullptr) {
+    totals.set_schemas(registry_->schemas());
+    totals.set_schema_fetch_failures(registry_->failures());
+  }
   return status;
 }
 
 // With Kafka gone, each wait below is a time-out, so those that can run side by side do.
-RunningGateway::~RunningGateway() {
-  closing_ = true;
-  const std::array loops = {&calls_loop_, &ownership_loop_, &expiry_loop_,    &topics_loop_,
-                            &lag_loop_,   &group_loop_,     &checkpoint_loop_};
+void RunningGateway::Drain() {
+  if (closing_.exchange(true)) return;
+  const std::array loops = {&calls_loop_,  &ownership_loop_, &expiry_loop_,
+                            &topics_loop_, &lag_loop_,       &group_loop_};
   for (Loop* loop : loops) loop->RequestStop();
+  checkpoint_loop_.RequestStop();
   if (admin_ != nullptr) admin_->CancelLookUps();
   calls_loop_.Stop();
   if (grpc_ != nullptr) grpc_->SetServing(false);
@@ -400,6 +424,11 @@ RunningGateway::~RunningGateway() {
   closed.wait();
   for (Loop* loop : loops) loop->Stop();
   cache_service_ = nullptr;
+}
+
+RunningGateway::~RunningGateway() {
+  RunningGateway::Drain();
+  checkpoint_loop_.Stop();
   if (ownership_ != nullptr) ownership_->Stop();
   writes_.Stop();
   peers_ = nullptr;

@@ -19,8 +19,12 @@ class Gateway {
   // Returns once it listens and has reached Kafka; it becomes ready later. An error is one line.
   static absl::StatusOr<std::unique_ptr<Gateway>> Start(const Options& options,
                                                         AdminFactory make_admin);
-  // Drops readiness, sends CLOSING, commits, checkpoints and leaves the group. Takes under 10 s.
+  // Drains, and then waits for a checkpoint that is on its way to Kafka, which may take 8 s more.
   virtual ~Gateway() = default;
+
+  // Drops readiness, sends CLOSING, commits, checkpoints and leaves the group, in about 5 s at
+  // most. After it, ending the process loses nothing. One thread calls it.
+  virtual void Drain() = 0;
 
   // As bound: "host:port".
   virtual std::string grpc_address() const = 0;

@@ -17,6 +17,16 @@ void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResp
     for (const auto& [rule, count] : served.topic->rules.Violations()) {
       (*topic.mutable_violations())[rule] = count;
     }
+    topic.set_records_unchecked(served.topic->rules.unchecked());
+    for (const auto& [reason, example] : served.topic->rules.Examples()) {
+      v1::FaultExample& out = *topic.add_examples();
+      out.set_reason(reason);
+      out.set_key(example.key);
+      out.set_partition(example.partition);
+      out.set_offset(example.offset);
+      out.set_error(example.error);
+      out.set_seen_ns(example.seen_ns);
+    }
     for (const dispatch::Partition* partition : served.partitions) {
       const LagMeter::Lag behind = lag.Of(*partition);
       const std::optional<dispatch::PartitionState> state = backend.lanes.StateOf(*partition);

@@ -142,11 +142,21 @@ class RdAdmin final : public Admin {
                                                  absl::Time time, absl::Duration timeout) override {
     // Record times are whole milliseconds, and negative ones have other meanings.
     const absl::Duration since = absl::Ceil(time - absl::UnixEpoch(), absl::Milliseconds(1));
+    return LookUp(asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout);
+  }
+
+  absl::StatusOr<std::vector<int64_t>> LatestTimes(std::span<const TopicPartition> asked,
+                                                   absl::Duration timeout) override {
+    return LookUp(asked, RD_KAFKA_OFFSET_SPEC_MAX_TIMESTAMP, timeout);
+  }
+
+  absl::StatusOr<std::vector<int64_t>> LookUp(std::span<const TopicPartition> asked, int64_t query,
+                                              absl::Duration timeout) {
     absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient();
     if (!client.ok()) return client.status();
-    auto offsets = (*client)->ListOffsets(
-        asked, std::max<int64_t>(absl::ToInt64Milliseconds(since), 0), timeout,
-        RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);  // To see past an open transaction.
+    // Uncommitted, to see past an open transaction.
+    auto offsets =
+        (*client)->ListOffsets(asked, query, timeout, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);
     // After a failure, the request may still be holding up its connection.
     if (offsets.ok() && std::ranges::count(*offsets, kUnknown) == 0) {
       const MutexLock lock(mutex_);
@@ -400,6 +410,10 @@ class RdAdmin final : public Admin {
       const auto* element = rd_kafka_ListOffsetsResultInfo_topic_partition(info);
       if (element->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
         cause = element->err;
+      } else if (query == RD_KAFKA_OFFSET_SPEC_MAX_TIMESTAMP) {
+        answers[{element->topic, element->partition}] =
+            std::max(rd_kafka_ListOffsetsResultInfo_timestamp(info), kNone);
+        answered = true;
       } else if (element->offset >= 0 || (query >= 0 && element->offset == kNone)) {
         answers[{element->topic, element->partition}] = element->offset;
         answered = true;

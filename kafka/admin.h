@@ -97,7 +97,12 @@ class Admin {
   virtual absl::StatusOr<std::vector<int64_t>> OffsetsAt(std::span<const TopicPartition> asked,
                                                          absl::Time time,
                                                          absl::Duration timeout) = 0;
-  // Makes OffsetsAt fail soon, now and from now on.
+  // Likewise, the latest time of any record in milliseconds, or kNone if no record has one.
+  virtual absl::StatusOr<std::vector<int64_t>> LatestTimes(
+      std::span<const TopicPartition> /*asked*/, absl::Duration /*timeout*/) {
+    return absl::UnimplementedError("this broker does not know its latest times");
+  }
+  // Makes these two fail soon, now and from now on.
   virtual void CancelLookUps() {}
 
   // AlreadyExists if it does.

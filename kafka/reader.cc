@@ -32,6 +32,24 @@ std::string_view View(const void* bytes, size_t size) {
                           : std::string_view(static_cast<const char*>(bytes), size);
 }
 
+// librdkafka parses them when they are first asked for.
+class MessageHeaders final : public Headers {
+ public:
+  explicit MessageHeaders(const rd_kafka_message_t& message) : message_(message) {}
+
+  std::string_view Find(const char* name) const override {
+    rd_kafka_headers_t* headers = nullptr;
+    const void* value = nullptr;
+    size_t size = 0;
+    if (rd_kafka_message_headers(&message_, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+    rd_kafka_header_get_last(headers, name, &value, &size);
+    return View(value, size);
+  }
+
+ private:
+  const rd_kafka_message_t& message_;
+};
+
 struct Slot {
   bool started = false;
   uint32_t tag = 0;
@@ -287,6 +305,7 @@ class RdReader final : public Reader {
     }
     constexpr int64_t kNanosPerMilli = 1'000'000;
     const int64_t millis = rd_kafka_message_timestamp(&message, nullptr);
+    const MessageHeaders headers(message);
     const Record record{
         .offset = message.offset,
         .time_ns = std::clamp<int64_t>(millis, 0, INT64_MAX / kNanosPerMilli) * kNanosPerMilli,
@@ -294,6 +313,7 @@ class RdReader final : public Reader {
         .tombstone = message.payload == nullptr,
         .key = View(message.key, message.key_len),
         .value = View(message.payload, message.len),
+        .headers = &headers,
     };
     slot.next = {record.offset + 1, record.epoch};
     return sink.OnRecord(slot.tag, record);

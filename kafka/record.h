@@ -30,6 +30,15 @@ struct PartitionPosition {
   Position position;
 };
 
+class Headers {
+ public:
+  // The value of the last header of this name; empty if there is none.
+  virtual std::string_view Find(const char* name) const = 0;
+
+ protected:
+  ~Headers() = default;
+};
+
 // A view of one record. Whoever hands it over says how long its bytes live.
 struct Record {
   int64_t offset = 0;
@@ -38,6 +47,7 @@ struct Record {
   bool tombstone = false;  // The value is null rather than empty.
   std::string_view key;
   std::string_view value;
+  const Headers* headers = nullptr;  // Only as a Reader hands it over.
 };
 
 }  // namespace tickgate::kafka

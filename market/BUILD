@@ -13,9 +13,11 @@ cc_library(
         "input.h",
         "occ.h",
         "parsed.h",
+        "schema_source.h",
         "spellings.h",
         "timestamp.h",
         "topic.h",
+        "writer_schemas.h",
     ],
     visibility = ["//market:__subpackages__"],
     deps = ["@conda//:absl"],
@@ -26,10 +28,12 @@ cc_library(
     name = "market",
     srcs = [
         "encoder.cc",
+        "intake.cc",
         "payload_key.cc",
     ],
     hdrs = [
         "encoder.h",
+        "intake.h",
         "payload_key.h",
     ],
     visibility = [

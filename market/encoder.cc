@@ -12,8 +12,8 @@
 #include "base/wire.h"
 #include "market/decoding/body_writer.h"
 #include "market/decoding/claims.h"
-#include "market/decoding/json_reader.h"
 #include "market/decoding/open_fields.h"
+#include "market/decoding/payload_reader.h"
 #include "market/decoding/plain_writer.h"
 #include "market/decoding/problems.h"
 #include "market/spellings.h"
@@ -21,12 +21,12 @@
 namespace tickgate::market {
 
 struct Schema::Tables {
-  Spellings spellings;
+  Dialect dialect;
   std::string topic_field;  // Update.topic, encoded.
 };
 
 struct Encoder::Scratch {
-  JsonReader reader;
+  PayloadReader reader;
   OpenFieldWriter open_fields;
   std::vector<char> buffer;
 };
@@ -51,9 +51,39 @@ constexpr size_t kMaxEnvelopeBytes = kMaxKeyBytes + sizeof(Contract) + 10 * Wire
 // Scratch space that a larger record has grown is given back after it.
 constexpr size_t kUsualBufferBytes = size_t{1} << 20;
 
-constexpr std::array<std::string_view, kFaultCount> kFaultNames = {
-    "no_key",   "key_not_utf8", "key_too_long", "key_mismatch", "not_json",
-    "too_deep", "too_large",    "bad_member",   "no_contract"};
+constexpr int64_t kFarNs = int64_t{2} * 366 * 86'400 * 1'000'000'000;
+
+struct FaultText {
+  std::string_view name;
+  std::string_view advice;
+};
+constexpr std::array<FaultText, kFaultCount> kFaultTexts = {{
+    {"no_key", "the record has no key; key it by its symbol"},
+    {"key_not_utf8", "the key is not UTF-8; write the symbol as plain text"},
+    {"key_too_long",
+     "the key is too long; key the record by its symbol, or set the topic's key_member"},
+    {"key_mismatch", "the payload's symbol is not the key; key the record by its symbol"},
+    {"not_json", "the payload is not a JSON object; write one object per record"},
+    {"too_deep", "the payload is nested too deeply; flatten it"},
+    {"too_large", "the payload is too large; split it into smaller records"},
+    {"bad_member", "a member cannot be read"},
+    {"no_contract",
+     "the record names no contract that can be read; write its OCC symbol in chain, or give "
+     "expiry, "
+     "strike and put_or_call"},
+    {"wrapped_key",
+     "the key is JSON or has a schema's frame, and is served under that text; set the topic's "
+     "key_member, and for a frame --schema-registry"},
+    {"no_match", "no member matched a field; set the topic's spellings"},
+    {"no_schema", "the payload's schema is not to be had"},
+    {"bad_encoding", "the payload does not fit its schema"},
+    {"event_time_far",
+     "the event time lies years from the record's Kafka time; write a whole epoch time, or load "
+     "old records with publish --time-from"},
+    {"kafka_time_bad",
+     "the record's Kafka time is unset or not in milliseconds, so reads by time miss it; mend the "
+     "producer, or give the topic message.timestamp.type=LogAppendTime"},
+}};
 
 std::string EncodeTopic(std::string_view topic) {
   std::string field(topic.size() + Wire::kMaxFieldBytes, '\0');
@@ -78,7 +108,7 @@ Wire WriteEnvelope(Wire wire, const Input& input) {
 void DescribeKey(const Input& input, Problems& problems) {
   const Faults faults = input.route.faults;
   if ((faults & Bit(Fault::kNoKey)) != 0) {
-    problems.Add(Fault::kNoKey, "the record has no key; key it by its symbol");
+    problems.Add(Fault::kNoKey, FaultAdvice(Fault::kNoKey));
   } else if ((faults & Bit(Fault::kKeyTooLong)) != 0) {
     problems.Add(Fault::kKeyTooLong,
                  absl::StrCat("the key ", Excerpt(input.key), " has ", input.key.size(),
@@ -89,16 +119,48 @@ void DescribeKey(const Input& input, Problems& problems) {
   }
 }
 
-void DescribePayload(Members::Error error, const PayloadLimits& limits, Problems& problems) {
-  if (error == Members::Error::kTooDeep) {
+void DescribePayload(Members::Error error, const PayloadReader& reader, const PayloadLimits& limits,
+                     Problems& problems) {
+  if (error == Members::Error::kNoSchema) {
+    problems.Add(Fault::kNoSchema, reader.problem());
+  } else if (error == Members::Error::kBadEncoding) {
+    problems.Add(Fault::kBadEncoding, reader.problem());
+  } else if (error == Members::Error::kSerializedTwice) {
+    problems.Add(Fault::kNotJson,
+                 "the payload is not a JSON object but a string that holds one, so it was "
+                 "serialized twice; pass the object to the serializer, not its JSON");
+  } else if (error == Members::Error::kTooDeep) {
     problems.Add(Fault::kTooDeep, absl::StrCat("the payload is nested more than ", limits.max_depth,
                                                " deep; flatten it"));
   } else if (error == Members::Error::kNotUtf8) {
     problems.Add(Fault::kNotJson,
                  "the payload has invalid UTF-8 or a broken escape; write JSON in UTF-8");
   } else {
-    problems.Add(Fault::kNotJson, "the payload is not a JSON object; write one object per record");
+    problems.Add(Fault::kNotJson, FaultAdvice(Fault::kNotJson));
   }
+}
+
+void CheckForAMatch(std::span<const Member> members, Problems& problems) {
+  const auto other = std::ranges::find_if(
+      members, [](const Member& member) { return member.meaning.slot != kSymbolSlot; });
+  if (other == members.end()) return;
+  problems.Add(Fault::kNoMatch, absl::StrCat(FaultAdvice(Fault::kNoMatch), " for names such as ",
+                                             Excerpt(other->name)));
+}
+
+// From the root in the key, and the members for the rest.
+std::optional<Contract> AssembleContract(const TopicSettings& settings, std::string_view root,
+                                         const Claims& claims) {
+  const Member* expiry = claims.Winner(kExpirySlot);
+  const Member* strike = claims.Winner(kStrikeSlot);
+  const Member* side = claims.Winner(kPutOrCallSlot);
+  if (expiry == nullptr || strike == nullptr || side == nullptr) return std::nullopt;
+  const std::optional<int32_t> date = ReadExpiry(*expiry).value;
+  const std::optional<PutOrCall> right = ReadPutOrCall(*side).value;
+  const std::optional<double> price =
+      ReadPrice(*strike, {settings.price_scale, claims.Has(kRtypeSlot)}).value;
+  if (!date || !right || !price) return std::nullopt;
+  return MakeContract(root, *date, right == PutOrCall::kCall, *price);
 }
 
 Faults PayloadFaults(const Problems& problems, const Input& input) {
@@ -110,9 +172,10 @@ Decoded AppendUntyped(const Schema& schema, const Input& input, bool with_payloa
                       const Problems& problems, std::string& out) {
   std::array<char, kMaxEnvelopeBytes> envelope;  // NOLINT(*-member-init): written before read.
   Wire wire = WriteEnvelope(Wire(envelope.data()), input);
-  if (with_payload) wire.Header(kRawField, input.payload.size());
+  std::string_view payload = with_payload ? input.payload : std::string_view();
+  if (HasFoldedHeader(payload)) payload = WithoutHeader(payload);
+  if (with_payload) wire.Header(kRawField, payload.size());
   const std::string_view head(envelope.data(), wire.at());
-  const std::string_view payload = with_payload ? input.payload : std::string_view();
   const std::string& error = problems.text();
   const std::string& topic = schema.tables().topic_field;
 
@@ -171,12 +234,17 @@ std::optional<Contract> FindPlainChain(std::string_view payload) {
 
 }  // namespace
 
-std::string_view FaultName(Fault fault) { return kFaultNames[static_cast<size_t>(fault)]; }
+std::string_view FaultName(Fault fault) { return kFaultTexts[static_cast<size_t>(fault)].name; }
+std::string_view FaultAdvice(Fault fault) { return kFaultTexts[static_cast<size_t>(fault)].advice; }
 
 Route RouteByKey(Kind kind, std::string_view key) {
   if (key.empty()) return {.faults = Bit(Fault::kNoKey)};
   if (key.size() > kMaxKeyBytes) return {.faults = Bit(Fault::kKeyTooLong)};
   if (!IsUtf8(key)) return {.faults = Bit(Fault::kKeyNotUtf8)};
+  if (const auto first = static_cast<uint8_t>(key.front());
+      first == '{' || first == '"' || first < '\t') {
+    return {.symbol = key, .faults = Bit(Fault::kWrappedKey)};
+  }
   if (kind == Kind::kOption) {
     if (const std::optional<Contract> contract = ParseOcc(key)) {
       return {.symbol = key.substr(0, contract->root().size())};
@@ -189,7 +257,7 @@ Schema::Schema(std::string topic, TopicSettings settings, PayloadLimits limits)
     : topic_(std::move(topic)),
       settings_(std::move(settings)),
       limits_(limits),
-      tables_(std::make_unique<Tables>(Tables{Spellings(settings_), EncodeTopic(topic_)})) {}
+      tables_(std::make_unique<Tables>(Tables{{topic_, settings_, limits}, EncodeTopic(topic_)})) {}
 
 Schema::~Schema() = default;
 
@@ -200,23 +268,24 @@ std::optional<Contract> Encoder::FindContract(const Schema& schema, std::string_
                                               std::string_view payload) {
   if (schema.settings().kind != Kind::kOption) return std::nullopt;
   if (std::optional<Contract> contract = ParseOcc(key)) return contract;
-  const Spellings& spellings = schema.tables().spellings;
-  if (spellings.Find({"chain\0\0", 5}).slot == kChainSlot) {
+  const Dialect& dialect = schema.tables().dialect;
+  if (dialect.spellings.Find({"chain\0\0", 5}).slot == kChainSlot) {
     if (std::optional<Contract> contract = FindPlainChain(payload)) return contract;
   }
   if (payload.size() > schema.limits().max_bytes) return std::nullopt;
-  const Members members = scratch_->reader.Read(payload, spellings, schema.limits().max_depth);
-  return Claims(members.list).FindContract();
+  if (payload.empty()) return std::nullopt;
+  const Claims claims(scratch_->reader.Read(payload, dialect).list);
+  const std::optional<Contract> named = claims.FindContract();
+  return named || claims.Has(kChainSlot) ? named : AssembleContract(schema.settings(), key, claims);
 }
 
 Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::string& out) {
   const PayloadLimits& limits = schema.limits();
-  if (input.tombstone || input.payload.size() > limits.max_bytes) {
-    return AppendRaw(schema, input, out);
-  }
+  if (input.payload.size() > limits.max_bytes) return AppendRaw(schema, input, out);
   const Schema::Tables& tables = schema.tables();
   Problems problems;
   if (input.route.faults != 0) DescribeKey(input, problems);
+  if (input.tombstone) return AppendUntyped(schema, input, false, problems, out);
 
   // The update's own tag and length go in front, once the length is known.
   std::vector<char>& buffer = scratch_->buffer;
@@ -231,16 +300,21 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   const ptrdiff_t body_at = wire.at() - begin;
 
   PlainWriter plain(wire, input.route.symbol);
-  const Members members =
-      scratch_->reader.Read(input.payload, tables.spellings, limits.max_depth, &plain);
+  const Members members = scratch_->reader.Read(input.payload, tables.dialect, &plain);
   if (members.error != Members::Error::kNone) {
-    DescribePayload(members.error, limits, problems);
+    DescribePayload(members.error, scratch_->reader, limits, problems);
     return AppendUntyped(schema, input, true, problems, out);
   }
+  if ((members.named & kTypedSlots) == 0 && kind != Kind::kFields) {
+    CheckForAMatch(members.list, problems);
+  }
 
-  // No name or text is written twice, and none grows by more than a third.
-  const size_t room =
-      fixed_room + 2 * input.payload.size() + members.list.size() * OpenFieldWriter::kMaxEntryBytes;
+  // No name or text is written twice. The values of a repeated name may be escaped again.
+  size_t room = fixed_room;
+  for (const Member& member : members.list) {
+    room += OpenFieldWriter::kMaxEntryBytes + member.name.size() +
+            member.text.size() * (member.type == Member::Type::kString ? 6 : 1);
+  }
   const ptrdiff_t written = plain.wire().at() - begin;
   if (buffer.size() < room) buffer.resize(room);
   begin = buffer.data() + Wire::kMaxFieldBytes;
@@ -249,13 +323,19 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   int64_t ts_event = plain.ts_event();
   const auto has_slot = [](const Member& member) { return member.meaning.slot != kNoSlot; };
   if (kind == Kind::kOption || std::ranges::any_of(members.list, has_slot)) {
-    BodyWriter body(schema.settings(), tables.spellings, input, members.list, plain, problems);
+    BodyWriter body(schema.settings(), tables.dialect.spellings, input, members.list, plain,
+                    problems);
     wire = body.Write(wire);
     ts_event = body.ts_event();
   }
   if (kind != Kind::kFields) wire.End(begin + body_at);
   wire = scratch_->open_fields.Write(wire, members.list, problems);
   if (!problems.text().empty()) wire.Bytes(kErrorField, problems.text());
+
+  if (ts_event != 0 && (ts_event < input.time_ns - kFarNs || ts_event - kFarNs > input.time_ns) &&
+      !IsBadKafkaTime(input.time_ns)) {
+    problems.Count(Fault::kFarEventTime);
+  }
 
   const auto size = static_cast<size_t>(wire.at() - begin);
   Decoded decoded{.faults = PayloadFaults(problems, input), .ts_event = ts_event};
@@ -276,7 +356,8 @@ Decoded Encoder::AppendRaw(const Schema& schema, const Input& input, std::string
   }
   Problems problems;
   if (input.route.faults != 0) DescribeKey(input, problems);
-  return AppendUntyped(schema, input, !input.tombstone, problems, out);
+  // A deletion that came in an envelope has bytes.
+  return AppendUntyped(schema, input, !input.tombstone || !input.payload.empty(), problems, out);
 }
 
 }  // namespace tickgate::market

@@ -16,6 +16,8 @@ namespace tickgate::market {
 
 // A metric label, such as "no_key".
 std::string_view FaultName(Fault fault);
+// The cause and the remedy, for a record whose update does not say more.
+std::string_view FaultAdvice(Fault fault);
 
 Route RouteByKey(Kind kind, std::string_view key);
 
@@ -52,7 +54,7 @@ class Encoder {
   ~Encoder();
 
   // The contract of an option record, from its key or else its payload, decoding no more than it
-  // must. A tombstone has an empty payload.
+  // must.
   std::optional<Contract> FindContract(const Schema& schema, std::string_view key,
                                        std::string_view payload);
 

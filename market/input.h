@@ -29,11 +29,26 @@ enum class Fault : uint8_t {
   kTooLarge,
   kBadMember,
   kNoContract,  // An option record that names no readable contract.
+  kWrappedKey,  // The key is JSON or binary, where a symbol's text is expected.
+  kNoMatch,     // No member matches a typed field.
+  kNoSchema,
+  kBadEncoding,  // The bytes do not fit their schema.
+  // These two break a rule of the feed, but the record is read in full.
+  kFarEventTime,
+  kBadKafkaTime,
 };
-inline constexpr size_t kFaultCount = 9;
+inline constexpr size_t kFaultCount = 15;
 // A bit per Fault.
 using Faults = uint16_t;
 constexpr Faults Bit(Fault fault) { return static_cast<Faults>(1U << static_cast<int>(fault)); }
+inline constexpr Faults kTimeFaults = Bit(Fault::kFarEventTime) | Bit(Fault::kBadKafkaTime);
+
+// Whether a record's Kafka time is unset, or was given in seconds or microseconds.
+constexpr bool IsBadKafkaTime(int64_t time_ns) {
+  const int64_t millis = time_ns / 1'000'000;
+  return millis <= 0 || (millis >= 1'000'000'000 && millis < 4'200'000'000) ||
+         millis >= INT64_MAX / 1'000'000;
+}
 
 inline constexpr size_t kMaxKeyBytes = 256;
 

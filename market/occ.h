@@ -21,8 +21,13 @@ struct Contract {
   }
 };
 
-// Takes the padded form, the compact one, or one with a single space.
+// Takes the padded form, the compact one, or one with a single space; and the vendors' forms
+// O:SPY270115C00600000, .SPY270115C600, -SPY270115C600 and SPY_011527C600.
 std::optional<Contract> ParseOcc(std::string_view text);
+
+// `expiry` is as 20251028. Nothing unless an OCC symbol can hold all of it exactly.
+std::optional<Contract> MakeContract(std::string_view root, int32_t expiry, bool call,
+                                     double strike);
 
 // "2025-10-28" as 20251028, if it is a date.
 std::optional<int32_t> ParseExpiry(std::string_view text);

@@ -5,8 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "market/decoding/json_reader.h"
-#include "market/decoding/problems.h"
+#include "market/decoding/key_member.h"
+#include "market/decoding/payload_reader.h"
 #include "market/input.h"
 #include "market/occ.h"
 #include "market/spellings.h"
@@ -15,34 +15,17 @@ namespace tickgate::market {
 namespace {
 
 absl::StatusOr<std::string> TextOf(std::span<const Member> members, std::string_view name) {
-  const auto refuse = [name](std::string_view problem) {
-    return absl::InvalidArgumentError(absl::StrCat("member ", Excerpt(name), ": ", problem));
-  };
-  const Member* found = nullptr;
-  for (const Member& member : members) {
-    if (!absl::EqualsIgnoreCase(member.name, name)) continue;
-    if (found != nullptr && found->text != member.text) return refuse(kRepeated);
-    found = &member;
-  }
-  if (found == nullptr) {
-    return absl::NotFoundError(absl::StrCat("no key: member ", Excerpt(name), " has no value"));
-  }
-  if (found->type != Member::Type::kString && found->type != Member::Type::kInteger) {
-    return refuse("cannot be a key; write a string");
-  }
-  if (found->text.size() > kMaxKeyBytes) {
-    return refuse(absl::StrCat("too long for a key, which has at most ", kMaxKeyBytes, " bytes"));
-  }
-  return std::string(found->text);
+  const absl::StatusOr<const Member*> found = FindKeyMember(members, name);
+  if (!found.ok()) return found.status();
+  return std::string((*found)->text);
 }
 
 }  // namespace
 
 struct KeyFinder::Scratch {
-  absl::StatusOr<std::span<const Member>> Read(std::string_view payload) {
+  absl::StatusOr<std::span<const Member>> Read(std::string_view payload, bool unwrap) {
     padded.assign(payload).append(kPayloadPadding, ' ');
-    const Members members =
-        reader.Read({padded.data(), payload.size()}, spellings, PayloadLimits().max_depth);
+    const Members members = reader.Read({padded.data(), payload.size()}, unwrap ? wrapped : plain);
     switch (members.error) {
       case Members::Error::kNone:
         return members.list;
@@ -51,14 +34,18 @@ struct KeyFinder::Scratch {
       case Members::Error::kTooDeep:
         return absl::InvalidArgumentError(
             absl::StrCat("JSON nested more than ", PayloadLimits().max_depth, " deep"));
-      case Members::Error::kNotObject:
+      case Members::Error::kSerializedTwice:
+        return absl::InvalidArgumentError("not a JSON object, but a string that holds one");
+      default:
         break;
     }
     return absl::InvalidArgumentError("not a JSON object");
   }
 
-  Spellings spellings{TopicSettings()};  // Of open fields, which flatten nothing.
-  JsonReader reader;
+  // Of open fields, which flatten nothing.
+  const Dialect plain{"", {}, {}};
+  const Dialect wrapped{"", {.unwrap = true}, {}};
+  PayloadReader reader;
   std::string padded;
 };
 
@@ -71,7 +58,10 @@ absl::StatusOr<std::string> KeyFinder::FindMember(std::string_view payload, std:
 
 absl::StatusOr<std::string> KeyFinder::FindKey(Kind kind, std::string_view payload,
                                                std::string_view member) {
-  const absl::StatusOr<std::span<const Member>> members = scratch_->Read(payload);
+  absl::StatusOr<std::span<const Member>> members = scratch_->Read(payload, /*unwrap=*/false);
+  if (members.ok() && absl::IsNotFound(TextOf(*members, member).status())) {
+    members = scratch_->Read(payload, /*unwrap=*/true);
+  }
   if (!members.ok()) return members.status();
   absl::StatusOr<std::string> key = TextOf(*members, member);
   if (kind != Kind::kOption) return key;

@@ -18,7 +18,7 @@ class KeyFinder {
   KeyFinder();
   ~KeyFinder();
 
-  // The text of a top-level string or integer member, whose name matches in any letter case.
+  // The text of a string or integer member, at the top level or else inside an envelope.
   absl::StatusOr<std::string> FindMember(std::string_view payload, std::string_view name);
 
   // The text of `member`. For options an OCC symbol gives its root, and the root of `chain` comes

@@ -1,6 +1,7 @@
 #include "market/spellings.h"
 
 #include <bit>
+#include <map>
 
 #include "absl/strings/ascii.h"
 
@@ -49,7 +50,11 @@ constexpr size_t kMostBuiltInNames = 64;
 Plain PlainForm(Unit unit, const TopicSettings& settings) {
   if (unit == Unit::kPrice) return settings.price_scale == 1 ? Plain::kNumber : Plain::kNever;
   if (unit == Unit::kQuantity || unit == Unit::kNumber) return Plain::kNumber;
-  if (unit == Unit::kTime) return Plain::kTime;
+  if (unit == Unit::kTime) {
+    const bool nanos =
+        settings.time_unit == TimeUnit::kBySize || settings.time_unit == TimeUnit::kNanos;
+    return nanos ? Plain::kTime : Plain::kNever;
+  }
   return unit == Unit::kSide ? Plain::kSide : Plain::kNever;
 }
 
@@ -67,7 +72,7 @@ Slot FindSlot(Kind kind, std::string_view field) {
 }
 
 Spellings::Spellings(const TopicSettings& settings)
-    : entries_(std::bit_ceil(4 * (kMostBuiltInNames + settings.spellings.size()))),
+    : entries_(std::bit_ceil(4 * (kMostBuiltInNames + 2 * settings.spellings.size()))),
       names_(entries_.size()),
       mask_(entries_.size() - 1) {
   const Kind kind = settings.kind;
@@ -75,14 +80,21 @@ Spellings::Spellings(const TopicSettings& settings)
   if (kind == Kind::kFields) return;
 
   for (const TypedField& typed : kTypedFields) units_[typed.NumberIn(kind)] = typed.unit;
-  const auto add = [&](std::string_view name, Slot slot, uint16_t rank) {
-    if (slot != kNoSlot) Add(name, {slot, PlainForm(units_[slot], settings), rank});
+  const auto add = [&](std::string_view name, Slot slot, uint16_t rank, bool any_case = true) {
+    if (slot != kNoSlot) Add(name, {slot, PlainForm(units_[slot], settings), rank}, any_case);
   };
 
-  // A topic's own spellings come first, so that they can give a built-in name another meaning.
+  // A topic's own spellings come first, so that they can give a built-in name another meaning. One
+  // that is written as the topic has it beats one in another case.
   uint16_t rank = 0;
-  for (const auto& [name, field] : settings.spellings) {
-    if (!absl::EqualsIgnoreCase(name, field)) add(name, FindSlot(kind, field), ++rank);
+  std::map<std::string, int> cases;
+  for (const auto& [name, field] : settings.spellings) ++cases[absl::AsciiStrToLower(name)];
+  for (const bool any_case : {false, true}) {
+    for (const auto& [name, field] : settings.spellings) {
+      if (absl::EqualsIgnoreCase(name, field)) continue;
+      if (any_case && (name.size() == 1 || cases[absl::AsciiStrToLower(name)] > 1)) continue;
+      add(name, FindSlot(kind, field), ++rank, any_case);
+    }
   }
   for (const TypedField& typed : kTypedFields) {
     add(typed.name, typed.NumberIn(kind), 0);
@@ -93,17 +105,15 @@ Spellings::Spellings(const TopicSettings& settings)
   if (kind == Kind::kTbbo || kind == Kind::kOption) Add("levels", {kLevelsSlot});
 }
 
-void Spellings::Add(std::string_view name, Meaning meaning) {
+// Find takes the first entry that fits, and entries of one name lie in the order of their adding.
+void Spellings::Add(std::string_view name, Meaning meaning, bool any_case) {
   if (name.empty()) return;
-  std::string lower = absl::AsciiStrToLower(name);
   uint64_t head = 0;
-  std::memcpy(&head, lower.data(), std::min(lower.size(), sizeof(head)));
-  size_t at = Hash(head, lower.size());
-  for (; entries_[at].size != 0; at = (at + 1) & mask_) {
-    if (names_[at] == lower) return;
-  }
-  entries_[at] = {.head = head, .size = static_cast<uint32_t>(lower.size()), .meaning = meaning};
-  names_[at] = std::move(lower);
+  std::memcpy(&head, name.data(), std::min(name.size(), sizeof(head)));
+  size_t at = Hash(head, name.size());
+  while (entries_[at].size != 0) at = (at + 1) & mask_;
+  entries_[at] = {.head = head, .size = static_cast<uint32_t>(name.size()), .meaning = meaning};
+  names_[at] = {std::string(name), any_case};
 }
 
 }  // namespace tickgate::market

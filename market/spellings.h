@@ -51,6 +51,7 @@ inline constexpr Slot kExpirySlot = 11;
 inline constexpr Slot kStrikeSlot = 12;
 inline constexpr Slot kPutOrCallSlot = 13;
 inline constexpr Slot kLastTypedSlot = 27;
+inline constexpr uint32_t kTypedSlots = (uint32_t{2} << kLastTypedSlot) - 2;  // A bit for each.
 inline constexpr Slot kSymbolSlot = 28;
 inline constexpr Slot kRtypeSlot = 29;
 inline constexpr Slot kHeaderSlot = 30;  // Databento's `hd`.
@@ -66,7 +67,8 @@ struct Meaning {
   uint16_t rank = 0;  // Of two spellings for one slot the lower wins. The main one is zero.
 };
 
-// One topic's member names, in any letter case.
+// One topic's member names. They match in any letter case, but for the topic's own spellings of one
+// letter, which exchanges tell apart by case, and those that it has in two cases.
 class Spellings {
  public:
   explicit Spellings(const TopicSettings& settings);
@@ -83,7 +85,8 @@ class Spellings {
       }
       if (entry.size == 0) return entry.meaning;  // Which is none.
       if (entry.size == name.size() &&
-          (names_[at] == name || absl::EqualsIgnoreCase(names_[at], name))) {
+          (names_[at].text == name ||
+           (names_[at].any_case && absl::EqualsIgnoreCase(names_[at].text, name)))) {
         return entry.meaning;
       }
     }
@@ -93,9 +96,14 @@ class Spellings {
 
  private:
   struct Entry {
-    uint64_t head = 0;  // The first eight bytes of the name in lower case.
+    uint64_t head = 0;  // The first eight bytes of the name.
     uint32_t size = 0;  // Zero in a free entry.
     Meaning meaning;
+  };
+
+  struct Name {
+    std::string text;
+    bool any_case = false;
   };
 
   // Blind to the bit that tells upper from lower case.
@@ -103,10 +111,10 @@ class Spellings {
     return (((head | 0x2020'2020'2020'2020) + size) * 0x9E37'79B9'7F4A'7C15 >> 52) & mask_;
   }
   // A name that is there already keeps its meaning.
-  void Add(std::string_view name, Meaning meaning);
+  void Add(std::string_view name, Meaning meaning, bool any_case = true);
 
-  std::vector<Entry> entries_;      // Open addressing, never more than a quarter full.
-  std::vector<std::string> names_;  // By entry.
+  std::vector<Entry> entries_;  // Open addressing, never more than a quarter full.
+  std::vector<Name> names_;     // By entry.
   size_t mask_ = 0;
   std::array<Unit, kSlotCount> units_{};
 };

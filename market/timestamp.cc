@@ -4,6 +4,7 @@
 #include <chrono>
 #include <limits>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/time/civil_time.h"
@@ -25,6 +26,25 @@ constexpr Parsed<int64_t> kClockChange{
 
 constexpr int64_t kNanosPerSecond = 1'000'000'000;
 constexpr std::string_view kDatabentoNoTime = "18446744073709551615";
+constexpr int64_t kDayNs = 86'400 * kNanosPerSecond;
+
+struct Scale {
+  int decimals;           // From the unit to nanoseconds.
+  int64_t epoch_seconds;  // Where it counts from.
+  const char* problem;    // Of a number in this unit, on a topic that does not say so.
+};
+#define SEEMS(name) "seems to be in the unit " name "; set the topic's time_unit to " name
+// In the order of kTimeUnitNames.
+constexpr auto kScales = std::to_array<Scale>({
+    {9, 0, SEEMS("s")},
+    {6, 0, SEEMS("ms")},
+    {3, 0, SEEMS("us")},
+    {0, 0, SEEMS("ns")},
+    {2, -62'135'596'800, SEEMS("dotnet_ticks")},
+    {2, -11'644'473'600, SEEMS("filetime")},
+    {0, 946'684'800, SEEMS("kdb")},
+});
+#undef SEEMS
 
 // Takes pieces off the front of a text.
 class Scanner {
@@ -76,16 +96,32 @@ struct Decimal {
     while (index < size() && Digit(index) == 0) ++index;
     return index;
   }
-  // At most 19 digits.
-  uint64_t Number(int64_t begin, int64_t end) const {
-    uint64_t value = 0;
+  // At most 38 digits.
+  absl::int128 Number(int64_t begin, int64_t end) const {
+    absl::int128 value = 0;
     for (int64_t index = begin; index < end; ++index) value = value * 10 + Digit(index);
     return value;
   }
 };
 
+// The number's first digit that is not zero is at `first`, and its point is before `point`.
+Parsed<int64_t> ToNanos(const Decimal& decimal, int64_t first, int64_t point, const Scale& scale) {
+  const int64_t end = point + scale.decimals;
+  if (end - first > 21) return kOutOfRange;
+  const absl::int128 nanos =
+      decimal.Number(first, end) + absl::int128(scale.epoch_seconds) * kNanosPerSecond;
+  if (nanos < 0 || nanos > std::numeric_limits<int64_t>::max()) return kOutOfRange;
+  if (decimal.NextNonZero(std::max(first, end)) < decimal.size()) return kTooFine;
+  return {.value = static_cast<int64_t>(nanos)};
+}
+
+bool IsWithin(const Parsed<int64_t>& time, int64_t days, int64_t of_ns) {
+  return time.value && std::abs(*time.value - of_ns) <= days * kDayNs;
+}
+
 // Nothing if `text` is not a number without a sign.
-std::optional<Parsed<int64_t>> ParseEpoch(std::string_view text) {
+std::optional<Parsed<int64_t>> ParseEpoch(std::string_view text, TimeUnit unit,
+                                          int64_t written_ns) {
   Scanner in(text);
   Decimal decimal{.whole = in.TakeDigits()};
   if (decimal.whole.empty()) return std::nullopt;
@@ -102,21 +138,30 @@ std::optional<Parsed<int64_t>> ParseEpoch(std::string_view text) {
 
   const int64_t first = decimal.NextNonZero(0);
   if (first == decimal.size() || text == kDatabentoNoTime) return Parsed<int64_t>{};
+  if (unit != TimeUnit::kBySize) {
+    return ToNanos(decimal, first, point, kScales[static_cast<size_t>(unit) - 1]);
+  }
   const int64_t digits = point - first;
   if (digits == 8 || digits == 12 || digits == 14) {  // YYYYMMDD, perhaps with HHMM or HHMMSS.
     const auto date = static_cast<int32_t>(decimal.Number(first, first + 8));
     if (date >= 19'700'101 && date < 21'000'000 && IsDate(date)) return kDateOrEpoch;
   }
-  const int64_t decimals = digits <= 11 ? 9 : digits <= 14 ? 6 : digits <= 17 ? 3 : 0;
-  if (digits + decimals > 19) return kOutOfRange;
-  if (decimal.NextNonZero(std::max(first, point + decimals)) < decimal.size()) return kTooFine;
-  const uint64_t nanos = decimal.Number(first, point + decimals);
-  if (nanos > std::numeric_limits<int64_t>::max()) return kOutOfRange;
-  return Parsed<int64_t>{.value = static_cast<int64_t>(nanos)};
+  const size_t by_size = digits <= 11 ? 0 : digits <= 14 ? 1 : digits <= 17 ? 2 : 3;
+  const Parsed<int64_t> plain = ToNanos(decimal, first, point, kScales[by_size]);
+  // A Kafka time in the 1970s is itself a mistake, and proves nothing.
+  if (written_ns < 3'650 * kDayNs || IsWithin(plain, 366, written_ns)) return plain;
+  for (const Scale& scale : kScales) {
+    if (IsWithin(ToNanos(decimal, first, point, scale), 7, written_ns)) {
+      return Parsed<int64_t>{.problem = scale.problem};
+    }
+  }
+  return plain;
 }
 
 // "Z", "UTC", "-04:00", "-0400" or "-04", in seconds east of Greenwich.
+// Java adds the zone's name in brackets, which the offset makes needless.
 std::optional<int> ParseOffset(std::string_view text) {
+  if (text.ends_with(']')) text = text.substr(0, text.find('['));
   if (text == "Z" || text == "z" || absl::EqualsIgnoreCase(text, "UTC")) return 0;
   Scanner in(text);
   const bool west = in.Take('-');
@@ -190,8 +235,9 @@ Parsed<int64_t> ParseIso(std::string_view text, const std::optional<absl::TimeZo
 
 }  // namespace
 
-Parsed<int64_t> ParseTimestamp(std::string_view text, const std::optional<absl::TimeZone>& zone) {
-  if (const std::optional<Parsed<int64_t>> epoch = ParseEpoch(text)) return *epoch;
+Parsed<int64_t> ParseTimestamp(std::string_view text, const std::optional<absl::TimeZone>& zone,
+                               TimeUnit unit, int64_t written_ns) {
+  if (const auto epoch = ParseEpoch(text, unit, written_ns)) return *epoch;
   return ParseIso(text, zone);
 }
 

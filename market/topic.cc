@@ -4,7 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -118,16 +117,9 @@ absl::Status Validate(const TopicSettings& settings) {
     return absl::InvalidArgumentError(
         absl::StrCat("a topic may have at most ", kMaxSpellings, " spellings"));
   }
-  std::map<std::string, Slot> slots;
   for (const auto& [name, field] : settings.spellings) {
     if (absl::Status status = ValidateSpelling(settings.kind, name, field); !status.ok()) {
       return status;
-    }
-    const Slot slot = FindSlot(settings.kind, field);
-    if (slots.emplace(absl::AsciiStrToLower(name), slot).first->second != slot) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("spelling \"", absl::Utf8SafeCHexEscape(name),
-                       "\": given for two fields; names match in any letter case"));
     }
   }
   return absl::OkStatus();

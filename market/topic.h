@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "market/schema_source.h"
+#include "market/timestamp.h"
 
 namespace tickgate::market {
 
@@ -20,6 +23,8 @@ std::string_view KindName(Kind kind);
 absl::StatusOr<Kind> ParseKind(std::string_view name);
 
 struct TopicSettings {
+  bool unwraps() const { return unwrap.value_or(kind != Kind::kFields); }
+
   Kind kind = Kind::kFields;
   // A payload member's name to the typed field that it fills.
   std::map<std::string, std::string> spellings;
@@ -33,6 +38,15 @@ struct TopicSettings {
   absl::Duration bar_interval;
   // It comes in bursts, and gets a lane of its own so as not to hold up ticks.
   bool bulk = false;
+  // Of times that are numbers.
+  TimeUnit time_unit = TimeUnit::kBySize;
+  // The member that holds the symbol, in a key that is JSON or a record.
+  std::string key_member;
+  // Whether to take records out of Kafka Connect's and Debezium's envelopes.
+  std::optional<bool> unwrap;
+  // What the payloads are, if Protobuf that no registry describes.
+  WriterSchemaRef message;
+  std::shared_ptr<SchemaSource> schemas;  // Null without a registry.
 };
 
 // What the topic's name implies.

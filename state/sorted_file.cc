@@ -3,10 +3,10 @@
 #include <system_error>
 
 #include "absl/strings/escaping.h"
-#include "rocksdb/cache.h"
 #include "rocksdb/sst_file_reader.h"
 #include "rocksdb/sst_file_writer.h"
 #include "rocksdb/table.h"
+#include "state/memory.h"
 
 namespace tickgate::state {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 const rocksdb::Options& Tuning() {
   static const rocksdb::Options* const tuning = [] {
     rocksdb::BlockBasedTableOptions table;
-    table.block_cache = rocksdb::NewLRUCache(SortedFile::kCacheBytes, /*num_shard_bits=*/1);
+    table.block_cache = NewBlockCache(SortedFile::kCacheBytes);
     table.block_size = size_t{32} << 10;
     auto* options = new rocksdb::Options();
     options->table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));

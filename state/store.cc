@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/mutex.h"
-#include "rocksdb/cache.h"
 #include "rocksdb/convenience.h"
 #include "rocksdb/db.h"
 #include "rocksdb/filter_policy.h"
@@ -17,6 +16,7 @@
 #include "rocksdb/table.h"
 #include "rocksdb/write_batch.h"
 #include "state/folder.h"
+#include "state/memory.h"
 
 namespace tickgate::state {
 namespace {
@@ -31,7 +31,7 @@ constexpr int64_t kReopenSpacing = 20;
 rocksdb::Options Tuning(const Store::Options& wanted) {
   const int64_t memory_bytes = wanted.memory_bytes;
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache(memory_bytes / 2, /*num_shard_bits=*/1);
+  table.block_cache = NewBlockCache(memory_bytes / 2);
   table.cache_index_and_filter_blocks = true;
   table.pin_l0_filter_and_index_blocks_in_cache = true;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(/*bits_per_key=*/10));
@@ -45,6 +45,7 @@ rocksdb::Options Tuning(const Store::Options& wanted) {
   options.write_buffer_size = memory_bytes / (wanted.favour_reads ? 32 : 4);
   if (wanted.favour_reads) options.level0_file_num_compaction_trigger = 1;
   options.max_write_buffer_number = 2;
+  options.write_buffer_manager = WriteBuffers();
   options.compression = rocksdb::kLZ4Compression;
   options.max_open_files = 128;
   options.allow_fallocate = false;

@@ -24,6 +24,7 @@ cc_library(
         "//gateway/config",
         "//gateway/config:options",
         "//gateway/config:topic_patterns",
+        "//gateway/registry",
         "//kafka",
         "//kafka:config",
         "//kafka:record",

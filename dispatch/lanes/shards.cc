@@ -5,7 +5,7 @@
 namespace tickgate::dispatch {
 namespace {
 
-// One record in this many is decoded even if nobody wants it typed, to keep payload faults visible.
+// Of a topic that is too busy to be checked in full, one record in this many is.
 constexpr int64_t kSampleEvery = 64;
 // For fewer records, waking the shards' threads costs more than they save.
 constexpr size_t kRecordsWorthAThread = 640;
@@ -16,11 +16,19 @@ void Job::Start(std::shared_ptr<Batch> polled, const Interest& wanted) {
   batch = std::move(polled);
   interest = &wanted;
   encodings.Reset(*batch);
+  for (const Batch::Span& span : batch->spans()) {
+    const Partition& partition = *span.partition;
+    if (partition.index >= checks.size()) checks.resize(partition.index + 1);
+    checks[partition.index] = {
+        partition.topic->rules.AffordsChecking(span.records, batch->polled_ns())};
+  }
 }
 
 void Job::Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& report) {
   const bool any_typed = interest->Any(Body::kTyped);
   const bool any_raw = interest->Any(Body::kRaw);
+  const Topic* counted = nullptr;
+  int64_t unchecked = 0;
   for (const uint32_t i : encodings.entries(shard)) {
     const Batch::Entry& entry = batch->entries()[i];
     const Topic& topic = *entry.partition->topic;
@@ -31,8 +39,14 @@ void Job::Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& re
         topic.rules.OnOptionNotKeyedByRoot();
       }
     }
-    if ((any_typed && interest->Wants(Body::kTyped, entry)) || entry.offset % kSampleEvery == 0) {
+    const bool checked = checks[entry.partition->index].all || entry.offset % kSampleEvery == 0;
+    if (checked || (any_typed && interest->Wants(Body::kTyped, entry))) {
       faults |= encodings.Encode(i, Body::kTyped, encoder).faults;
+    } else {
+      if (counted != &topic && unchecked > 0)
+        counted->rules.OnUnchecked(std::exchange(unchecked, 0));
+      counted = &topic;
+      ++unchecked;
     }
     if (any_raw && interest->Wants(Body::kRaw, entry)) {
       faults |= encodings.Encode(i, Body::kRaw, encoder).faults;
@@ -40,11 +54,16 @@ void Job::Work(uint32_t shard, market::Encoder& encoder, const FaultReporter& re
     if (topic.member_names.IsDue(batch->polled_ns())) {
       topic.member_names.Sample(topic.schema, batch->input(i), batch->polled_ns());
     }
-    if (faults != 0) {
-      topic.rules.OnFaults(faults);
-      if (report) report(*entry.partition, entry.offset, faults);
+    if (market::IsBadKafkaTime(entry.time_ns)) faults |= market::Bit(market::Fault::kBadKafkaTime);
+    if (faults == 0) continue;
+    topic.rules.OnFaults(faults);
+    if (checked) {
+      topic.rules.Describe(batch->input(i), faults, encodings.Get(i, Body::kTyped, encoder));
     }
+    faults &= ~market::kTimeFaults;
+    if (report && faults != 0) report(*entry.partition, entry.offset, faults);
   }
+  if (unchecked > 0) counted->rules.OnUnchecked(unchecked);
 }
 
 Shards::Shards(Lane& lane, Options options)

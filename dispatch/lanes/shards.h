@@ -28,6 +28,10 @@ struct Job {
   std::shared_ptr<Batch> batch;
   const Interest* interest = nullptr;
   Encodings encodings;
+  struct Check {
+    bool all = false;  // Every record is decoded, to find its faults.
+  };
+  std::vector<Check> checks;  // By the index of a partition of the batch.
   uint32_t shards_left = 0;
 };
 

@@ -16,6 +16,16 @@ int64_t BytesOf(const SymbolRows& symbol) {
   return (symbol.root != nullptr ? 900 : 160) + (2 * std::ssize(symbol.name));
 }
 
+void Inspect(const Topic& topic, const market::Input& input) {
+  thread_local market::Encoder encoder;
+  std::string update;
+  market::Faults faults =
+      input.route.faults | encoder.AppendTyped(topic.schema, input, update).faults;
+  if (market::IsBadKafkaTime(input.time_ns)) faults |= market::Bit(market::Fault::kBadKafkaTime);
+  topic.rules.OnFaults(faults);
+  topic.rules.Describe(input, faults, update);
+}
+
 }  // namespace
 
 PartitionRows::PartitionRows(const Partition& partition, const PartitionImage& image,
@@ -34,6 +44,11 @@ PartitionRows::PartitionRows(const Partition& partition, const PartitionImage& i
     }
     const market::Route route = market::RouteByKey(partition.topic->kind(), row->record().key);
     Cell& cell = CellOf(Touch(route.symbol, row->offset()), row->contract(), row->tombstone());
+    // So that requests are told of these faults after a restart too.
+    if ((cell.stray || route.faults != 0 || market::IsBadKafkaTime(row->time_ns())) &&
+        partition.topic->rules.AffordsChecking(1, now_ns)) {
+      Inspect(*partition.topic, row->input(partition, padded));
+    }
     if (cell.row != nullptr) Count(cell, -1);
     SetRow(cell, std::const_pointer_cast<Row>(row));
     cell.row->Share();
@@ -126,7 +141,7 @@ Write PartitionRows::Apply(std::string_view name, const kafka::Record& record,
     pins.Keep(partition_, name, cell, pins.now);
     Count(cell, -1);
   } else if (!cell.stray) {
-    rules.OnNewKey(record.key, partition_.number);
+    rules.OnNewKey(record.key, partition_.number, record.offset);
   }
   if (cell.row != nullptr && cell.row->id() == 0) {
     cell.row->Assign(record, contract);

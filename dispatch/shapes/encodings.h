@@ -24,7 +24,8 @@ class Encodings {
   const std::vector<uint32_t>& entries(uint32_t shard) const { return shards_[shard].entries; }
   market::Decoded Encode(uint32_t i, Body body, market::Encoder& encoder);
 
-  // Once no shard is encoding. Encodes the update if none did. Valid until the next call.
+  // For the entry's shard, or once none is encoding. Encodes the update if none did. Valid until
+  // the next call.
   std::string_view Get(uint32_t i, Body body, market::Encoder& encoder);
   // Zero unless the entry was decoded and has one.
   int64_t ts_event(uint32_t i) const { return shards_[slots_[i].shard].ts_events[slots_[i].at]; }

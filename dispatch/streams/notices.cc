@@ -117,9 +117,19 @@ v1::Notice UnknownNotice(v1::NoticeKind kind, std::string message,
 
 }  // namespace
 
-v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions) {
+v1::Notice BadKafkaTimeNotice(const std::string& topic) {
+  v1::Notice notice = MakeNotice(v1::NOTICE_KIND_BAD_KAFKA_TIME,
+                                 absl::StrCat("records of ", topic, " may be missing: ",
+                                              market::FaultAdvice(market::Fault::kBadKafkaTime)));
+  notice.set_topic(topic);
+  return notice;
+}
+
+v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions,
+                               std::string_view why) {
   v1::Notice notice =
       UnknownNotice(v1::NOTICE_KIND_UNKNOWN_SYMBOL, "no symbol " + Quote(symbol), suggestions);
+  if (!why.empty()) notice.set_message(absl::StrCat("no row for ", Quote(symbol), ": ", why));
   notice.set_symbol(symbol);
   return notice;
 }

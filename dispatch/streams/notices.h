@@ -21,7 +21,10 @@ v1::Notice WaitedNotice();
 v1::Notice OutOfOrderNotice(const event::OutOfOrder& disorder);
 v1::Notice GapNotice(const Partition& partition, v1::GapReason reason, int64_t first_offset,
                      int64_t end_offset);
-v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions);
+v1::Notice BadKafkaTimeNotice(const std::string& topic);
+// `why` is for a symbol that has had records.
+v1::Notice UnknownSymbolNotice(std::string_view symbol, std::span<const std::string> suggestions,
+                               std::string_view why = "");
 v1::Notice UnknownFieldNotice(std::string_view field, std::span<const std::string> suggestions);
 
 }  // namespace tickgate::dispatch

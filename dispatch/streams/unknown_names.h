@@ -20,7 +20,9 @@ class UnknownNames {
 
   void Add(const std::vector<v1::Notice>& notices) {
     for (const v1::Notice& notice : notices) {
-      (notice.field().empty() ? symbols_[notice.symbol()] : fields_[notice.field()]) = notice;
+      (!notice.topic().empty()  ? topics_[notice.topic()]
+       : notice.field().empty() ? symbols_[notice.symbol()]
+                                : fields_[notice.field()]) = notice;
     }
   }
   // Withdraws the notices of the names that an update here has.
@@ -44,7 +46,7 @@ class UnknownNames {
   }
   std::vector<v1::Notice> Take() {
     std::vector<v1::Notice> notices;
-    for (Notices* kind : {&symbols_, &fields_}) {
+    for (Notices* kind : {&topics_, &symbols_, &fields_}) {
       for (auto& [name, notice] : std::exchange(*kind, {})) notices.push_back(std::move(notice));
     }
     return notices;
@@ -54,6 +56,7 @@ class UnknownNames {
   using Notices = absl::btree_map<std::string, v1::Notice>;
 
   const std::vector<std::string> tested_;
+  Notices topics_;  // Never withdrawn.
   Notices symbols_;
   Notices fields_;
 };

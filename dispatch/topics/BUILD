@@ -13,6 +13,7 @@ cc_library(
     deps = [
         "//base:clock",
         "//base:mutex",
+        "//base:text",
         "//base:wire",
         "//kafka:record",
         "//market",

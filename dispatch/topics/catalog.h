@@ -24,6 +24,10 @@ struct Topic {
   const std::string& name() const { return schema.topic(); }
   market::Kind kind() const { return schema.settings().kind; }
   bool has_contracts() const { return kind() == market::Kind::kOption; }
+  bool waits_for_schema() const {
+    const auto& registry = schema.settings().schemas;
+    return registry != nullptr && registry->HoldsBack(name());
+  }
   // Whether a record that is no tombstone makes a row.
   bool IsRow(std::string_view symbol, const market::Contract* contract) const {
     return !symbol.empty() && (contract != nullptr || !has_contracts());

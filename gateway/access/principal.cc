@@ -86,6 +86,10 @@ absl::Status NarrowSymbols(const Principal& principal, v1::SubscribeRequest& req
 void Redact(const Principal& principal, v1::GetStatusResponse& status) {
   KeepIf(*status.mutable_topics(),
          [&](const v1::TopicStatus& topic) { return principal.AllowsTopic(topic.name()); });
+  for (v1::TopicStatus& topic : *status.mutable_topics()) {
+    KeepIf(*topic.mutable_examples(),
+           [&](const v1::FaultExample& example) { return principal.AllowsSymbol(example.key()); });
+  }
   KeepIf(*status.mutable_problems(),
          [&](const v1::TopicProblem& problem) { return principal.AllowsTopic(problem.topic()); });
   KeepIf(*status.mutable_streams(), [&](const v1::StreamStatus& stream) {

@@ -21,6 +21,8 @@ struct Principal {
   int64_t max_streams = 0;  // Zero for no quota of its own.
   bool is_operator = true;  // Sees other clients in the status.
   bool is_member = true;    // May call the relay service.
+  // Patterns. Unlike the other rights, a grant has none unless it names them.
+  std::vector<std::string> publish_topics = {"*"};
 
   bool operator==(const Principal&) const = default;
   bool AllowsTopic(std::string_view topic) const;

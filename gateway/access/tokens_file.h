@@ -12,7 +12,7 @@ namespace tickgate::gateway {
 
 // A principal, and how it is recognised: by exactly one of `sha256` and `certificate`.
 struct Grant {
-  Principal principal{.is_operator = false, .is_member = false};
+  Principal principal{.is_operator = false, .is_member = false, .publish_topics = {}};
   std::string sha256;       // Of the token, in lower-case hexadecimal.
   std::string certificate;  // The name in a verified client certificate.
 

@@ -7,6 +7,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
+#include "market/intake.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -168,7 +169,9 @@ void HistoryCache::Index(int64_t file, const Manifest& manifest, bool loading) {
     const auto [found, is_new] =
         logs_.try_emplace(absl::StrCat(about.topic(), "/", about.partition()));
     Log& log = found->second;
-    if (is_new && loading) log = {{about.topic_id(), about.lineage()}, about.has_contracts()};
+    if (is_new && loading) {
+      log = {{about.topic_id(), about.lineage()}, about.has_contracts(), about.intake()};
+    }
     if (log.origin.lineage != about.lineage()) continue;
     // A crash may have left the file that a newer one replaces.
     int64_t from = about.from_offset();
@@ -239,8 +242,10 @@ std::optional<HistoryCache::Tail> HistoryCache::Doubt(const dispatch::Partition&
   if (found == logs_.end()) return std::nullopt;
   Log& log = found->second;
   log.origin.tenure = 0;
-  if (log.origin.topic_id != topic_id || log.has_contracts != partition.topic->has_contracts())
+  if (log.origin.topic_id != topic_id || log.has_contracts != partition.topic->has_contracts() ||
+      log.intake != market::Intake::Checksum(partition.topic->schema.settings())) {
     return std::nullopt;
+  }
   for (const auto& [to, run] : log.runs | std::views::reverse) {
     if (run.last_offset < 0) continue;
     return Tail{{run.last_offset, run.last_time_ns, run.epoch},
@@ -257,6 +262,7 @@ void HistoryCache::Trust(const dispatch::Partition& partition, const std::string
     Reset(log);
     log.origin = {topic_id, absl::Uniform<uint64_t>(absl::BitGen()) | 1};
     log.has_contracts = partition.topic->has_contracts();
+    log.intake = market::Intake::Checksum(partition.topic->schema.settings());
   }
   log.origin.tenure = tenure;
 }

@@ -98,6 +98,7 @@ class HistoryCache {
   struct Log {
     Origin origin;
     bool has_contracts = false;
+    uint32_t intake = 0;
     int64_t floor = 0;
     Runs runs;
     // The checksums of all symbols that its runs have had, until there are too many.

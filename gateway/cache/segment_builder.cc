@@ -6,6 +6,7 @@
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_join.h"
 #include "gateway/cache/keys.h"
+#include "market/intake.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -41,6 +42,7 @@ SegmentBuilder::Run& SegmentBuilder::StartRun(const dispatch::Partition& partiti
   run.about.set_last_epoch(kafka::kNoEpoch);
   run.about.set_has_contracts(partition.topic->has_contracts());
   run.about.set_spellings(SpellingsChecksum(*partition.topic));
+  run.about.set_intake(market::Intake::Checksum(partition.topic->schema.settings()));
   bytes_ += kRunBytes;
   return *(last_runs_[&partition] = &run);
 }

@@ -4,6 +4,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
+#include "market/intake.h"
 #include "market/occ.h"
 #include "state/bytes.h"
 #include "state/store.h"
@@ -15,6 +16,8 @@ using state::AppendInt;
 using state::AppendText;
 
 constexpr uint8_t kVersion = 1;
+// Of a row whose value has a header in it, which a reader of version 1 would serve as payload.
+constexpr uint8_t kVersionWithHeader = 2;
 
 // The last step of SplitMix64: one to one, and every bit of the input reaches every bit.
 uint64_t Mix(uint64_t x) {
@@ -79,7 +82,7 @@ void EncodeRowKey(std::string_view prefix, RowName name, std::string& out) {
 void EncodeRow(const dispatch::Row& row, std::string& out) {
   const kafka::Record record = row.record();
   out.clear();
-  AppendInt(out, kVersion);
+  AppendInt(out, market::Intake::HasHeader(record.value) ? kVersionWithHeader : kVersion);
   AppendInt(out, record.offset);
   AppendInt(out, record.epoch);
   AppendInt(out, record.time_ns);
@@ -90,7 +93,8 @@ void EncodeRow(const dispatch::Row& row, std::string& out) {
 
 dispatch::RowRef DecodeRow(std::string_view key, std::string_view value) {
   state::FieldReader in(value);
-  if (key.size() <= state::kPrefixBytes || in.Int<uint8_t>() != kVersion) return nullptr;
+  const auto version = in.Int<uint8_t>();
+  if (key.size() <= state::kPrefixBytes) return nullptr;
   kafka::Record record;
   record.offset = in.Int<int64_t>();
   record.epoch = in.Int<int32_t>();
@@ -98,7 +102,10 @@ dispatch::RowRef DecodeRow(std::string_view key, std::string_view value) {
   record.tombstone = in.Int<uint8_t>() != 0;
   record.key = in.Text();
   record.value = in.rest();
-  if (!in.ok()) return nullptr;
+  if (!in.ok() ||
+      version != (market::Intake::HasHeader(record.value) ? kVersionWithHeader : kVersion)) {
+    return nullptr;
+  }
 
   const auto by = static_cast<RowName::By>(key[state::kPrefixBytes]);
   const std::string_view name = key.substr(state::kPrefixBytes + 1);

@@ -66,6 +66,7 @@ cc_library(
         ":options",
         ":topic_patterns",
         "//base:files",
+        "//base:http_get",
         "//base:mutex",
         "//base:text",
         "//base:values",

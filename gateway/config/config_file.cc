@@ -14,6 +14,7 @@
 #include "gateway/config/kafka_settings.h"
 #include "gateway/config/settings.h"
 #include "gateway/config/topic_patterns.h"
+#include "market/writer_schemas.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -61,6 +62,15 @@ absl::Status ParseTopicSetting(std::string_view key, const std::string& text,
                                market::TopicSettings& settings) {
   if (key == "look_back") return Parse(text, settings.look_back);
   if (key == "bulk") return Parse(text, settings.bulk);
+  if (key == "unwrap") return Parse(text, settings.unwrap);
+  if (key == "key_member") return Parse(text, settings.key_member);
+  if (key == "time_unit") {
+    const auto* found = std::ranges::find(market::kTimeUnitNames, absl::AsciiStrToLower(text));
+    settings.time_unit = static_cast<market::TimeUnit>(found - market::kTimeUnitNames.begin() + 1);
+    if (found != market::kTimeUnitNames.end()) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat(
+        "expected one of ", absl::StrJoin(market::kTimeUnitNames, ", "), ", not \"", text, "\""));
+  }
   if (key == "price_scale") {
     const absl::Status status = Parse(text, settings.price_scale);
     return status.ok() ? market::Validate(settings) : status;
@@ -77,9 +87,19 @@ absl::Status ParseTopicSetting(std::string_view key, const std::string& text,
                                                  "\"; expected a name such as America/New_York"));
 }
 
+absl::Status ApplyMessage(const YamlNode& file, const YamlNode& message,
+                          market::TopicSettings& settings) {
+  const absl::StatusOr<std::string> descriptors = ReadBinaryFile(file.text);
+  if (!descriptors.ok()) return file.Locate(descriptors.status());
+  const auto schema = market::LoadProtobufMessage(*descriptors, message.text);
+  if (schema.ok()) settings.message = *schema;
+  return file.Locate(schema.status());
+}
+
 absl::Status ApplyTopic(const YamlNode& node, Options& options) {
-  static const std::vector<std::string> kKeys = {"kind",        "spellings", "time_zone",
-                                                 "price_scale", "look_back", "bulk"};
+  static const std::vector<std::string> kKeys = {
+      "kind",      "spellings",  "time_zone", "price_scale",     "look_back", "bulk",
+      "time_unit", "key_member", "unwrap",    "descriptor_file", "message"};
   if (!std::ranges::all_of(node.key, [](char letter) {
         return absl::ascii_isalnum(letter) || letter == '.' || letter == '_' || letter == '-';
       })) {
@@ -92,6 +112,8 @@ absl::Status ApplyTopic(const YamlNode& node, Options& options) {
   market::TopicSettings& settings = options.topic_settings[node.key];
   settings = market::DefaultSettings(node.key);
   const YamlNode* spellings = nullptr;  // They depend on the kind, which may come later.
+  const YamlNode* descriptors = nullptr;
+  const YamlNode* message = nullptr;
   for (const YamlNode& child : node.children) {
     const std::string key = KeyFor(child.key);
     if (std::ranges::find(kKeys, key) == kKeys.end()) return child.UnknownKey(kKeys);
@@ -101,8 +123,18 @@ absl::Status ApplyTopic(const YamlNode& node, Options& options) {
     }
     const absl::StatusOr<std::string> text = child.Text();
     if (!text.ok()) return text.status();
-    if (const absl::Status status = ParseTopicSetting(key, *text, settings); !status.ok()) {
+    if (key == "descriptor_file" || key == "message") {
+      (key == "message" ? message : descriptors) = &child;
+    } else if (const absl::Status status = ParseTopicSetting(key, *text, settings); !status.ok()) {
       return child.Locate(status);
+    }
+  }
+  if ((descriptors == nullptr) != (message == nullptr)) {
+    return node.Error("descriptor_file and message go together");
+  }
+  if (message != nullptr) {
+    if (absl::Status status = ApplyMessage(*descriptors, *message, settings); !status.ok()) {
+      return status;
     }
   }
   if (settings.kind == market::Kind::kOption &&

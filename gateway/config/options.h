@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,8 @@ struct Limits {
   int64_t row_bytes = int64_t{1} << 30;
   int64_t partitions = 10'000;
   market::PayloadLimits payload;
+  int64_t publish_rate = 50'000;              // Records a second, for each principal.
+  int64_t publish_bytes = int64_t{32} << 20;  // That Kafka has yet to acknowledge.
   // Of updates in one response, which with its positions stays under 1 MiB. It has no flag.
   int64_t response_bytes = int64_t{768} << 10;
 };
@@ -44,15 +47,37 @@ struct AccessOptions {
   std::string peer_token_file;
 };
 
+struct RegistryOptions {
+  std::string url;  // Empty if there is none.
+  std::string ca;
+  std::string cert;
+  std::string key;
+  std::string user;
+  // A secret is given itself, or as a file that is read for each request.
+  std::string password;
+  std::string password_file;
+  std::string token;
+  std::string token_file;
+};
+
 struct LogOptions {
   std::string format = "text";  // Or "json".
   std::string level = "info";   // Or "debug", "warning" or "error".
 };
 
 struct Options {
+  market::TopicSettings SettingsOf(const std::string& topic) const {
+    const auto own = topic_settings.find(topic);
+    market::TopicSettings settings =
+        own != topic_settings.end() ? own->second : market::DefaultSettings(topic);
+    settings.schemas = schemas;
+    return settings;
+  }
+
   kafka::ClientConfig kafka{.brokers = "127.0.0.1:9092"};
   std::string group;  // Empty for a replica, which reads everything in a group of its own.
   std::vector<std::string> topics = {"market_data.*", "signals.*"};
+  std::vector<std::string> publish_topics;
   std::string listen = "127.0.0.1:50051";      // Port 0 takes a free one.
   std::string http_listen = "127.0.0.1:9464";  // Likewise.
   std::string advertise;                       // Empty: the address that is listened on.
@@ -68,11 +93,16 @@ struct Options {
   absl::Duration max_lag = absl::Seconds(5);
   // How long Kafka may be unreachable at start before the gateway gives up.
   absl::Duration connect_timeout = absl::Seconds(10);
+  // How long a stopping gateway goes on serving while it says that it is not ready.
+  absl::Duration drain_time;
+  RegistryOptions registry;
   AccessOptions access;
   Limits limits;
   LogOptions log;
   // By full topic name, complete. Other topics have market::DefaultSettings.
   std::map<std::string, market::TopicSettings> topic_settings;
+  // The connection to `registry`, once the program has made it.
+  std::shared_ptr<market::SchemaSource> schemas;
 };
 
 }  // namespace tickgate::gateway

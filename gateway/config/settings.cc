@@ -8,6 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/http_get.h"
 #include "base/values.h"
 
 namespace tickgate::gateway {
@@ -133,6 +135,26 @@ void AddKafka(Builder& table) {
                  "clocks differ more");
 }
 
+void AddRegistry(Builder& table) {
+  table.Section("Schema registry");
+  table.Text("schema-registry", "URL", FIELD(registry.url),
+             "A Confluent-compatible registry, for Avro, Protobuf and JSON Schema",
+             [](std::string_view url) { return CheckUrl(std::string(url)); });
+  table.Text("schema-registry-ca", "FILE", FIELD(registry.ca),
+             "The authority of its certificate; unset, the system's");
+  table.Text("schema-registry-cert", "FILE", FIELD(registry.cert), "A client certificate for it");
+  table.Text("schema-registry-key", "FILE", FIELD(registry.key), "That certificate's private key");
+  table.Text("schema-registry-user", "NAME", FIELD(registry.user), "For basic authentication");
+  table.Text("schema-registry-password", "SECRET", FIELD(registry.password),
+             "That user's; prefer the variable or the file to the flag");
+  table.Text("schema-registry-password-file", "FILE", FIELD(registry.password_file),
+             "Holds the password, and is read for each request");
+  table.Text("schema-registry-token", "SECRET", FIELD(registry.token),
+             "For bearer authentication; likewise");
+  table.Text("schema-registry-token-file", "FILE", FIELD(registry.token_file),
+             "Holds the token, and is read for each request");
+}
+
 void AddServing(Builder& table) {
   table.Section("Serving");
   table.Address("listen", FIELD(listen), "Where gRPC listens; port 0 takes a free one");
@@ -208,6 +230,27 @@ void AddLimits(Builder& table) {
               "Levels of nesting in a payload");
 }
 
+absl::Status CheckRegistry(const RegistryOptions& registry) {
+  const bool has_password = !registry.password.empty() || !registry.password_file.empty();
+  const bool has_token = !registry.token.empty() || !registry.token_file.empty();
+  const char* problem = nullptr;
+  if (has_password == registry.user.empty()) {
+    problem = "--schema-registry-user and its password go together";
+  } else if (has_password && has_token) {
+    problem = "give the schema registry a password or a token, not both";
+  } else if (registry.cert.empty() != registry.key.empty()) {
+    problem = "--schema-registry-cert and --schema-registry-key go together";
+  } else if (registry.url.empty() && (has_password || has_token || !registry.ca.empty())) {
+    problem = "there are settings for a schema registry, but no --schema-registry";
+  }
+  absl::Status status = problem == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+  for (const std::string& file :
+       {registry.ca, registry.cert, registry.key, registry.password_file, registry.token_file}) {
+    if (!file.empty()) status.Update(ReadSecretFile(file).status());
+  }
+  return status;
+}
+
 #undef FIELD
 
 }  // namespace
@@ -215,7 +258,8 @@ void AddLimits(Builder& table) {
 const std::vector<Setting>& Settings() {
   static const std::vector<Setting>* const settings = [] {
     Builder table;
-    for (const auto add : {AddKafka, AddServing, AddGroup, AddAccess, AddLimits}) add(table);
+    for (const auto add : {AddKafka, AddRegistry, AddServing, AddGroup, AddAccess, AddLimits})
+      add(table);
     return new std::vector<Setting>(table.Take());
   }();
   return *settings;
@@ -249,7 +293,7 @@ absl::Status CheckConsistency(const Options& options) {
   } else if (options.kafka.brokers.empty()) {
     problem = "--brokers is empty";
   }
-  return problem == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+  return problem == nullptr ? CheckRegistry(options.registry) : absl::InvalidArgumentError(problem);
 }
 
 }  // namespace tickgate::gateway

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "dispatch/streams/notices.h"
+#include "market/intake.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -22,6 +23,7 @@ constexpr int64_t kStretchBytes = int64_t{1} << 20;
 constexpr int64_t kTurnBytes = int64_t{4} << 20;
 constexpr int kStepsPerStretch = 16;
 constexpr int64_t kShunNs = 5 * kSecond;
+constexpr int64_t kSchemaPauseNs = 50 * kMillisecond;
 
 kafka::Position FromProto(const v1::Position& position) {
   return {position.next_offset(),
@@ -51,6 +53,16 @@ void PackRing(const dispatch::Ring::Reading& reading, const Selection& selection
     at.position = span->end.next_offset <= to ? span->end : kafka::Position{to, at.position.epoch};
     if (at.position.next_offset == to) return;
   }
+}
+
+// Asks for the schemas that are missing. The cache and other members have records that this gateway
+// has not read from Kafka since it started.
+bool HasSchemas(std::string_view packed, const market::Schema& schema) {
+  if (schema.settings().schemas == nullptr) return true;
+  market::Intake intake(schema.topic(), schema.settings(), schema.limits());
+  bool all = true;
+  Unpack(packed, [&](const kafka::Record& record) { return all = intake.CanDecode(record.value); });
+  return all;
 }
 
 }  // namespace
@@ -228,6 +240,11 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
     return true;
   }
 
+  if (!HasSchemas(stretch.records(), partition.topic->schema)) {
+    parts_.tasks.PostAt(parts_.tasks.NowNs() + kSchemaPauseNs,
+                        [waiting = turn.errand] { waiting->Continue(); });
+    return false;
+  }
   turn.bytes += std::ssize(stretch.records());
   bool has_room = true;
   const auto deliver = [&](kafka::Position position) {

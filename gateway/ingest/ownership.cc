@@ -7,11 +7,43 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "market/intake.h"
 
 namespace tickgate::gateway {
 
 using dispatch::Partition;
 using dispatch::Partitions;
+
+namespace {
+
+// How long a restore waits for the registry before it leaves a partition for later.
+constexpr int64_t kSchemaWaitNs = kSecond;
+
+// Rows are saved under the keys that Intake gave. New settings may unwrap one that it left alone.
+bool HasStaleKeys(const dispatch::PartitionImage& image, const market::Schema& schema) {
+  market::Intake intake(schema.topic(), schema.settings(), schema.limits());
+  return std::ranges::any_of(image.rows, [&](const dispatch::RowRef& row) {
+    const std::string_view key = row->record().key;
+    market::Intake::Record record{.key = key, .tombstone = true};
+    return intake.Admit(record, [](const char* /*name*/) { return std::string_view(); }) &&
+           record.key != key;
+  });
+}
+
+// A row whose schema is still being fetched at the deadline, or null.
+dispatch::RowRef FindUndecodable(std::span<const dispatch::RowRef> rows,
+                                 const market::Schema& schema, int64_t deadline_ns) {
+  market::Intake intake(schema.topic(), schema.settings(), schema.limits());
+  for (const dispatch::RowRef& row : rows) {
+    while (!intake.CanDecode(row->record().value)) {
+      if (MonotonicNs() >= deadline_ns) return row;
+      absl::SleepFor(absl::Milliseconds(2));
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 absl::Status Ownership::Start(const ReaderFactory& make_reader, uint32_t shards) {
   auto& lanes = parts_.lanes.all();
@@ -81,6 +113,12 @@ absl::Duration Ownership::Reconcile() {
   std::erase_if(wanted, [&](const Partition* one) {
     return owned_.contains(one) || !parts_.share.Has(*one);
   });
+  // Those that wait for the registry neither load their rows again nor keep the gateway unready.
+  absl::erase_if(undecodable_, [&](const auto& one) {
+    return std::ranges::count(wanted, one.first) == 0 ||
+           FindUndecodable({&one.second, 1}, one.first->topic->schema, 0) == nullptr;
+  });
+  std::erase_if(wanted, [&](const Partition* one) { return undecodable_.contains(one); });
   const absl::Status failure = wanted.empty() ? absl::OkStatus() : Restore(wanted);
   const size_t missing =
       std::erase_if(wanted, [&](const Partition* one) { return !owned_.contains(one); });
@@ -91,7 +129,9 @@ absl::Duration Ownership::Reconcile() {
     parts_.on_change();
   }
 
-  if (restored().ok()) return missing > 0 ? absl::Milliseconds(200) : absl::Seconds(10);
+  if (restored().ok()) {
+    return missing > 0 || !undecodable_.empty() ? absl::Milliseconds(200) : absl::Seconds(10);
+  }
   if (knows_its_share) {
     CheckRestored(missing, failure);
   } else {
@@ -104,7 +144,8 @@ absl::Duration Ownership::Reconcile() {
 void Ownership::CheckRestored(size_t missing, const absl::Status& why) {
   int64_t left = 0;
   for (const dispatch::PartitionState& state : parts_.lanes.States()) {
-    if (state.restoring()) left += state.restore_end - state.head.next_offset;
+    if (state.restoring() && !state.partition->topic->waits_for_schema())
+      left += state.restore_end - state.head.next_offset;
   }
   absl::Status status;
   if (missing > 0) {
@@ -169,6 +210,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
         .get();
   };
   const absl::Time now = absl::Now();
+  const int64_t schemas_by_ns = MonotonicNs() + kSchemaWaitNs;
   std::map<absl::Time, Partitions> by_start;
   for (const Partition* partition : partitions) {
     const auto range = (*bounds)->ranges.find(partition);
@@ -180,6 +222,13 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     const bool ambiguous = served.id.empty() && served.recreated;
     if (parts_.checkpoints != nullptr && !distrusted_.contains(partition) && !ambiguous) {
       image = parts_.checkpoints->Load(KafkaName(*partition), served.id);
+    }
+    if (const market::Schema& schema = partition->topic->schema; image) {
+      if (dispatch::RowRef row = FindUndecodable(image->rows, schema, schemas_by_ns)) {
+        undecodable_[partition] = std::move(row);
+        continue;
+      }
+      if (HasStaleKeys(*image, schema)) image.reset();
     }
     if (image && image->position.next_offset >= begin && image->position.next_offset <= end) {
       gain(*partition, *image)->imaged_offset = image->position.next_offset;
@@ -196,6 +245,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
   }
   absl::Status failure;
   bool answered = true;
+  Partitions quiet;
   for (const auto& [start, asked] : by_start) {
     const auto offsets = parts_.cluster.OffsetsAt(asked, start, /*otherwise=*/0, look_up_timeout_);
     failure.Update(offsets.status());
@@ -203,6 +253,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     for (size_t i = 0; offsets.ok() && i < asked.size(); ++i) {
       if ((*offsets)[i] == kafka::Admin::kUnknown) continue;
       const auto [begin, end, written] = (*bounds)->ranges.at(asked[i]);
+      if ((*offsets)[i] == kafka::Admin::kNone) quiet.push_back(asked[i]);
       const int64_t from =
           (*offsets)[i] == kafka::Admin::kNone ? end : std::clamp((*offsets)[i], begin, end);
       gain(*asked[i], {.topic_id = (*bounds)->topology->Find(asked[i]->topic->name())->id,
@@ -211,6 +262,14 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     }
   }
   look_up_timeout_ = answered ? kKafkaTimeout : std::min(look_up_timeout_ * 2, kLookUpTimeout);
+  // The look-back has found nothing in these, which may be for want of usable times.
+  for (const Partition* partition : parts_.cluster.FindBadlyTimed(quiet)) {
+    const market::Faults faults = market::Bit(market::Fault::kBadKafkaTime);
+    partition->topic->rules.OnFaults(faults);
+    partition->topic->rules.Describe(
+        {.partition = partition->number, .offset = (*bounds)->ranges.at(partition).end - 1}, faults,
+        "");
+  }
   Gain(std::move(gained), *(*bounds)->topology);
   return failure;
 }

@@ -71,6 +71,8 @@ class Ownership {
   // To the `seen_ns` of the topic that is being read, which tells it from a recreated one.
   absl::flat_hash_map<const dispatch::Partition*, int64_t> owned_;
   absl::flat_hash_set<const dispatch::Partition*> distrusted_;  // Their checkpoints.
+  // To a row of their checkpoints whose schema has yet to come.
+  absl::flat_hash_map<const dispatch::Partition*, dispatch::RowRef> undecodable_;
 
   mutable Mutex mutex_;
   absl::flat_hash_set<const dispatch::Partition*> unreadable_ ABSL_GUARDED_BY(mutex_);

@@ -87,11 +87,8 @@ ServedTopic TopicLedger::Serve(const std::string& name, const Known& known) {
   const ServedTopic* before = topology_->Find(name);
   const bool goes_on = before != nullptr && before->seen_ns == known.seen_ns;
   if (goes_on && std::ssize(before->partitions) == known.partitions) return *before;
-  const auto own = options_.topic_settings.find(name);
-  dispatch::Partitions partitions = catalog_.Intern(
-      name, known.partitions,
-      own != options_.topic_settings.end() ? own->second : market::DefaultSettings(name),
-      options_.limits.payload);
+  dispatch::Partitions partitions =
+      catalog_.Intern(name, known.partitions, options_.SettingsOf(name), options_.limits.payload);
   const dispatch::Topic& topic = *partitions[0]->topic;
   if (goes_on) {
     topic.rules.OnPartitionCountChanged();

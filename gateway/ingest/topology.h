@@ -22,6 +22,7 @@ struct Trouble {
   static constexpr std::string_view kDeleted = "deleted";
   static constexpr std::string_view kMaxPartitions = "max_partitions";
   static constexpr std::string_view kOpenTransaction = "open_transaction";
+  static constexpr std::string_view kSchemaRegistry = "schema_registry";
   static constexpr std::string_view kStalled = "stalled";
 
   std::string_view reason;

@@ -121,6 +121,11 @@ void AddTopics(const v1::GetStatusResponse& status, Exposition& out) {
   for (const v1::TopicStatus& topic : status.topics()) {
     out.AddEach(topic.bad_records(), "reason", {{"topic", topic.name()}});
   }
+  out.Counter("tickgate_records_unchecked_total",
+              "Records that came too fast for their payloads to be checked for faults.");
+  for (const v1::TopicStatus& topic : status.topics()) {
+    out.Add(topic.records_unchecked(), {{"topic", topic.name()}});
+  }
   out.Counter("tickgate_rule_violations_total", "Times that a rule of the feed was seen broken.");
   for (const v1::TopicStatus& topic : status.topics()) {
     out.AddEach(topic.violations(), "rule", {{"topic", topic.name()}});
@@ -217,6 +222,11 @@ void AddHistory(const v1::GetStatusResponse& status, Exposition& out) {
 
 void AddState(const v1::Totals& totals, Exposition& out) {
   out.Gauge("tickgate_row_bytes", "Memory of the latest values.").Add(totals.row_bytes());
+  out.Gauge("tickgate_store_buffer_bytes", "Memory in the state folder's buffers and caches.")
+      .Add(totals.store_buffer_bytes());
+  out.Gauge("tickgate_schemas", "Schemas fetched from the registry.").Add(totals.schemas());
+  out.Counter("tickgate_schema_fetch_failures_total", "Requests that the registry did not answer.")
+      .Add(totals.schema_fetch_failures());
   out.Counter("tickgate_rows_evicted_total", "Rows dropped to stay within the limits.")
       .Add(totals.rows_evicted());
   out.Counter("tickgate_checkpoints_total", "Checkpoints written.").Add(totals.checkpoints());

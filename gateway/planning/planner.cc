@@ -423,10 +423,12 @@ dispatch::Cover Planner::Relay(const std::string& owner, Locator::Positions posi
 
 void Planner::TellUnknownNames(const Partitions& partitions, std::function<void(bool)> then) {
   const dispatch::View* view = subscription_.selection->shape.view();
-  const bool has_fields = view != nullptr && subscription_.kind != CallKind::kRelayed;
+  const bool is_own = subscription_.kind != CallKind::kRelayed;
+  const bool has_fields = view != nullptr && is_own;
+  const bool goes_by_time = subscription_.stream.snapshot || subscription_.stream.in_time_order;
   FindUnknownNames({backend_, client_.principal, backend_.plans}, partitions,
                    subscription_.named_symbols,
-                   has_fields ? view->Names() : std::vector<std::string>(),
+                   has_fields ? view->Names() : std::vector<std::string>(), is_own && goes_by_time,
                    [self = shared_from_this(), then = std::move(then)](const auto& notices) {
                      if (notices.ok()) self->stream_.NotifyUnknown(*notices);
                      then(notices.ok());

@@ -28,8 +28,10 @@ void Add(dispatch::SymbolSummary summary, dispatch::SymbolSummary& total) {
 }
 
 void Keep(std::string_view symbol, dispatch::SymbolSummary summary, size_t limit,
-          FoundSymbols& found) {
-  Add(summary, found.try_emplace(found.end(), std::string(symbol))->second);
+          FoundSymbols& found, std::string_view remark = "") {
+  FoundSymbol& total = found.try_emplace(found.end(), std::string(symbol))->second;
+  Add(summary, total);
+  if (!remark.empty()) total.remark = remark;
   if (found.size() > limit) found.erase(std::prev(found.end()));
 }
 
@@ -57,6 +59,16 @@ std::vector<dispatch::SymbolSummary> Summarize(dispatch::Lanes& lanes, const Par
   return totals;
 }
 
+void Explain(const dispatch::Topic& topic, const FindSymbolsRequest& query, FoundSymbols& found) {
+  for (const std::string& symbol : query.symbols()) {
+    if (found.contains(symbol)) continue;
+    if (const std::optional<market::Fault> fault = topic.rules.WhyNoRow(symbol)) {
+      Keep(symbol, {}, query.symbols_size(), found,
+           absl::StrCat("its records on ", topic.name(), " make none, as ", FaultAdvice(*fault)));
+    }
+  }
+}
+
 absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
                                          const dispatch::Partitions& partitions,
                                          const FindSymbolsRequest& query) {
@@ -71,17 +83,25 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
   const auto fits = [&](const std::string& symbol) {
     return found.size() < limit || symbol <= found.rbegin()->first;
   };
+  std::vector<std::string> emptied;
   const auto add = [&](std::span<const SymbolIndex::Entry> entries) {
     const std::vector<dispatch::SymbolSummary> summaries = Summarize(lanes, asked, entries);
     for (size_t i = 0; i < entries.size(); ++i) {
       const std::string& symbol = entries[i].symbol;
       if (summaries[i].rows > 0 && symbol > query.after() && fits(symbol)) {
         Keep(symbol, summaries[i], limit, found);
+      } else if (query.explain() && summaries[i].rows == 0) {
+        emptied.push_back(symbol);
       }
     }
   };
   std::vector<SymbolIndex::Entry> entries;
   for (const dispatch::Topic* topic : topics) {
+    if (query.badly_timed_topics()) {
+      if (topic->rules.Count(market::Fault::kBadKafkaTime) > 0)
+        Keep(topic->name(), {}, limit, found);
+      continue;
+    }
     if (query.member_names()) {
       for (const std::string& name : topic->member_names.All()) Keep(name, {}, limit, found);
       continue;
@@ -99,6 +119,12 @@ absl::StatusOr<FoundSymbols> FindInLanes(dispatch::Lanes& lanes,
       from = topic->symbols.Find(set, *from, kSymbolsAtOnce, entries);
       add(entries);
     }
+  }
+  for (const dispatch::Topic* topic : topics) {
+    if (query.explain()) Explain(*topic, query, found);
+  }
+  for (const std::string& symbol : emptied) {
+    if (!found.contains(symbol)) Keep(symbol, {}, limit, found, "a tombstone has deleted it");
   }
   // Afterwards, so that a partition which was lost meanwhile does not pass for an empty one.
   for (const dispatch::Partition* partition : partitions) {
@@ -126,7 +152,9 @@ class Sum {
           absl::StrCat("member ", member, ": ", response.status().message()));
     } else if (found_.ok()) {
       for (const v1::SymbolInfo& info : response->symbols()) {
-        Keep(info.symbol(), {info.rows(), info.last_time_ns()}, limit_, *found_);
+        const auto remark = response->remarks().find(info.symbol());
+        Keep(info.symbol(), {info.rows(), info.last_time_ns()}, limit_, *found_,
+             remark != response->remarks().end() ? remark->second : "");
       }
     }
     if (--members_ == 0) then_(std::move(found_));
@@ -199,11 +227,14 @@ absl::StatusOr<internal::v1::FindSymbolsResponse> FindOwnSymbols(
   }
   absl::StatusOr<FoundSymbols> found = FindInLanes(backend.lanes, partitions, request);
   if (!found.ok()) return found.status();
-  if (!request.member_names()) {
+  if (!request.member_names() && !request.badly_timed_topics()) {
     std::erase_if(*found, [&](const auto& one) { return !principal.AllowsSymbol(one.first); });
   }
   internal::v1::FindSymbolsResponse response;
   AppendInfos(*found, *response.mutable_symbols());
+  for (const auto& [symbol, one] : *found) {
+    if (!one.remark.empty()) (*response.mutable_remarks())[symbol] = one.remark;
+  }
   return response;
 }
 

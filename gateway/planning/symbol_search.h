@@ -15,7 +15,10 @@ namespace tickgate::gateway {
 inline constexpr int kMaxPageSize = 10'000;
 inline constexpr size_t kMaxSymbolsWithSuggestions = 20;
 
-using FoundSymbols = std::map<std::string, dispatch::SymbolSummary, std::less<>>;
+struct FoundSymbol : dispatch::SymbolSummary {
+  std::string remark;  // Why its records make no row, if that was asked.
+};
+using FoundSymbols = std::map<std::string, FoundSymbol, std::less<>>;
 
 // A query for the symbols with this prefix that the principal may see.
 internal::v1::FindSymbolsRequest Visible(const Principal& principal, const std::string& prefix);

@@ -35,7 +35,7 @@ std::vector<std::string> Suggest(const std::string& symbol, const FoundSymbols& 
 }
 
 void SuggestFor(Inquiry inquiry, const Partitions& partitions,
-                const std::vector<std::string>& unknown,
+                const std::vector<std::string>& unknown, const FoundSymbols& remarks,
                 const Inquiry::Then<std::vector<v1::Notice>>& then) {
   const size_t suggested = std::min(unknown.size(), kMaxSymbolsWithSuggestions);
   FindSymbolsRequest query = Visible(inquiry.principal, "");
@@ -46,9 +46,10 @@ void SuggestFor(Inquiry inquiry, const Partitions& partitions,
     std::vector<v1::Notice> notices;
     for (size_t i = 0; i < unknown.size(); ++i) {
       if (candidates->contains(unknown[i])) continue;  // It has just come.
-      notices.push_back(
-          dispatch::UnknownSymbolNotice(unknown[i], i < suggested ? Suggest(unknown[i], *candidates)
-                                                                  : std::vector<std::string>()));
+      const auto remarked = remarks.find(unknown[i]);
+      notices.push_back(dispatch::UnknownSymbolNotice(
+          unknown[i], i < suggested ? Suggest(unknown[i], *candidates) : std::vector<std::string>(),
+          remarked != remarks.end() ? remarked->second.remark : ""));
     }
     then(std::move(notices));
   };
@@ -62,12 +63,17 @@ void FindUnknownSymbols(Inquiry inquiry, const Partitions& partitions,
   FindSymbolsRequest exact;
   exact.mutable_symbols()->Add(symbols.begin(), symbols.end());
   exact.set_limit(static_cast<int32_t>(symbols.size()));
+  exact.set_explain(true);
   const auto answer = [=, &symbols](absl::StatusOr<FoundSymbols> known) {
     if (!known.ok()) return then(known.status());
     std::vector<std::string> unknown = symbols;
-    std::erase_if(unknown, [&](const std::string& symbol) { return known->contains(symbol); });
+    std::erase_if(unknown, [&](const std::string& symbol) {
+      const auto found = known->find(symbol);
+      return found != known->end() && found->second.rows > 0;
+    });
     if (unknown.empty()) return then(std::vector<v1::Notice>());
-    SuggestFor(inquiry, partitions, unknown, then);
+    std::erase_if(*known, [](const auto& one) { return one.second.rows > 0; });
+    SuggestFor(inquiry, partitions, unknown, *known, then);
   };
   FindSymbols(inquiry.backend, partitions, exact, On(inquiry.tasks, answer));
 }
@@ -119,18 +125,43 @@ void FindUnknownFields(Inquiry inquiry, const Partitions& partitions,
   FindSymbols(inquiry.backend, partitions, query, On(inquiry.tasks, answer));
 }
 
+using Notices = absl::StatusOr<std::vector<v1::Notice>>;
+
+void FindBadlyTimedTopics(Inquiry inquiry, const Partitions& partitions,
+                          const Inquiry::Then<std::vector<v1::Notice>>& then) {
+  if (partitions.empty()) return then(std::vector<v1::Notice>());
+  FindSymbolsRequest query;
+  query.set_badly_timed_topics(true);
+  query.set_limit(kMaxSymbolsWithSuggestions);
+  const auto answer = [then](absl::StatusOr<FoundSymbols> topics) {
+    if (!topics.ok()) return then(topics.status());
+    std::vector<v1::Notice> notices;
+    for (const auto& [topic, found] : *topics)
+      notices.push_back(dispatch::BadKafkaTimeNotice(topic));
+    then(std::move(notices));
+  };
+  FindSymbols(inquiry.backend, partitions, query, On(inquiry.tasks, answer));
+}
+
+Notices Join(Notices first, const Notices& second) {
+  if (first.ok()) first->insert(first->end(), second->begin(), second->end());
+  return first;
+}
+
 }  // namespace
 
 void FindUnknownNames(Inquiry inquiry, const Partitions& partitions,
                       const std::vector<std::string>& symbols, std::vector<std::string> fields,
-                      Inquiry::Then<std::vector<v1::Notice>> then) {
-  using Notices = absl::StatusOr<std::vector<v1::Notice>>;
-  FindUnknownFields(inquiry, partitions, std::move(fields), [=, &symbols](const Notices& first) {
-    if (!first.ok()) return then(first);
-    FindUnknownSymbols(inquiry, partitions, symbols, [=](Notices all) {
-      if (all.ok()) all->insert(all->end(), first->begin(), first->end());
-      then(std::move(all));
-    });
+                      bool goes_by_time, Inquiry::Then<std::vector<v1::Notice>> then) {
+  const auto of_symbols = [=, &symbols](const Notices& others) {
+    if (!others.ok()) return then(others);
+    FindUnknownSymbols(inquiry, partitions, symbols,
+                       [=](Notices own) { then(Join(std::move(own), others)); });
+  };
+  FindUnknownFields(inquiry, partitions, std::move(fields), [=](const Notices& first) {
+    if (!first.ok() || !goes_by_time) return of_symbols(first);
+    FindBadlyTimedTopics(inquiry, partitions,
+                         [=](Notices own) { of_symbols(Join(std::move(own), first)); });
   });
 }
 

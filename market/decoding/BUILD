@@ -9,9 +9,11 @@ cc_library(
         "//tests/market:__pkg__",
     ],
     deps = [
+        "//base:text",
         "//base:wire",
         "//market:topics",
         "@conda//:absl",
+        "@conda//:protobuf",
         "@conda//:simdjson",
     ],
 )

@@ -8,8 +8,6 @@
 namespace tickgate::market {
 namespace {
 
-constexpr uint32_t kTypedSlots = (uint32_t{2} << kLastTypedSlot) - 2;
-
 void WriteExpiry(Wire& wire, int32_t date) {
   std::array<char, 10> text{};
   for (size_t at = text.size(); at-- > 0;) {
@@ -33,6 +31,8 @@ Wire BodyWriter::Write(Wire wire) {
   if (kind == Kind::kOption) {
     contract_ = ParseOcc(input_.key);
     if (!contract_) contract_ = claims_.FindContract();
+    // It may have been put together from members that the PlainWriter has since taken.
+    if (!contract_ && input_.contract != nullptr) contract_ = *input_.contract;
   }
   wire = WriteFields(wire);
   if (kind == Kind::kOption) wire = WriteContract(wire);
@@ -71,7 +71,7 @@ ABSL_ATTRIBUTE_NOINLINE Wire BodyWriter::WriteField(Wire wire, Slot slot, Member
   };
   switch (spellings_.unit(slot)) {
     case Unit::kTime:
-      if (const Parsed<int64_t> time = ReadTime(member, settings_.time_zone); Take(member, time)) {
+      if (const auto time = ReadTime(member, settings_, input_.time_ns); Take(member, time)) {
         if (slot == kTsEventSlot) ts_event_ = *time.value;
         wire.Time(slot, *time.value);
       }
@@ -124,8 +124,10 @@ Wire BodyWriter::WriteContract(Wire wire) {
     if (claims_.Has(kChainSlot)) {
       problems_.Count(Fault::kNoContract);
     } else {
-      problems_.AddMember("chain", "missing; write the contract's OCC symbol there",
-                          Fault::kNoContract);
+      problems_.AddMember(
+          "chain",
+          "missing; write the contract's OCC symbol there, or give expiry, strike and put_or_call",
+          Fault::kNoContract);
     }
     return wire;
   }

@@ -8,7 +8,7 @@
 
 #include "base/wire.h"
 #include "market/decoding/claims.h"
-#include "market/decoding/json_reader.h"
+#include "market/decoding/members.h"
 #include "market/decoding/plain_writer.h"
 #include "market/decoding/problems.h"
 #include "market/decoding/values.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "market/decoding/json_reader.h"
+#include "market/decoding/members.h"
 #include "market/occ.h"
 #include "market/spellings.h"
 

@@ -91,7 +91,7 @@ class JsonReader::Parser {
     if (plain == nullptr || has_escapes_ || !ReadFlat(document, *plain)) {
       if (!document.is_alive()) return {.error = error_};
       document.rewind();
-      count_ = 0;
+      count_ = named_ = 0;
       nested_.clear();
       nested_limit_ = 2 * payload.size();
       json::object object;
@@ -100,7 +100,7 @@ class JsonReader::Parser {
       }
     }
     if (!document.at_end()) return {.error = error_};
-    return {.list = {members_.data(), count_}};
+    return {.list = {members_.data(), count_}, .named = named_};
   }
 
  private:
@@ -136,6 +136,7 @@ class JsonReader::Parser {
       }
     }
     plain = writer;
+    named_ = named;
     return true;
   }
 
@@ -149,6 +150,7 @@ class JsonReader::Parser {
       std::string_view name;
       if (!ReadName(field, name)) return false;
       const Meaning meaning = spellings_->Find(name);
+      named_ |= uint32_t{1} << meaning.slot;
       if (!ReadMember<kTopLevel>(field.value(), name, meaning, depth)) return false;
     }
     return true;
@@ -330,6 +332,7 @@ class JsonReader::Parser {
   json::parser parser_;
   std::vector<Member> members_;
   uint32_t count_ = 0;
+  uint32_t named_ = 0;
   // Members view it, so it must not move. Only NaN grows when copied, and by a third.
   std::string nested_;
   size_t nested_limit_ = 0;

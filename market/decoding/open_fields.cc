@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "absl/hash/hash.h"
+#include "market/decoding/json_reader.h"
 
 namespace tickgate::market {
 namespace {

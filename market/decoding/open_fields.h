@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/wire.h"
-#include "market/decoding/json_reader.h"
+#include "market/decoding/members.h"
 #include "market/decoding/problems.h"
 
 namespace tickgate::market {

@@ -28,7 +28,7 @@ class PlainWriter {
       wire_.Double(meaning.slot, number.real());
     } else if (meaning.plain == Plain::kTime) {
       const int64_t nanos = ReadNineteenDigits(token);
-      if (nanos < 0) return false;
+      if (nanos < kLeastPlainTime) return false;
       if (meaning.slot == kTsEventSlot) ts_event_ = nanos;
       wire_.Time(meaning.slot, nanos);
     } else if (meaning.plain == Plain::kSide) {
@@ -39,8 +39,29 @@ class PlainWriter {
     } else if (meaning.plain != Plain::kSymbol || !IsSymbol(token)) {
       return false;
     }
-    taken_ |= uint32_t{1} << meaning.slot;
-    return true;
+    return Mark(meaning);
+  }
+
+  // Likewise, for values that come decoded.
+  bool TakeNumber(const Meaning& meaning, double number) {
+    if (meaning.plain != Plain::kNumber || !IsPlainNumber(number)) return false;
+    wire_.Double(meaning.slot, number);
+    return Mark(meaning);
+  }
+  bool TakeInteger(const Meaning& meaning, int64_t number) {
+    if (meaning.plain != Plain::kTime) return TakeNumber(meaning, static_cast<double>(number));
+    if (number < kLeastPlainTime) return false;
+    if (meaning.slot == kTsEventSlot) ts_event_ = number;
+    wire_.Time(meaning.slot, number);
+    return Mark(meaning);
+  }
+  bool TakeText(const Meaning& meaning, std::string_view text) {
+    if (meaning.plain == Plain::kSymbol) return text == symbol_ && Mark(meaning);
+    if (meaning.plain != Plain::kSide || text.size() != 1) return false;
+    const Side side = SideOfLetter(text[0]);
+    if (side == Side::kUnspecified) return false;
+    wire_.Int(meaning.slot, static_cast<int64_t>(side));
+    return Mark(meaning);
   }
 
   Wire wire() const { return wire_; }
@@ -49,6 +70,11 @@ class PlainWriter {
   int64_t ts_event() const { return ts_event_; }
 
  private:
+  bool Mark(const Meaning& meaning) {
+    taken_ |= uint32_t{1} << meaning.slot;
+    return true;
+  }
+
   bool IsSymbol(std::string_view token) const {
     if (token.size() != symbol_.size() + 2 || token.front() != '"' || token.back() != '"') {
       return false;

@@ -39,14 +39,31 @@ constexpr auto kPutsAndCalls = std::to_array<std::pair<std::string_view, PutOrCa
 
 // The words are in upper case.
 template <typename T, size_t kCount>
-Parsed<T> ReadWord(const Member& member,
+Parsed<T> ReadWord(std::string_view text,
                    const std::array<std::pair<std::string_view, T>, kCount>& words,
                    const char* problem) {
   const auto same = [](char given, char upper) { return absl::ascii_toupper(given) == upper; };
   for (const auto& [word, value] : words) {
-    if (std::ranges::equal(member.text, word, same)) return {.value = value};
+    if (std::ranges::equal(text, word, same)) return {.value = value};
   }
-  return {.problem = problem};
+  return {.problem = text == "UNSPECIFIED" ? nullptr : problem};
+}
+
+// Protobuf's style starts the values of an enum with its name, which has one of these ends.
+std::string_view WithoutEnumName(std::string_view text,
+                                 std::initializer_list<std::string_view> ends) {
+  for (const std::string_view end : ends) {
+    if (const size_t at = text.find(end); at != std::string_view::npos) {
+      return text.substr(at + end.size());
+    }
+  }
+  return text;
+}
+
+// The largest double, float or 64-bit integer, or its opposite, by which vendors mean "not set".
+bool IsUnset(double value) {
+  const double size = std::abs(value);
+  return size >= 1.797e308 || (size >= 3.4028e38 && size <= 3.4029e38) || value == -0x1p63;
 }
 
 // The text of a number, without what a string may have around it.
@@ -80,9 +97,10 @@ Parsed<double> ParseBillionths(std::string_view digits) {
 }  // namespace
 
 Parsed<double> ReadNumber(const Member& member) {
-  if (member.type == Member::Type::kReal) return {.value = member.real};
+  if (member.type == Member::Type::kReal && !IsUnset(member.real)) return {.value = member.real};
   const std::string_view text = NumberText(member);
   const Parsed<double> number = ParseDouble(text);
+  if ((number.value && IsUnset(*number.value)) || text == kDatabentoNoPrice) return {};
   if (number.value && std::abs(*number.value) > kMaxExactInteger && IsInteger(text) &&
       absl::StrFormat("%.0f", std::abs(*number.value)) !=
           text.substr(text.find_first_not_of("-0"))) {
@@ -108,17 +126,22 @@ Parsed<double> ReadPrice(const Member& member, PriceFormat format) {
   return std::isfinite(price) ? Parsed<double>{.value = price} : kOutOfRange;
 }
 
-Parsed<int64_t> ReadTime(const Member& member, const std::optional<absl::TimeZone>& zone) {
-  if (const int64_t nanos = ReadNineteenDigits(member.text); nanos >= 0) return {.value = nanos};
-  return ParseTimestamp(NumberText(member), zone);
+Parsed<int64_t> ReadTime(const Member& member, const TopicSettings& settings, int64_t written_ns) {
+  if (const int64_t nanos = ReadNineteenDigits(member.text);
+      nanos >= kLeastPlainTime && settings.time_unit == TimeUnit::kBySize) {
+    return {.value = nanos};
+  }
+  return ParseTimestamp(NumberText(member), settings.time_zone, settings.time_unit, written_ns);
 }
 
 Parsed<Side> ReadSide(const Member& member) {
-  return ReadWord(member, kSideWords, "not a side; write B, S or N");
+  return ReadWord(WithoutEnumName(member.text, {"SIDE_"}), kSideWords,
+                  "not a side; write B, S or N");
 }
 
 Parsed<PutOrCall> ReadPutOrCall(const Member& member) {
-  return ReadWord(member, kPutsAndCalls, "neither put nor call; write P or C");
+  return ReadWord(WithoutEnumName(member.text, {"CALL_", "TYPE_", "RIGHT_"}), kPutsAndCalls,
+                  "neither put nor call; write P or C");
 }
 
 Parsed<std::string_view> ReadText(const Member& member) {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/time/time.h"
-#include "market/decoding/json_reader.h"
+#include "market/decoding/members.h"
 #include "market/parsed.h"
+#include "market/topic.h"
 
 namespace tickgate::market {
 
@@ -29,6 +29,7 @@ inline constexpr auto kSideWords = std::to_array<std::pair<std::string_view, Sid
     {"SELL_IMBALANCE", Side::kSell},
     {"NO_AGGRESSOR", Side::kNone},
     {"NO_IMBALANCE", Side::kNone},
+    {"NONE", Side::kNone},
 });
 
 // Of a capital letter. By a table, since no branch predictor knows who buys next.
@@ -48,16 +49,22 @@ struct PriceFormat {
   bool databento = false;  // The record has `rtype`, so a string of digits counts billionths.
 };
 
-// Whether `real` needs no second look, whatever field it is for.
-inline bool IsPlainNumber(const Member& member) {
+// Whether it needs no second look, whatever field it is for.
+inline bool IsPlainNumber(double number) {
   constexpr double kLimit = 4'294'967'295;  // The least of Databento's marks for "no value".
-  return member.type <= Member::Type::kReal && std::abs(member.real) < kLimit;
+  return std::abs(number) < kLimit;
 }
+inline bool IsPlainNumber(const Member& member) {
+  return member.type <= Member::Type::kReal && IsPlainNumber(member.real);
+}
+// From 2011 on, nanoseconds since the epoch are larger than the present in any other unit.
+inline constexpr int64_t kLeastPlainTime = 1'300'000'000'000'000'000;
 
 Parsed<double> ReadNumber(const Member& member);
 Parsed<double> ReadQuantity(const Member& member);
 Parsed<double> ReadPrice(const Member& member, PriceFormat format);
-Parsed<int64_t> ReadTime(const Member& member, const std::optional<absl::TimeZone>& zone);
+// `written_ns` is the record's Kafka time.
+Parsed<int64_t> ReadTime(const Member& member, const TopicSettings& settings, int64_t written_ns);
 Parsed<Side> ReadSide(const Member& member);
 Parsed<PutOrCall> ReadPutOrCall(const Member& member);
 Parsed<std::string_view> ReadText(const Member& member);

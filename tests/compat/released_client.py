@@ -3,6 +3,7 @@
 import sys
 from functools import partialmethod
 from pathlib import Path
+from types import FunctionType
 
 import pytest
 import tickgate
@@ -27,7 +28,11 @@ class Allowances:
         def refused(*args, **how):
             return subscribe(*args, **how, **({"end": "-1h"} if "start" in how else {}))
 
-        monkeypatch.setattr(tickgate.Client, "subscribe", refused)
+        # A warning names the first caller outside the package, which must remain the test.
+        inside = FunctionType(
+            refused.__code__, {"__package__": "tickgate"}, closure=refused.__closure__
+        )
+        monkeypatch.setattr(tickgate.Client, "subscribe", inside)
 
 
 if __name__ == "__main__":

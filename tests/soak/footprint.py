@@ -26,9 +26,10 @@ _LEAST_SECONDS = 600
 
 class Footprint(NamedTuple):
     resident: int
-    in_use: int
+    in_use: int  # But for the store's buffers, which are bounded and fill and empty over hours.
     threads: int
     files: int
+    buffers: int = 0
 
 
 class ProbedGateway(Gateway):
@@ -50,9 +51,11 @@ class ProbedGateway(Gateway):
         super().__init__(args, log, probe)
 
     def footprint(self) -> Footprint:
+        buffers = int(self.metric("tickgate_store_buffer_bytes"))
         in_use = wait_until(lambda: self._heap.exists() and self._heap.read_bytes(), "the probe")
         threads, files = (len(os.listdir(f"/proc/{self.pid}/{name}")) for name in ("task", "fd"))
-        return Footprint(self.rss(), int.from_bytes(in_use, sys.byteorder), threads, files)
+        others = int.from_bytes(in_use, sys.byteorder) - buffers
+        return Footprint(self.rss(), others, threads, files, buffers)
 
 
 class Sampler(threading.Thread):
@@ -69,7 +72,8 @@ class Sampler(threading.Thread):
             try:
                 self.samples.append(self._gateway.footprint())
             except (OSError, IndexError):
-                return
+                if self._gateway.process is None:
+                    return
 
     def stop(self) -> None:
         self._stopping.set()
@@ -104,6 +108,7 @@ def describe(samples: Sequence[Footprint], seconds: float) -> str:
         "resident MiB": [size / MIB for size in _medians(tenths, "resident")],
         "in use, MiB": [size / MIB for size in _medians(tenths, "in_use")],
         "least in use": [min(sample.in_use for sample in part) / MIB for part in tenths],
+        "store's buffers": [size / MIB for size in _medians(tenths, "buffers")],
         "threads": _medians(tenths, "threads"),
         "open files": _medians(tenths, "files"),
     }

@@ -41,6 +41,10 @@ constexpr Rule kMisplaced = {
 constexpr Rule kNoKey = {"no_key", "Records have no key", "key every record by its symbol"};
 constexpr Rule kBadKey = {"bad_key", "Keys are not UTF-8, or too long",
                           "send the symbol's plain text as the key"};
+constexpr Rule kWrappedKey = {
+    "wrapped_key",
+    "Keys are JSON or have a schema's frame, so clients cannot ask for their symbols",
+    "set the topic's key_member, and for frames --schema-registry; or send plain keys"};
 constexpr Rule kKeyVariants = {"key_variants", "Keys differ only in case or white space",
                                "spell each symbol one way in all producers; keys are exact"};
 constexpr Rule kKeyMismatch = {"key_mismatch", "Keys differ from the payload's symbol",
@@ -59,6 +63,12 @@ constexpr Rule kTimeBackwards = {
 constexpr Rule kKafkaTimeBackwards = {
     "kafka_time_backwards", "Kafka times step back, so replays by time are slow or miss records",
     "load files merged in time order, or into a topic of their own, and mend producers' clocks"};
+constexpr Rule kFarEventTime = {
+    "event_time_far", "Event times lie years from the records' Kafka times",
+    "write whole epoch times, not times of day; load old records with `publish --time-from`"};
+constexpr Rule kBadKafkaTime = {
+    "kafka_time_bad", "Kafka times are unset or not in milliseconds, so reads by time miss records",
+    "mend the producer, or give the topic message.timestamp.type=LogAppendTime"};
 constexpr Rule kCompacted = {
     "compacted", "Tick topics are compacted, so replays and resumes skip superseded records",
     "set cleanup.policy=delete on the topic; a gateway's checkpoints keep the latest rows"};
@@ -85,9 +95,10 @@ class TopicChecks {
 
   void Run(const Survey& survey) {
     CheckSize(survey.brokers);
-    CheckPlacement();
+    if (topic_.has_plain_keys) CheckPlacement();
     Report(kNoKey, sample_.no_key);
     Report(kBadKey, sample_.bad_key);
+    Report(kWrappedKey, sample_.wrapped_key);
     CheckVariants();
     Report(kKeyMismatch, sample_.key_mismatch);
     Report(kNotByRoot, sample_.not_by_root);
@@ -95,6 +106,8 @@ class TopicChecks {
     CheckSkew();
     Report(kUndecodable, sample_.undecodable);
     Report(kTimeBackwards, sample_.time_backwards);
+    Report(kFarEventTime, sample_.far_event_time);
+    Report(kBadKafkaTime, sample_.bad_kafka_time);
     CheckKafkaTimes(survey.time_skew);
     // Open fields may well be a table of latest values.
     if (topic_.kind != market::Kind::kFields &&

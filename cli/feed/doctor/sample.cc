@@ -29,6 +29,10 @@ void Count(Tally& tally, const market::Input& input, Describe describe) {
                                detail.empty() ? "" : ": ", detail);
 }
 
+std::string UtcText(int64_t time_ns) {
+  return absl::FormatTime("%FT%TZ", absl::FromUnixNanos(time_ns), absl::UTCTimeZone());
+}
+
 v1::Update ParseUpdate(const std::string& encoded) {
   v1::SubscribeResponse response;
   if (!response.ParseFromString(encoded) || response.updates().empty()) return {};
@@ -64,10 +68,16 @@ void Sampler::Add(int32_t partition, const kafka::Record& record) {
                             .route = market::RouteByKey(schema_.settings().kind, record.key)};
   if ((input.route.faults & Bit(Fault::kNoKey)) != 0) {
     Count(sample_.no_key, input, [] { return ""; });
+  } else if ((input.route.faults & Bit(Fault::kWrappedKey)) != 0) {
+    Count(sample_.wrapped_key, input, [&] { return Quoted(record.key); });
   } else if (input.route.faults != 0) {
     Count(sample_.bad_key, input, [&] { return Quoted(record.key); });
   } else {
     Place(partition, record);
+  }
+  if (market::IsBadKafkaTime(record.time_ns)) {
+    Count(sample_.bad_kafka_time, input,
+          [&] { return record.time_ns == 0 ? "it is unset" : "it is " + UtcText(record.time_ns); });
   }
   if (!record.tombstone) Decode(input);
 }
@@ -102,9 +112,14 @@ void Sampler::Decode(market::Input input) {
   }
   encoded_.clear();
   const market::Decoded decoded = encoder_.AppendTyped(schema_, input, encoded_);
-  if ((decoded.faults & ~Bit(Fault::kKeyMismatch)) != 0) {
+  if ((decoded.faults & Bit(Fault::kFarEventTime)) != 0) {
+    Count(sample_.far_event_time, input, [&] {
+      return absl::StrCat(UtcText(decoded.ts_event), " in a record of ", UtcText(input.time_ns));
+    });
+  }
+  if ((decoded.faults & ~(Bit(Fault::kKeyMismatch) | market::kTimeFaults)) != 0) {
     Count(sample_.undecodable, input, [&] {
-      return absl::StrCat(Cut(ParseUpdate(encoded_).decode_error(), 160), ", in ",
+      return absl::StrCat(Cut(ParseUpdate(encoded_).decode_error(), 200), ", in ",
                           Cut(input.payload, 60));
     });
   }

@@ -48,11 +48,14 @@ struct Sample {
   Placements keys;
   Tally no_key;
   Tally bad_key;
+  Tally wrapped_key;
   Tally key_mismatch;
   Tally not_by_root;
   Tally by_contract;  // Option records keyed by their OCC symbol.
   Tally undecodable;
   Tally time_backwards;
+  Tally far_event_time;
+  Tally bad_kafka_time;
   std::map<int32_t, StepBack> steps_back;  // Each partition's largest.
 };
 

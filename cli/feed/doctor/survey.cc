@@ -9,6 +9,8 @@
 #include "absl/time/clock.h"
 #include "cli/feed/doctor/ranges.h"
 #include "cli/feed/doctor/time_probes.h"
+#include "gateway/registry/intake_reader.h"
+#include "gateway/registry/schema_registry.h"
 #include "kafka/reader.h"
 
 namespace tickgate::cli::doctor {
@@ -42,6 +44,8 @@ absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, 
   const auto ends = cluster.admin->EndOffsets(partitions, kRequestTimeout);
   if (!ends.ok()) return ends.status();
 
+  gateway::Options gateway = options.gateway;
+  const auto registry = gateway::SchemaRegistry::ConnectFor(gateway);
   std::vector<TopicSurvey>& topics = survey.topics;
   std::deque<Sampler> samplers;
   // These three are in the order of `partitions`.
@@ -49,13 +53,11 @@ absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, 
   std::vector<Range> tails;
   std::vector<Range> logs;  // Empty where the tail is all of it.
   for (const kafka::TopicInfo& info : infos) {
-    const auto set = options.gateway.topic_settings.find(info.name);
-    const market::TopicSettings settings = set != options.gateway.topic_settings.end()
-                                               ? set->second
-                                               : market::DefaultSettings(info.name);
+    const market::TopicSettings settings = gateway.SettingsOf(info.name);
     samplers.emplace_back(info.name, settings);
     TopicSurvey& topic = topics.emplace_back(info);
     topic.kind = settings.kind;
+    topic.has_plain_keys = settings.key_member.empty() && registry == nullptr;
     for (int32_t partition = 0; partition < info.partitions; ++partition) {
       const int64_t begin = (*begins)[tails.size()];
       const int64_t end = begin < 0 ? begin : (*ends)[tails.size()];
@@ -67,7 +69,7 @@ absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, 
     }
   }
 
-  const auto reader = kafka::Reader::Create(
+  auto reader = kafka::Reader::Create(
       options.kafka, {.client_id = "tickgate-doctor", .fetch_wait = absl::Milliseconds(20)});
   if (!reader.ok()) return reader.status();
   const TimeProbes probes = ProbeTimes(logs, *cluster.admin, **reader);
@@ -81,10 +83,14 @@ absl::Status SurveyTopics(const SurveyOptions& options, const Cluster& cluster, 
       samplers[topic_of[i]].AddStamp(partitions[i].partition, {offset, time_ns});
     }
   }
+  reader = gateway::WithIntake(std::move(reader), gateway);
   absl::Status status = ReadRanges(**reader, tails, [&](size_t i, const kafka::Record& record) {
     samplers[topic_of[i]].Add(partitions[i].partition, record);
   });
   if (!status.ok()) return status;
+  if (registry != nullptr) {
+    for (auto& [topic, holdup] : registry->Holdups()) survey.unchecked.push_back(std::move(holdup));
+  }
 
   if (!topics.empty()) absl::SleepFor(start + options.window - absl::Now());
   const auto later = cluster.admin->EndOffsets(partitions, kRequestTimeout);

@@ -23,6 +23,8 @@ struct TopicSurvey {
   Sample sample;
   market::Kind kind = market::Kind::kFields;
   std::string cleanup_policy;  // Empty if it could not be read.
+  // Producers place a record by its key's bytes, which the sample may have only unwrapped.
+  bool has_plain_keys = true;
 };
 
 struct PartitionLag {

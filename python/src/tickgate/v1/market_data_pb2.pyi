@@ -55,6 +55,7 @@ class NoticeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NOTICE_KIND_CLOSING: _ClassVar[NoticeKind]
     NOTICE_KIND_OUT_OF_ORDER: _ClassVar[NoticeKind]
     NOTICE_KIND_UNKNOWN_FIELD: _ClassVar[NoticeKind]
+    NOTICE_KIND_BAD_KAFKA_TIME: _ClassVar[NoticeKind]
 
 class GapReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
@@ -131,6 +132,7 @@ NOTICE_KIND_SOURCE_UP: NoticeKind
 NOTICE_KIND_CLOSING: NoticeKind
 NOTICE_KIND_OUT_OF_ORDER: NoticeKind
 NOTICE_KIND_UNKNOWN_FIELD: NoticeKind
+NOTICE_KIND_BAD_KAFKA_TIME: NoticeKind
 GAP_REASON_UNSPECIFIED: GapReason
 GAP_REASON_RETENTION: GapReason
 GAP_REASON_TRUNCATED: GapReason
@@ -616,6 +618,46 @@ class SymbolInfo(_message.Message):
     last_time_ns: int
     def __init__(self, symbol: _Optional[str] = ..., rows: _Optional[int] = ..., last_time_ns: _Optional[int] = ...) -> None: ...
 
+class PublishRequest(_message.Message):
+    __slots__ = ["topic", "records", "client_name"]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
+    topic: str
+    records: _containers.RepeatedCompositeFieldContainer[PublishRecord]
+    client_name: str
+    def __init__(self, topic: _Optional[str] = ..., records: _Optional[_Iterable[_Union[PublishRecord, _Mapping]]] = ..., client_name: _Optional[str] = ...) -> None: ...
+
+class PublishRecord(_message.Message):
+    __slots__ = ["symbol", "payload"]
+    SYMBOL_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    symbol: str
+    payload: bytes
+    def __init__(self, symbol: _Optional[str] = ..., payload: _Optional[bytes] = ...) -> None: ...
+
+class PublishResponse(_message.Message):
+    __slots__ = ["positions"]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    positions: _containers.RepeatedCompositeFieldContainer[PublishPosition]
+    def __init__(self, positions: _Optional[_Iterable[_Union[PublishPosition, _Mapping]]] = ...) -> None: ...
+
+class PublishPosition(_message.Message):
+    __slots__ = ["partition", "offset"]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    partition: int
+    offset: int
+    def __init__(self, partition: _Optional[int] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class PublishFailure(_message.Message):
+    __slots__ = ["written", "maybe_written"]
+    WRITTEN_FIELD_NUMBER: _ClassVar[int]
+    MAYBE_WRITTEN_FIELD_NUMBER: _ClassVar[int]
+    written: bytes
+    maybe_written: bytes
+    def __init__(self, written: _Optional[bytes] = ..., maybe_written: _Optional[bytes] = ...) -> None: ...
+
 class GetStatusRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -683,7 +725,7 @@ class TopicProblem(_message.Message):
     def __init__(self, topic: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class TopicStatus(_message.Message):
-    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations", "history_start_ns", "history_problem"]
+    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations", "history_start_ns", "history_problem", "examples", "records_unchecked"]
     class BadRecordsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -706,6 +748,8 @@ class TopicStatus(_message.Message):
     VIOLATIONS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_START_NS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_UNCHECKED_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: Kind
     partition_count: int
@@ -714,7 +758,25 @@ class TopicStatus(_message.Message):
     violations: _containers.ScalarMap[str, int]
     history_start_ns: int
     history_problem: str
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ..., history_start_ns: _Optional[int] = ..., history_problem: _Optional[str] = ...) -> None: ...
+    examples: _containers.RepeatedCompositeFieldContainer[FaultExample]
+    records_unchecked: int
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ..., history_start_ns: _Optional[int] = ..., history_problem: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[FaultExample, _Mapping]]] = ..., records_unchecked: _Optional[int] = ...) -> None: ...
+
+class FaultExample(_message.Message):
+    __slots__ = ["reason", "key", "partition", "offset", "error", "seen_ns"]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    SEEN_NS_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    key: str
+    partition: int
+    offset: int
+    error: str
+    seen_ns: int
+    def __init__(self, reason: _Optional[str] = ..., key: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., error: _Optional[str] = ..., seen_ns: _Optional[int] = ...) -> None: ...
 
 class PartitionStatus(_message.Message):
     __slots__ = ["partition", "next_offset", "lag_records", "lag_seconds", "records", "rows", "restoring"]
@@ -815,7 +877,7 @@ class StreamStatus(_message.Message):
     def __init__(self, id: _Optional[int] = ..., client_name: _Optional[str] = ..., principal: _Optional[str] = ..., peer: _Optional[str] = ..., topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_count: _Optional[int] = ..., all_symbols: bool = ..., phase: _Optional[_Union[Phase, str]] = ..., backlog_bytes: _Optional[int] = ..., updates_sent: _Optional[int] = ..., start_time_ns: _Optional[int] = ..., relayed: bool = ...) -> None: ...
 
 class Totals(_message.Message):
-    __slots__ = ["streams", "streams_behind", "updates_sent", "bytes_sent", "responses_sent", "updates_conflated", "gaps", "overflows", "buffered_bytes", "buffered_bytes_limit", "rows", "row_bytes", "rows_evicted", "replay_readers_busy", "replay_readers", "replays_waiting", "replay_records_scanned", "streams_closed", "requests_refused", "checkpoints", "checkpoint_failures", "relay_calls"]
+    __slots__ = ["streams", "streams_behind", "updates_sent", "bytes_sent", "responses_sent", "updates_conflated", "gaps", "overflows", "buffered_bytes", "buffered_bytes_limit", "rows", "row_bytes", "rows_evicted", "replay_readers_busy", "replay_readers", "replays_waiting", "replay_records_scanned", "streams_closed", "requests_refused", "checkpoints", "checkpoint_failures", "relay_calls", "store_buffer_bytes", "schemas", "schema_fetch_failures", "records_published", "publish_failures"]
     class StreamsClosedEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -852,6 +914,11 @@ class Totals(_message.Message):
     CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FAILURES_FIELD_NUMBER: _ClassVar[int]
     RELAY_CALLS_FIELD_NUMBER: _ClassVar[int]
+    STORE_BUFFER_BYTES_FIELD_NUMBER: _ClassVar[int]
+    SCHEMAS_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_FETCH_FAILURES_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    PUBLISH_FAILURES_FIELD_NUMBER: _ClassVar[int]
     streams: int
     streams_behind: int
     updates_sent: int
@@ -874,7 +941,12 @@ class Totals(_message.Message):
     checkpoints: int
     checkpoint_failures: int
     relay_calls: int
-    def __init__(self, streams: _Optional[int] = ..., streams_behind: _Optional[int] = ..., updates_sent: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., responses_sent: _Optional[int] = ..., updates_conflated: _Optional[int] = ..., gaps: _Optional[int] = ..., overflows: _Optional[int] = ..., buffered_bytes: _Optional[int] = ..., buffered_bytes_limit: _Optional[int] = ..., rows: _Optional[int] = ..., row_bytes: _Optional[int] = ..., rows_evicted: _Optional[int] = ..., replay_readers_busy: _Optional[int] = ..., replay_readers: _Optional[int] = ..., replays_waiting: _Optional[int] = ..., replay_records_scanned: _Optional[int] = ..., streams_closed: _Optional[_Mapping[str, int]] = ..., requests_refused: _Optional[_Mapping[str, int]] = ..., checkpoints: _Optional[int] = ..., checkpoint_failures: _Optional[int] = ..., relay_calls: _Optional[int] = ...) -> None: ...
+    store_buffer_bytes: int
+    schemas: int
+    schema_fetch_failures: int
+    records_published: int
+    publish_failures: int
+    def __init__(self, streams: _Optional[int] = ..., streams_behind: _Optional[int] = ..., updates_sent: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., responses_sent: _Optional[int] = ..., updates_conflated: _Optional[int] = ..., gaps: _Optional[int] = ..., overflows: _Optional[int] = ..., buffered_bytes: _Optional[int] = ..., buffered_bytes_limit: _Optional[int] = ..., rows: _Optional[int] = ..., row_bytes: _Optional[int] = ..., rows_evicted: _Optional[int] = ..., replay_readers_busy: _Optional[int] = ..., replay_readers: _Optional[int] = ..., replays_waiting: _Optional[int] = ..., replay_records_scanned: _Optional[int] = ..., streams_closed: _Optional[_Mapping[str, int]] = ..., requests_refused: _Optional[_Mapping[str, int]] = ..., checkpoints: _Optional[int] = ..., checkpoint_failures: _Optional[int] = ..., relay_calls: _Optional[int] = ..., store_buffer_bytes: _Optional[int] = ..., schemas: _Optional[int] = ..., schema_fetch_failures: _Optional[int] = ..., records_published: _Optional[int] = ..., publish_failures: _Optional[int] = ...) -> None: ...
 
 class Histogram(_message.Message):
     __slots__ = ["upper_bounds", "counts", "sum"]

@@ -39,6 +39,11 @@ class MarketDataStub(object):
                 request_serializer=tickgate_dot_v1_dot_market__data__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=tickgate_dot_v1_dot_market__data__pb2.GetStatusResponse.FromString,
                 )
+        self.Publish = channel.unary_unary(
+                '/tickgate.v1.MarketData/Publish',
+                request_serializer=tickgate_dot_v1_dot_market__data__pb2.PublishRequest.SerializeToString,
+                response_deserializer=tickgate_dot_v1_dot_market__data__pb2.PublishResponse.FromString,
+                )
 
 
 class MarketDataServicer(object):
@@ -76,6 +81,14 @@ class MarketDataServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Publish(self, request, context):
+        """Writes records to Kafka, and answers once it has acknowledged them all. A failure that carries
+        no PublishFailure wrote nothing if the gateway sent it, and anything if the link broke.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MarketDataServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -103,6 +116,11 @@ def add_MarketDataServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=tickgate_dot_v1_dot_market__data__pb2.GetStatusRequest.FromString,
                     response_serializer=tickgate_dot_v1_dot_market__data__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'Publish': grpc.unary_unary_rpc_method_handler(
+                    servicer.Publish,
+                    request_deserializer=tickgate_dot_v1_dot_market__data__pb2.PublishRequest.FromString,
+                    response_serializer=tickgate_dot_v1_dot_market__data__pb2.PublishResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -196,5 +214,22 @@ class MarketData(object):
         return grpc.experimental.unary_unary(request, target, '/tickgate.v1.MarketData/GetStatus',
             tickgate_dot_v1_dot_market__data__pb2.GetStatusRequest.SerializeToString,
             tickgate_dot_v1_dot_market__data__pb2.GetStatusResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Publish(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tickgate.v1.MarketData/Publish',
+            tickgate_dot_v1_dot_market__data__pb2.PublishRequest.SerializeToString,
+            tickgate_dot_v1_dot_market__data__pb2.PublishResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

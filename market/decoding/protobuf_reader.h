@@ -1,0 +1,13 @@
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include "market/decoding/value_sink.h"
+
+namespace tickgate::market {
+
+// Sends a parsed message as an object, under its fields' own names. Times, dates, decimals,
+// wrappers and Struct are sent as the values that they stand for.
+bool SendMessage(const google::protobuf::Message& message, ValueSink& sink);
+
+}  // namespace tickgate::market
