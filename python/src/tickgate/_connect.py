@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import sys
 
 from tickgate import _process, errors
+from tickgate._address import address_of, is_local
 from tickgate._client import Client
 from tickgate._notices import warn
 from tickgate._selection import Names, names, seconds
 from tickgate._subscription import Link
 from tickgate._times import Zone, zone_of
 from tickgate._transport import Gateways, Pem, Tls
-
-_DEFAULT_PORT = 50051
-_LOCAL = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+|unix:.*")
 
 
 def connect(
@@ -47,7 +44,7 @@ def connect(
     _process.check_not_forked()
     if gateways is None:
         gateways = os.environ.get("TICKGATE_GATEWAY") or "localhost"
-    addresses = [_address(a) for listed in names(gateways, "gateways") for a in listed.split(",")]
+    addresses = [address_of(a) for listed in names(gateways, "gateways") for a in listed.split(",")]
     if not addresses:
         raise errors.InvalidArgumentError("gateways is empty")
     token = (os.environ.get("TICKGATE_TOKEN", "") if token is None else token).strip() or None
@@ -56,7 +53,7 @@ def connect(
     if tls is not None:
         _process.use_grpc()
         tls.credentials()
-    elif token and not all(map(_LOCAL.fullmatch, addresses)):
+    elif token and not all(map(is_local, addresses)):
         warn("the token will cross the network in the clear; pass tls=")
     if seconds(silence, "silence") < 2:
         raise errors.InvalidArgumentError("silence must be at least 2 s: heartbeats take 1 s")
@@ -67,10 +64,3 @@ def connect(
     )
     script = os.path.basename(sys.argv[0]) if sys.argv else ""
     return Client(link, zone_of(tz), name or f"python {script}".strip())
-
-
-def _address(text: str) -> str:
-    text = text.strip()
-    if not text or text.startswith(("http://", "https://", "grpc://")):
-        raise errors.InvalidArgumentError(f'a gateway is "host:port", not {text!r}')
-    return text if ":" in text.rpartition("]")[2] else f"{text}:{_DEFAULT_PORT}"

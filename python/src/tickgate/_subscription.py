@@ -27,6 +27,12 @@ _QUIET_OUTAGE_SECONDS = 5
 # Expired contracts leave the gateway unannounced, so latest rows are taken anew this often.
 _RENEW_SECONDS = 24 * 3600
 _GREETINGS = (pb.NOTICE_KIND_SUBSCRIBED, pb.NOTICE_KIND_CLOSING)
+_PREAMBLE = (
+    pb.NOTICE_KIND_BEHIND,
+    pb.NOTICE_KIND_BAD_KAFKA_TIME,
+    pb.NOTICE_KIND_UNKNOWN_SYMBOL,
+    pb.NOTICE_KIND_UNKNOWN_FIELD,
+)
 _NO_CURSOR = Cursor()
 
 
@@ -320,7 +326,6 @@ class Subscription:
                 self._state = "snapshot" if in_snapshot else "replaying" if behind else "live"
                 self._topics, self.gateway = list(notice.topics), self._attempts.address
                 self.accepted = self.established = True
-                self._warned = False
             elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END:
                 self._state = "replaying" if self._request.HasField("start_time") else "live"
             elif notice.kind == pb.NOTICE_KIND_CAUGHT_UP:
@@ -331,10 +336,21 @@ class Subscription:
                 down = notice.kind == pb.NOTICE_KIND_SOURCE_DOWN
                 self._source_down = (time.monotonic(), notice.message) if down else None
         # A gateway that accepts and then fails at once has not ended the outage or its back-off.
-        if not any(notice.kind in _GREETINGS for notice in response.notices):
+        # Nor has one that fails at the same place each time, or the error would never be seen.
+        greeting = any(notice.kind in _GREETINGS for notice in response.notices)
+        stuck = self._attempts.retrying and (in_snapshot or _begins_replay(response))
+        if not (greeting or stuck):
             self._attempts.succeeded()
+            self._warned = False
         if self._state == "live" and not self._source_down:
             self.current_at = self.ready_at
+
+
+def _begins_replay(response: pb.SubscribeResponse) -> bool:
+    """It has only notices that each call from the same cursor would get again."""
+    return bool(response.notices) and all(
+        notice.kind in _PREAMBLE and not notice.records_done for notice in response.notices
+    )
 
 
 def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:

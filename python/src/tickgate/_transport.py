@@ -16,6 +16,7 @@ import grpc
 from google.protobuf.message import Message
 
 from tickgate import _process, errors
+from tickgate._address import is_local
 from tickgate._notices import printable
 from tickgate.v1 import market_data_pb2 as pb
 
@@ -164,11 +165,13 @@ class Gateways:
                 channel, self._idle = self._idle[1], None
                 _process.unwatch(self)
                 return channel
+        # gRPC would send even loopback to $http_proxy, where it means another machine.
+        options = [*_OPTIONS, ("grpc.enable_http_proxy", 0)] if is_local(address) else _OPTIONS
         if self.tls is None:
-            return grpc.insecure_channel(address, _OPTIONS)
+            return grpc.insecure_channel(address, options)
         name = self.tls.server_name
         override = [("grpc.ssl_target_name_override", name)] if name else []
-        return grpc.secure_channel(address, self.tls.credentials(), [*_OPTIONS, *override])
+        return grpc.secure_channel(address, self.tls.credentials(), [*options, *override])
 
     def keep_channel(self, address: str, channel: grpc.Channel) -> None:
         """Keeps one good connection for a while, to spare the next call the handshakes."""
@@ -199,6 +202,10 @@ class Attempts:
         self._causes: dict[str, str] = {}
         self._failures = 0
         self._since: float | None = time.monotonic()
+
+    @property
+    def retrying(self) -> bool:
+        return self._failures > 0
 
     @property
     def failing_for(self) -> float:
@@ -301,4 +308,7 @@ def _error_of(error: Any) -> errors.Error:
         return errors.Error(
             f"the server is not a tickgate gateway, or is too old: {details or code.name}"
         )
+    if details and code in (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN):
+        # If it lasts, it is a fault and not an outage, which the text alone may not show.
+        details = f"{code.name}: {details}"
     return _ERRORS.get(code, errors.Error)(details or code.name)
