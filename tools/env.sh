@@ -53,13 +53,30 @@ need_dev_env() {
   install_once "$DEV_ENV" create_conda_env "$ROOT/environment-dev.yml"
 }
 
-copy_kafka_jars() {
+maven() {
   # conda's Java has its own trust store, which lacks a company's private authorities.
   local trust=/etc/ssl/certs/java/cacerts options=${MAVEN_OPTS:-}
   [[ -r $trust ]] && options="-Djavax.net.ssl.trustStore=$trust $options"
-  JAVA_HOME=$DEV_ENV/lib/jvm MAVEN_OPTS=$options "$DEV_ENV/bin/mvn" --quiet --batch-mode \
-    -f "$ROOT/tools/kafka/pom.xml" \
+  JAVA_HOME=$DEV_ENV/lib/jvm MAVEN_OPTS=$options "$DEV_ENV/bin/mvn" --quiet --batch-mode "$@"
+}
+
+copy_kafka_jars() {
+  maven -f "$ROOT/tools/kafka/pom.xml" \
     dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$1"
+}
+
+unpack_registry() {
+  maven -f "$ROOT/tools/registry/pom.xml" dependency:copy -DoutputDirectory="$1"
+  tar -xzf "$1"/*.tar.gz -C "$1"
+  rm "$1"/*.tar.gz
+}
+
+# Apicurio's schema registry, which speaks Confluent's API.
+need_registry() {
+  need_dev_env
+  TICKGATE_DEV_REGISTRY=$(keyed_dir registry "$ROOT/tools/registry/pom.xml")
+  install_once "$TICKGATE_DEV_REGISTRY" unpack_registry
+  export TICKGATE_DEV_REGISTRY
 }
 
 # Apache Kafka's jars, and the Java that runs them.
@@ -107,6 +124,7 @@ test_under() {
 in_dev_env() {
   need_build_env
   need_kafka
+  need_registry
   PATH=$DEV_ENV/bin:$PATH PYTHONPATH=$ROOT:$ROOT/python/src TICKGATE_DEV_BUILD_ENV=$BUILD_ENV \
     TICKGATE_DEV_CACHE=$CACHE exec "$@"
 }
