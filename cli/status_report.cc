@@ -190,6 +190,7 @@ class Report {
 
   std::string Findings() const {
     std::vector<std::vector<std::string>> rows;
+    std::string notes;
     for (const v1::TopicStatus& topic : now_.topics()) {
       const auto add = [&](std::string_view kind, const auto& counts) {
         for (const auto& [reason, count] : counts) {
@@ -200,11 +201,21 @@ class Report {
       };
       add("bad record: ", topic.bad_records());
       add("broken rule: ", topic.violations());
+      const std::string name = Printable(ShortTopic(topic.name()));
+      for (const v1::FaultExample& example : topic.examples()) {
+        absl::StrAppend(&notes, name, " ", example.partition(), "/", example.offset(), ", key \"",
+                        Printable(example.key()), "\": ", Printable(example.error()), "\n");
+      }
+      if (topic.records_unchecked() > 0) {
+        absl::StrAppend(&notes, name, ": faults are counted in a sample; ",
+                        WithCommas(topic.records_unchecked()), " payloads were not checked\n");
+      }
     }
     std::ranges::sort(rows);
     Table table({{"TOPIC"}, {"PROBLEM"}, {"COUNT", true}});
     for (const auto& row : rows) table.AddRow(row);
-    return rows.empty() ? "" : "\n" + table.Render();
+    if (!rows.empty()) notes.insert(0, table.Render());
+    return notes.empty() ? "" : "\n" + notes;
   }
 
   std::string History() const {

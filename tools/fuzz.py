@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TARGETS = ROOT / "tests/fuzz"
 PROTO = ROOT / "proto/tickgate/v1/market_data.proto"
 SOURCES = ["base/text.cc", "market/*.cc", "market/decoding/*.cc"]
-PACKAGES = ["protobuf", "simdjson", "absl_statusor", "absl_str_format", "absl_time"]
+PACKAGES = ["protobuf", "simdjson", "absl_crc32c", "absl_statusor", "absl_str_format", "absl_time"]
 
 # The prebuilt libraries are not instrumented, and were compiled by GCC.
 FLAGS = ["-std=c++20", "-DNDEBUG", "-DNDEBUG_SANITIZER", "-fclang-abi-compat=17"]

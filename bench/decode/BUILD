@@ -9,6 +9,7 @@ cc_binary(
     deps = [
         "//base:wire",
         "//market",
+        "//tests/market:one_schema",
         "@conda//:absl",
         "@conda//:benchmark",
         "@conda//:simdjson",

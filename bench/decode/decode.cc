@@ -7,9 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/wire.h"
 #include "bench/decode/minimal_decoder.h"
 #include "market/encoder.h"
+#include "market/writer_schemas.h"
+#include "tests/market/one_schema.h"
 
 namespace tickgate::bench {
 namespace {
@@ -63,6 +67,45 @@ std::string CleanOption(const Draw& d) {
       R"("delta":0.%d,"gamma":0.00%d,"open_interest":%d})",
       side, d.size, d.size, side, d.time, d.price(), d.price(-10), d.price(10), d.size, d.size,
       d.size, d.size % 97, d.size + 300);
+}
+
+constexpr std::string_view kAvroTbbo = R"({"type":"record","name":"Tbbo","fields":[
+    {"name":"symbol","type":"string"}, {"name":"ts_event","type":"long"},
+    {"name":"ts_recv","type":"long"}, {"name":"price","type":"double"},
+    {"name":"size","type":"int"}, {"name":"side","type":"string"},
+    {"name":"bid_px","type":"double"}, {"name":"ask_px","type":"double"},
+    {"name":"bid_sz","type":"int"}, {"name":"ask_sz","type":"int"},
+    {"name":"sequence","type":"long"}]})";
+
+// The same record as CleanTbbo, like the next.
+std::string AvroTbbo(const Draw& d) {
+  using market::AvroDouble, market::AvroLong, market::AvroText;
+  return absl::StrCat(market::kFrame, AvroText("AAPL"), AvroLong(d.time), AvroLong(d.time + 40'000),
+                      AvroDouble(d.price()), AvroLong(d.size), AvroText({&d.side, 1}),
+                      AvroDouble(d.price(-1)), AvroDouble(d.price(1)), AvroLong(d.size + 300),
+                      AvroLong(d.size + 700), AvroLong(int64_t{d.cents} * 31));
+}
+
+constexpr std::string_view kProtobufTbbo = R"(syntax = "proto3"; message Tbbo {
+    string symbol = 1; int64 ts_event = 2; int64 ts_recv = 3; double price = 4; int32 size = 5;
+    string side = 6; double bid_px = 7; double ask_px = 8; int32 bid_sz = 9; int32 ask_sz = 10;
+    int64 sequence = 11; })";
+
+std::string ProtobufTbbo(const Draw& d) {
+  std::array<char, 256> bytes{};
+  Wire wire(bytes.data() + 1);  // After the index of the file's first message.
+  wire.Bytes(1, "AAPL");
+  wire.Int(2, d.time);
+  wire.Int(3, d.time + 40'000);
+  wire.Double(4, d.price());
+  wire.Int(5, d.size);
+  wire.Bytes(6, {&d.side, 1});
+  wire.Double(7, d.price(-1));
+  wire.Double(8, d.price(1));
+  wire.Int(9, d.size + 300);
+  wire.Int(10, d.size + 700);
+  wire.Int(11, int64_t{d.cents} * 31);
+  return absl::StrCat(market::kFrame, std::string_view(bytes.data(), wire.at()));
 }
 
 // Enough different records that the branch predictor cannot learn them.
@@ -125,6 +168,25 @@ void Tbbo(benchmark::State& state, std::string (*write)(const Draw&)) {
   if (faults != 0) state.SkipWithError("a record did not decode");
 }
 
+void TbboBinary(benchmark::State& state, std::string (*write)(const Draw&), std::string_view text,
+                decltype(market::ParseAvroSchema) parse) {
+  market::TopicSettings settings = market::DefaultSettings(kTbboTopic);
+  settings.schemas = std::make_shared<market::OneSchema>(
+      parse(std::array{market::SchemaText{"", std::string(text)}}));
+  const market::Schema schema(std::string(kTbboTopic), settings);
+  const Records records("AAPL", write);
+  const Records json("AAPL", CleanTbbo);
+  market::Encoder encoder;
+  std::string expected;
+  std::string actual;
+  for (const market::Input& input : json.inputs()) encoder.AppendTyped(schema, input, expected);
+  for (const market::Input& input : records.inputs()) encoder.AppendTyped(schema, input, actual);
+  if (actual != expected) return state.SkipWithError("the updates are not those of the JSON");
+  records.Time(state, [&](const market::Input& input, std::string& out) {
+    encoder.AppendTyped(schema, input, out);
+  });
+}
+
 void TbboMinimal(benchmark::State& state) {
   const market::Schema schema = SchemaOf(kTbboTopic);
   const Records records("AAPL", CleanTbbo);
@@ -165,6 +227,10 @@ BENCHMARK(TbboMinimal)->Name("tbbo_minimal_decoder");
 BENCHMARK_CAPTURE(Tbbo, clean, CleanTbbo)->Name("tbbo_clean");
 BENCHMARK_CAPTURE(Tbbo, odd, OddTbbo)->Name("tbbo_odd_forms");
 BENCHMARK_CAPTURE(Tbbo, databento, DatabentoTbbo)->Name("tbbo_databento");
+BENCHMARK_CAPTURE(TbboBinary, avro, AvroTbbo, kAvroTbbo, market::ParseAvroSchema)
+    ->Name("tbbo_avro");
+BENCHMARK_CAPTURE(TbboBinary, protobuf, ProtobufTbbo, kProtobufTbbo, market::ParseProtobufSchema)
+    ->Name("tbbo_protobuf");
 BENCHMARK(TbboRaw)->Name("tbbo_raw");
 BENCHMARK_CAPTURE(Option, typed, true)->Name("option_clean");
 BENCHMARK_CAPTURE(Option, contract, false)->Name("option_contract_only");

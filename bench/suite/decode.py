@@ -15,6 +15,8 @@ from bench.registry import Figure, Sample, benchmark
 @benchmark(
     "decode",
     Figure("ratio", "Decoding tbbo, against a decoder of one form only", "times", at_most=1.1),
+    Figure("avro", "Decoding it from Avro, against JSON", "times", at_most=1.5),
+    Figure("protobuf", "Decoding it from Protobuf, against JSON", "times", at_most=1.5),
     Figure("tbbo_clean", "A tbbo record with the main spellings", "ns"),
     Figure("tbbo_odd_forms", "One with other spellings, and numbers as text", "ns"),
     Figure("tbbo_databento", "One in Databento's form", "ns"),
@@ -37,4 +39,7 @@ def decode(bench: Bench) -> Iterator[Sample]:
             if case["run_type"] == "iteration":
                 times[case["run_name"]].append(case["cpu_time"])
         sample = {name: statistics.median(each) for name, each in times.items()}
-        yield sample | {"ratio": sample["tbbo_clean"] / sample["tbbo_minimal_decoder"]}
+        ratios = {
+            name: sample[f"tbbo_{name}"] / sample["tbbo_clean"] for name in ("avro", "protobuf")
+        }
+        yield sample | ratios | {"ratio": sample["tbbo_clean"] / sample["tbbo_minimal_decoder"]}

@@ -32,7 +32,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.topic }} is not served: {{ $labels.reason }}"}
       - alert: TickgateTopicHeldBack
-        expr: tickgate_topic_problem{reason=~"open_transaction|stalled"} == 1
+        expr: tickgate_topic_problem{reason=~"open_transaction|schema_registry|stalled"} == 1
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.topic }} is held back: {{ $labels.reason }}"}
@@ -128,8 +128,8 @@ groups:
       # counted before the first scrape, which increase() would miss.
       - alert: TickgateFeedRuleBroken
         expr: >-
-          increase(tickgate_rule_violations_total{rule!~"option_key|time_backwards|undecodable"}[30m]) > 0
-          or (tickgate_rule_violations_total{rule!~"option_key|time_backwards|undecodable"} > 0
+          increase(tickgate_rule_violations_total{rule!~"option_key|time_backwards|event_time_far|undecodable"}[30m]) > 0
+          or (tickgate_rule_violations_total{rule!~"option_key|time_backwards|event_time_far|undecodable"} > 0
           unless tickgate_rule_violations_total offset 30m)
         labels: {severity: warning}
         annotations: {summary: "A producer of {{ $labels.topic }} breaks the rule {{ $labels.rule }}"}

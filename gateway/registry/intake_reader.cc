@@ -16,7 +16,7 @@ constexpr int64_t kLookAgainNs = 10 * kMillisecond;
 
 class IntakeReader final : public kafka::Reader, kafka::Reader::Sink {
  public:
-  IntakeReader(std::unique_ptr<Reader> reader, const Options& options)
+  IntakeReader(std::unique_ptr<Reader> reader, const gateway::Options& options)
       : reader_(std::move(reader)), options_(options) {}
 
   absl::Status Assign(std::span<const Assignment> assignments) override {
@@ -40,7 +40,7 @@ class IntakeReader final : public kafka::Reader, kafka::Reader::Sink {
     reader_->Unassign(partitions);
   }
 
-  void Poll(absl::Duration timeout, Sink& sink) override {
+  void Poll(absl::Duration timeout, Reader::Sink& sink) override {
     sink_ = &sink;
     if (!held_.empty()) {
       if (MonotonicNs() >= look_at_ns_) Resume();
@@ -120,13 +120,13 @@ class IntakeReader final : public kafka::Reader, kafka::Reader::Sink {
   void OnDenied(uint32_t tag) override { sink_->OnDenied(tag); }
 
   const std::unique_ptr<Reader> reader_;
-  const Options& options_;
+  const gateway::Options& options_;
   std::map<std::string, std::unique_ptr<market::Intake>> intakes_;  // By topic.
   std::vector<Slot> slots_;                                         // By tag.
   std::map<kafka::TopicPartition, Held> held_;
   std::vector<kafka::TopicPartition> to_stop_;  // A sink must not call the reader.
   int64_t look_at_ns_ = 0;
-  Sink* sink_ = nullptr;
+  Reader::Sink* sink_ = nullptr;
 };
 
 }  // namespace

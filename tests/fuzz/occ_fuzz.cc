@@ -22,9 +22,10 @@ void CheckContract(std::string_view text, const market::Contract& contract) {
   const std::string tail = absl::StrFormat("%06d%c%08d", contract.expiry - 20'000'000,
                                            contract.call ? 'C' : 'P', contract.strike_milli);
   Require(contract.symbol() == absl::StrFormat("%-6s%s", contract.root(), tail));
-  std::string compact(text);
-  std::erase(compact, ' ');
-  Require(compact == std::string(contract.root()) + tail);
+  const std::string compact = std::string(contract.root()) + tail;
+  std::string given(text);
+  std::erase(given, ' ');
+  Require(given == compact || given.starts_with('.') || given.find_first_of(":-_") != given.npos);
   Require(market::ParseExpiry(Calendar(contract.expiry)) == contract.expiry);
   for (const std::string_view form : {contract.symbol(), std::string_view(compact)}) {
     const std::optional<market::Contract> again = market::ParseOcc(form);

@@ -1,4 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "one_schema",
+    hdrs = ["one_schema.h"],
+    visibility = ["//bench/decode:__pkg__"],
+    deps = ["//market"],
+)
 
 cc_test(
     name = "market_test",

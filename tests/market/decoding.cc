@@ -14,6 +14,7 @@ std::string Outcome::Content() const {
   content.clear_symbol();
   content.clear_contract();
   content.clear_decode_error();
+  content.clear_kafka_time_ns();
   return Text(content);
 }
 
@@ -21,7 +22,8 @@ Outcome Encode(const Schema& schema, const TestRecord& record) {
   static Encoder encoder;  // Shared, so that whatever one record leaves behind meets the next.
   // Padding is whatever follows the payload in its batch. This would close a truncated object.
   std::vector<char> padded(record.payload.size() + kPayloadPadding, '}');
-  Input input{.tombstone = record.tombstone,
+  Input input{.time_ns = record.time_ns,
+              .tombstone = record.tombstone,
               .key = record.key,
               .payload = {padded.data(), record.payload.copy(padded.data(), record.payload.size())},
               .route = RouteByKey(schema.settings().kind, record.key)};

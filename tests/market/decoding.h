@@ -25,6 +25,7 @@ struct TestRecord {
   std::string_view payload;
   bool tombstone = false;
   bool raw = false;
+  int64_t time_ns = 0;
 };
 
 Outcome Encode(const Schema& schema, const TestRecord& record);

@@ -121,6 +121,7 @@ class Feed:
         partition: int = -1,
         time: float = 0,
         producer: Producer | None = None,
+        headers: Mapping[str, bytes] | None = None,
     ) -> list[Record]:
         """Writes (key, payload) pairs, at Kafka time `time` in seconds, and waits for Kafka."""
         if producer is None:
@@ -139,7 +140,13 @@ class Feed:
 
             value = json.dumps(payload) if isinstance(payload, Mapping) else payload
             producer.produce(
-                topic, value, key, partition, on_delivery=delivered, timestamp=round(time * 1000)
+                topic,
+                value,
+                key,
+                partition,
+                on_delivery=delivered,
+                timestamp=round(time * 1000),
+                headers=dict(headers or {}),
             )
             if count % 20_000 == 0:
                 producer.flush(DEADLINE)

@@ -16,6 +16,9 @@ const RULES = {
   option_key: 'Options are keyed by contract',
   time_backwards: 'Event time went backwards',
   undecodable: 'Payloads cannot be decoded',
+  wrapped_key: 'Keys are JSON or framed',
+  event_time_far: 'Event times lie years from Kafka times',
+  kafka_time_bad: 'Kafka times are unset or in the wrong unit',
   partition_count_changed: 'Partitions were added',
 };
 
@@ -148,21 +151,25 @@ export function group(report) {
 
 export function violations({status}) {
   const rows = status.topics.flatMap((topic) => {
-    const rowsOf = (counts, describe) =>
-        Object.keys(counts)
-            .sort()
-            .filter((key) => counts[key] > 0)
-            .map(
-                (key) =>
-                    [foreign(shortTopic(topic.name)),
-                     element('span', 'wraps', key, ' ', muted(describe(key))), count(counts[key])]);
-    return [
-      ...rowsOf(topic.violations, (rule) => RULES[rule] ?? ''),
-      ...rowsOf(topic.bad_records, () => 'Bad record'),
-    ];
+    const describe = (reason) => {
+      const example = topic.examples.find((one) => one.reason === reason);
+      if (!example) return [muted(RULES[reason] ?? '')];
+      const place = ` at ${example.partition}/${example.offset}: `;
+      return [foreign(example.key), muted(place), foreign(example.error)];
+    };
+    // A bad record's reason says more than the rules that sum those up.
+    const counts = {...topic.violations, undecodable: 0, ...topic.bad_records};
+    return Object.keys(counts).sort().filter((reason) => counts[reason] > 0).map(
+        (reason) =>
+            [foreign(shortTopic(topic.name)),
+             element('span', 'wraps', reason, ' ', ...describe(reason)), count(counts[reason])]);
   });
-  if (!rows.length) return [note('None since the gateway started.')];
-  return [table(['Topic', 'What', '#Count'], rows), note('"tickgate doctor" finds examples.')];
+  const busy = status.topics.filter((topic) => topic.records_unchecked > 0);
+  const sampled = busy.length ?
+      [note(`Payloads came too fast to check them all on ${busy.length} of the topics.`)] :
+      [];
+  if (rows.length) return [table(['Topic', 'What, and its latest example', '#Count'], rows), ...sampled];
+  return [note(busy.length ? 'None in a sample.' : 'None since the gateway started.'), ...sampled];
 }
 
 function coverage(topic, nowNs) {
