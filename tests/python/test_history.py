@@ -33,6 +33,19 @@ def places(items):
 
 
 @pytest.fixture(scope="module")
+def shared_feed(module_feed):
+    """Topics of this file's own, since the records of other tests would put T out of order."""
+    return module_feed
+
+
+@pytest.fixture(scope="module")
+def gateway(shared_feed, module_serve):
+    for name in "equity.tbbo", "equity.bars_1m":
+        shared_feed.create(name)
+    return module_serve()
+
+
+@pytest.fixture(scope="module")
 def write(shared_feed, gateway):
     """write(symbol, (topic, partition, seconds after T), ...) gives the records."""
 
