@@ -69,6 +69,8 @@ def random_record(rng, kind):
         pools |= {"ts_event": [t.value for t in TIMES], "price": [*NUMBERS, float(BIG)]}
         pools |= {"size": NUMBERS, "side": "BAN"} if kind == "trades" else {"delta": NUMBERS}
     payload = {name: rng.choice(pool) for name, pool in pools.items() if rng.random() < 0.8}
+    if kind == "trades":
+        payload["bid_px"] = 1  # With no typed field at all, it would be a bad record.
     if kind == "options":
         terms = rng.choice(EXPIRIES), rng.choice("CP"), rng.choice(VALUES[kind]["strike"])
         payload |= option(symbol, *terms)
@@ -100,6 +102,9 @@ def holds(frame, name, op, value):
     """A frame has a column for each type of a member. As objects, numbers compare exactly."""
     field = name.removeprefix("abs(").removesuffix(")")
     values = value if op.endswith("in") else [value]
+    # The gateway tests a signal's time as its producer wrote it.
+    if f"fields.{field}" in frame:
+        frame = frame.assign(**{field: frame[f"fields.{field}"]})
     mask = pd.Series(False, frame.index)
     for column in frame.filter([field, f"{field}.double", f"{field}.bool", f"{field}.string"]):
         present = frame[column].dropna().astype(object)

@@ -1,12 +1,13 @@
 """From the gateway's Columns to Arrow, and operations on whole columns.
 
 A *wire table* has a column per Column, named as on the wire. An open field is named "TYPE:key",
-so that it never meets a typed field, nor its own values of another type.
+so that it never meets a typed field, nor its own values of another type. On a topic without typed
+fields, the open fields ts_event and ts_recv also fill the typed columns of those names.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 from tickgate import errors
+from tickgate._member_times import to_times
 from tickgate.v1 import market_data_pb2 as pb
 
 # Its functions are made at import, where a type checker cannot see them.
@@ -37,6 +39,8 @@ _TYPES = {
     pb.COLUMN_TYPE_BINARY: pa.binary(),
     pb.COLUMN_TYPE_JSON: pa.string(),
 }
+_TIME_MEMBERS = ("ts_event", "ts_recv")
+_TIME_FORMS = (pb.COLUMN_TYPE_INT64, pb.COLUMN_TYPE_DOUBLE, pb.COLUMN_TYPE_STRING)
 
 
 class Run:
@@ -65,6 +69,8 @@ class Run:
             first = parts[0]
             name = f"{first.type}:{first.name}" if first.open_field else first.name
             arrays[name] = self._array(parts)
+        if self._pieces[0].kind == pb.KIND_FIELDS:
+            arrays |= _member_times(arrays)
         return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
     def _array(self, parts: Sequence[pb.Column]) -> pa.Array:
@@ -88,6 +94,17 @@ class Run:
             words += part.dictionary[:]
         indices = array.to_numpy() + np.repeat(starts, [piece.rows for piece in self._pieces])
         return pa.array(words, pa.string(), from_pandas=False).dictionary_encode().take(indices)
+
+
+def _member_times(arrays: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+    """A member that is a time in no row gets no typed column, and so keeps its name in a frame."""
+    typed = {}
+    for key in _TIME_MEMBERS:
+        if names := [name for form in _TIME_FORMS if (name := f"{form}:{key}") in arrays]:
+            times = pc.coalesce(*(to_times(arrays[n], arrays["kafka_time_ns"]) for n in names))
+            if times.null_count < len(times):
+                typed[key] = times.cast(TIME)
+    return typed
 
 
 def _shape(piece: pb.Columns) -> list[object] | None:

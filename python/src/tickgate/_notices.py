@@ -62,7 +62,7 @@ def complete_since(snapshot_end: pb.Notice) -> str | None:
 
 
 class Warner:
-    """Warns of one stream's notices; of a name or a partition once, however often it reconnects.
+    """Warns of one stream's notices; of each name, topic or partition once, through reconnections.
 
     `fields` are those that the user has named. With `hold_unknown`, unknown symbols and fields wait
     for `release_unknown`, since the past may have them: a gateway may name them before it has read
@@ -73,6 +73,7 @@ class Warner:
         self._fields, self._hold_unknown = fields, hold_unknown
         self._unknown: dict[tuple[str, str], pb.Notice] = {}
         self._out_of_order: set[tuple[str, int]] = set()
+        self._badly_timed: set[str] = set()
 
     def report(self, notices: Iterable[pb.Notice]) -> None:
         for notice in notices:
@@ -84,6 +85,10 @@ class Warner:
                 if (partition := (notice.topic, notice.partition)) not in self._out_of_order:
                     self._out_of_order.add(partition)
                     warn(notice.message, errors.OutOfOrderWarning)
+            elif notice.kind == pb.NOTICE_KIND_BAD_KAFKA_TIME:
+                if notice.topic not in self._badly_timed:
+                    self._badly_timed.add(notice.topic)
+                    warn(notice.message, errors.GapWarning)
             elif notice.kind == pb.NOTICE_KIND_SOURCE_DOWN:
                 warn(notice.message, errors.StaleWarning)
             elif notice.kind == pb.NOTICE_KIND_SNAPSHOT_END and notice.rows_evicted:

@@ -60,7 +60,7 @@ class UnknownFieldWarning(TickgateWarning):
 
 
 class GapWarning(TickgateWarning):
-    """A gap under on_gap="warn", or a snapshot from which rows were evicted."""
+    """A gap under on_gap="warn", or an answer that may lack evicted or badly timed records."""
 
 
 class OutOfOrderWarning(TickgateWarning):
