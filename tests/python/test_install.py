@@ -89,6 +89,10 @@ def streams(gateway, shared_feed, tbbo, symbol, tmp_path):
             "1.0 2.0 [1.0, 2.0] [2.0] [2.0]",
             "category datetime64[ns, UTC] datetime64[ns, UTC]",
         ]
+        no_zones = CLEAN | {"PYTHONTZPATH": ""}
+        run_python(
+            "import tickgate; tickgate.connect(tz='Asia/Tokyo')", python=python, env=no_zones
+        )
 
     return check
 

@@ -9,11 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tickgate._floor import Floor, Position, epoch_of, is_before
 from tickgate.errors import InvalidArgumentError
 from tickgate.v1 import market_data_pb2 as pb
-
-# Next offset, leader epoch and topic id.
-Position = tuple[int, int | None, str]
 
 _VERSION = "tg1"
 _MAX_DECODED_BYTES = 16 << 20
@@ -36,6 +34,9 @@ class Cursor:
     topics_as_of_ns: int = 0
     # Of the snapshot that the stream begins with.
     depth: int = 0
+    # Symbols that were added with a snapshot, which is still owed.
+    owed: frozenset[str] = frozenset()
+    floors: tuple[Floor, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.positions or self.as_of_ns)
@@ -50,17 +51,33 @@ class Cursor:
         self.topics_as_of_ns = later.topics_as_of_ns or self.topics_as_of_ns
         if later.all_topics is not None:
             self.all_topics = later.all_topics
+        if self.floors or later.floors:
+            # The floor that comes with a snapshot names its symbols, even if it has no positions.
+            given = {s for floor in later.floors if not floor.inverted for s in floor.symbols}
+            kept = [floor.without(given).after(later.positions) for floor in self.floors]
+            self.floors = tuple(floor for floor in (*kept, *later.floors) if floor.positions)
+            self.owed -= given
+
+    def joining(self, snapshot: Cursor) -> Cursor:
+        """What to merge once the owed snapshot, which ended with that cursor, has been read."""
+        ours, theirs = self.positions, snapshot.positions
+        # A gateway may not have read as far as the stream has, as after a failover.
+        back = {key: at for key, at in theirs.items() if key in ours and is_before(at, ours[key])}
+        others = Floor(self.owed, {key: ours[key] for key in back}, inverted=True)
+        return Cursor(back, floors=(Floor(self.owed, theirs).after(ours), others))
 
     def advance(self, updates: Iterable[pb.Update]) -> None:
         """Moves past updates that are not part of a snapshot."""
         for update in updates:
             key = f"{update.topic}/{update.partition}"
             topic_id = self.positions[key][2] if key in self.positions else ""
-            self.positions[key] = (update.offset + 1, _epoch(update), topic_id)
+            self.positions[key] = (update.offset + 1, epoch_of(update), topic_id)
 
     @classmethod
     def from_proto(cls, cursor: pb.Cursor) -> Cursor:
-        positions = {k: (p.next_offset, _epoch(p), p.topic_id) for k, p in cursor.positions.items()}
+        positions = {
+            k: (p.next_offset, epoch_of(p), p.topic_id) for k, p in cursor.positions.items()
+        }
         all_topics = cursor.all_topics if cursor.HasField("all_topics") else None
         newer = {name: getattr(cursor, name) for name in _NEWER}
         return cls(positions, cursor.as_of_ns, all_topics, **newer)
@@ -82,6 +99,10 @@ class Cursor:
         newer = self._newer() if self else {}
         if self.snapshot and self.depth:
             newer["depth"] = self.depth
+        if self.owed:
+            newer["owed"] = sorted(self.owed)
+        if self.floors:
+            newer["floors"] = [[sorted(f.symbols), f.positions, f.inverted] for f in self.floors]
         last = {"snapshot": self.snapshot, **newer} if newer else self.snapshot
         state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, last]
         packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
@@ -108,6 +129,11 @@ class Cursor:
             # The message checks every type and range.
             checked = cls.from_proto(cursor.to_proto())
             depth = pb.SubscribeRequest(depth=named.get("depth", 0)).depth
+            checked.owed = _symbols(named.get("owed", ()))
+            checked.floors = tuple(
+                Floor(_symbols(symbols), cls.from_proto(cls(at).to_proto()).positions, bool(flag))
+                for symbols, at, flag in named.get("floors", ())
+            )
             return replace(checked, start_ns=start_ns, snapshot=bool(cursor.snapshot), depth=depth)
         except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
             raise InvalidArgumentError("the cursor in resume= is damaged or cut short") from None
@@ -116,5 +142,5 @@ class Cursor:
         return {name: value for name in _NEWER if (value := getattr(self, name))}
 
 
-def _epoch(message: pb.Update | pb.Position) -> int | None:
-    return message.leader_epoch if message.HasField("leader_epoch") else None
+def _symbols(listed: Any) -> frozenset[str]:
+    return frozenset(pb.SubscribeRequest(symbols=listed).symbols)

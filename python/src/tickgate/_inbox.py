@@ -39,6 +39,8 @@ class Batch:
     cursor: Cursor = field(default_factory=Cursor)
     size: int = 0
     snapshot: bool = False
+    # The snapshot is that of added symbols, and not the one that the stream began with.
+    added: bool = False
     # When the gateway had it ready, on `time.monotonic`.
     ready_at: float = field(default_factory=time.monotonic)
     # The gateway called it live; or did not, though the call had been live before.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import threading
+from collections.abc import Set
 
 from tickgate import _process, errors
 from tickgate._clock import Now
@@ -55,6 +56,7 @@ class Receiver:
         self.attrs: dict[str, object] = {}  # What notices have said, for frames.
         # Just before the first batch of the inbox, which stays there until it has been read.
         self.cursor = cursor
+        cursor.owed &= set(request.symbols)
         self.inbox = Inbox()
         # The cursor is past the replay or snapshot that the subscription began with.
         self.caught_up = False
@@ -84,13 +86,17 @@ class Receiver:
         self.subscription.close()
         self._stop_reading()
 
-    def set_symbols(self, symbols: list[str], removed: set[str] | None = None) -> None:
+    def set_symbols(
+        self, symbols: list[str], removed: Set[str] = frozenset(), owed: Set[str] = frozenset()
+    ) -> None:
+        """`owed` are new symbols that begin with a snapshot."""
         if self.subscription.closed:
             raise errors.Error("the stream is closed")
         before = list(self.request.symbols)
         if symbols == before:
             return
         self.request.symbols[:] = symbols
+        self.cursor.owed = (self.cursor.owed | owed) - removed
         subscription = self._resubscribe(removed)
         if removed:
             return
@@ -99,6 +105,7 @@ class Receiver:
             self.signal.wait(self.signal.count, 0.02)
         if subscription.error is not None and not subscription.accepted:
             self.request.symbols[:] = before
+            self.cursor.owed -= owed
             self._resubscribe()
             raise subscription.error
         self.settle()
@@ -121,7 +128,8 @@ class Receiver:
         self.pace.stop_draining()
         if first is not None:
             self.inbox.put(first)
-            cursor = first.cursor
+            cursor = cursor.copy()
+            cursor.merge(first.cursor)
         self.subscription = self._subscribe(cursor, old.established)
         return self.subscription
 
@@ -151,12 +159,13 @@ class Receiver:
             self.request.format = wanted
             self._resubscribe()
 
-    def _resubscribe(self, removed: set[str] | None = None) -> Subscription:
+    def _resubscribe(self, removed: Set[str] = frozenset()) -> Subscription:
         """Drops what has not been read, but for the rest of a snapshot that has been begun."""
         head = self._stop_reading()
         if head is None or not head.snapshot or self.request.format == pb.FORMAT_COLUMNS:
             return self.restart(self.cursor)
-        rest = [update for update in head.updates if update.symbol not in (removed or ())]
+        rest = [update for update in head.updates if update.symbol not in removed]
+        head.cursor.floors = tuple(floor.without(removed) for floor in head.cursor.floors)
         return self.restart(self.cursor, dataclasses.replace(head, updates=rest))
 
     def _stop_reading(self) -> Batch | None:
@@ -198,7 +207,7 @@ class Receiver:
         if head.notice(pb.NOTICE_KIND_CAUGHT_UP) is not None:
             self.caught_up = True
             self.playback.end()
-        elif end := head.notice(pb.NOTICE_KIND_SNAPSHOT_END):
+        elif not head.added and (end := head.notice(pb.NOTICE_KIND_SNAPSHOT_END)):
             self.caught_up |= not self.request.HasField("start_time")
             self.attrs["complete_since"] = complete_since(end)
 

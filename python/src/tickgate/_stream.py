@@ -147,20 +147,33 @@ class Stream:
         """The address that it is connected to."""
         return self._receiver.subscription.gateway
 
-    def add(self, *symbols: Names) -> None:
-        """Adds symbols, from the cursor on. If the gateway refuses them, nothing changes."""
+    def add(self, *symbols: Names, snapshot: bool = False) -> None:
+        """Adds symbols, from the cursor on. If the gateway refuses them, nothing changes.
+
+        With `snapshot`, the latest rows of those that are new to the stream come next, and then
+        their updates from exactly that point.
+        """
         added = [name for some in symbols for name in names(some, "symbols")]
         _process.check_not_forked()
-        with self._receiver.lock:
-            self._receiver.set_symbols(list(dict.fromkeys([*self.symbols, *added])))
+        receiver = self._receiver
+        with receiver.lock:
+            owed: set[str] = set()
+            if snapshot:
+                if receiver.request.HasField("end_time") or receiver.playback.active:
+                    raise errors.InvalidArgumentError(
+                        "snapshot=True gives the present rows, which a replay with end= or speed= "
+                        "must not see; use md.snapshot(at=...)"
+                    )
+                prefixes = self._prefixes()
+                owed = {name for name in added if not name.startswith(prefixes)} - {*self.symbols}
+            receiver.set_symbols(list(dict.fromkeys([*self.symbols, *added])), owed=owed)
 
     def remove(self, *symbols: Names) -> None:
         """Removes symbols. None of their updates follow, not even those already received."""
         removed = {name for some in symbols for name in names(some, "symbols")}
         _process.check_not_forked()
         with self._receiver.lock:
-            request = self._receiver.request
-            prefixes = ("",) if request.all_symbols else tuple(request.symbol_prefixes)
+            request, prefixes = self._receiver.request, self._prefixes()
             named = set(self.symbols)
             if stuck := sorted(s for s in removed if s not in named or s.startswith(prefixes)):
                 raise errors.InvalidArgumentError(
@@ -209,6 +222,10 @@ class Stream:
         except BaseException:
             self.close()
             raise
+
+    def _prefixes(self) -> tuple[str, ...]:
+        request = self._receiver.request
+        return ("",) if request.all_symbols else tuple(request.symbol_prefixes)
 
     def _pause(self) -> None:
         self._receiver.subscription.pause()

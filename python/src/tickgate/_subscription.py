@@ -7,15 +7,17 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Container, Generator, Mapping
+from collections.abc import Container, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from tickgate import _process, errors
 from tickgate._clock import GatewayClock, Now
 from tickgate._cursor import Cursor
+from tickgate._floor import Floor
 from tickgate._inbox import POLL_SECONDS, Batch, Signal
 from tickgate._notices import printable
+from tickgate._overlap import without_overlap
 from tickgate._transport import Attempts, Call, Gateways
 from tickgate._view import needs_of
 from tickgate.v1 import market_data_pb2 as pb
@@ -33,6 +35,8 @@ _PREAMBLE = (
     pb.NOTICE_KIND_UNKNOWN_SYMBOL,
     pb.NOTICE_KIND_UNKNOWN_FIELD,
 )
+# What the snapshot of added symbols takes from the stream's request.
+_SELECTING = ("topics", "options", "format", "client_name", "where", "select", "share")
 _NO_CURSOR = Cursor()
 
 
@@ -55,7 +59,7 @@ def check_applied(needs: Mapping[str, str], applied: Container[str], address: st
 
 
 class _AskAgain(Exception):
-    """The request has been corrected, and nothing has been delivered yet."""
+    """The call has told what the next one needs, and no update has been delivered yet."""
 
 
 class Sink(Protocol):
@@ -67,6 +71,8 @@ class Sink(Protocol):
 
 class Subscription:
     """Puts every response into `sink` once. A snapshot is put whole or not at all.
+
+    If `cursor` owes the snapshot of some symbols, that comes first.
 
     `latest_only` takes a new snapshot after a break or a gap, in place of what was missed.
     `replacing` says that a gateway has accepted this stream before. `until` stands in for the
@@ -207,6 +213,7 @@ class Subscription:
                 return True
             raise errors.UnavailableError("the stream ended early")
         except _AskAgain:
+            self.gateway = None
             self._quota_grace = self._attempts.failing_for + 2
         except (errors.UnavailableError, errors.LimitError) as error:
             was_open = self.gateway is not None
@@ -240,6 +247,8 @@ class Subscription:
         self._call = None
         if self._latest_only:
             self._cursor = Cursor()
+        if self._cursor and self._cursor.owed:
+            self._read_owed_snapshot()
         if self._cursor:
             self._request.resume.CopyFrom(self._cursor.to_proto())
         if self._until is not None:
@@ -262,10 +271,35 @@ class Subscription:
                         snapshot = self._hold(snapshot, batch)
                     self._observe(response, in_snapshot=snapshot is not None)
                 self._signal.notify()
+                # The owed snapshot had to wait until the stream had a place to join it to.
+                if self._cursor and self._cursor.owed:
+                    raise _AskAgain
                 while not self._sink.wait_for_room():
                     if self.closed or self.done:
                         return False
         return self._request.HasField("end_time")
+
+    def _read_owed_snapshot(self) -> None:
+        link, address, cursor = self._link, self._attempts.address, self._cursor
+        shared = {f.name: value for f, value in self._request.ListFields() if f.name in _SELECTING}
+        request = pb.GetSnapshotRequest(**shared, symbols=sorted(cursor.owed), depth=cursor.depth)
+        needs = needs_of(request) | ({"depth": "depth"} if request.depth else {})
+        silence = max(link.gateways.timeout, link.silence)
+        call = Call(link.gateways, address, "GetSnapshot", request, silence, self._unwanted)
+        parts: list[Batch] = []
+        with call as self._call:
+            for data in call:
+                # The two kinds of response have the same fields.
+                response = pb.SubscribeResponse.FromString(data)
+                if not parts:
+                    check_applied(needs, response.applied, address)
+                parts.append(_batch_of(response, len(data)))
+        if not parts or parts[-1].notice(pb.NOTICE_KIND_SNAPSHOT_END) is None:
+            raise errors.UnavailableError("the snapshot ended early")
+        whole = _snapshot_of(parts, by_time=bool(request.depth))
+        whole.notices = [notice for part in parts for notice in part.notices]
+        whole.cursor, whole.added = cursor.joining(whole.cursor), True
+        self._deliver(whole)
 
     def _batches(self, call: Call) -> Generator[tuple[pb.SubscribeResponse, Batch], None, None]:
         clock, was_live = GatewayClock(), False
@@ -306,15 +340,16 @@ class Subscription:
         if batch.notice(pb.NOTICE_KIND_SNAPSHOT_END) is None:
             self._deliver(Batch(notices=batch.notices))
             return held
-        updates = [update for part in held for update in part.updates]
-        columns = [columns for part in held for columns in part.columns]
-        size = sum(part.size for part in held)
-        whole = Batch(updates, columns, batch.notices, batch.cursor, size, snapshot=True)
-        whole.by_time = self._by_time
+        whole = _snapshot_of(held, self._by_time)
+        if self._cursor.owed:
+            # It has the rows of the added symbols too.
+            whole.cursor.floors = (Floor(self._cursor.owed, {}),)
         self._deliver(whole)
         return None
 
     def _deliver(self, batch: Batch) -> None:
+        if self._cursor.floors and not batch.snapshot:
+            batch = without_overlap(batch, self._cursor.floors)
         if batch.updates or batch.columns or batch.notices or batch.cursor != _NO_CURSOR:
             self._sink.put(batch)
             self._cursor.merge(batch.cursor)
@@ -351,6 +386,14 @@ def _begins_replay(response: pb.SubscribeResponse) -> bool:
     return bool(response.notices) and all(
         notice.kind in _PREAMBLE and not notice.records_done for notice in response.notices
     )
+
+
+def _snapshot_of(parts: Sequence[Batch], by_time: bool) -> Batch:
+    """The rows of all, with the notices and the cursor of the last."""
+    updates = [update for part in parts for update in part.updates]
+    columns = [columns for part in parts for columns in part.columns]
+    last, size = parts[-1], sum(part.size for part in parts)
+    return Batch(updates, columns, last.notices, last.cursor, size, snapshot=True, by_time=by_time)
 
 
 def _batch_of(response: pb.SubscribeResponse, size: int) -> Batch:
