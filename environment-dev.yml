@@ -17,7 +17,7 @@ dependencies:
   - googleapis-common-protos=1.75.5
   - httpx=0.28.1
   - jsonschema=4.26.0
-  - pyjwt=2.15.1
+  - orjson=3.12.0
   - pandas=3.0.6
   - pyarrow=24.0.0
   - polars=1.44.2

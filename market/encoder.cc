@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "market/decoding/body_writer.h"
-#include "market/decoding/claims.h"
+#include "market/decoding/contract.h"
 #include "market/decoding/open_fields.h"
 #include "market/decoding/payload_reader.h"
 #include "market/decoding/plain_writer.h"
@@ -148,21 +148,6 @@ void CheckForAMatch(std::span<const Member> members, Problems& problems) {
                                              Excerpt(other->name)));
 }
 
-// From the root in the key, and the members for the rest.
-std::optional<Contract> AssembleContract(const TopicSettings& settings, std::string_view root,
-                                         const Claims& claims) {
-  const Member* expiry = claims.Winner(kExpirySlot);
-  const Member* strike = claims.Winner(kStrikeSlot);
-  const Member* side = claims.Winner(kPutOrCallSlot);
-  if (expiry == nullptr || strike == nullptr || side == nullptr) return std::nullopt;
-  const std::optional<int32_t> date = ReadExpiry(*expiry).value;
-  const std::optional<PutOrCall> right = ReadPutOrCall(*side).value;
-  const std::optional<double> price =
-      ReadPrice(*strike, {settings.price_scale, claims.Has(kRtypeSlot)}).value;
-  if (!date || !right || !price) return std::nullopt;
-  return MakeContract(root, *date, right == PutOrCall::kCall, *price);
-}
-
 Faults PayloadFaults(const Problems& problems, const Input& input) {
   return problems.faults() & ~input.route.faults;
 }
@@ -246,7 +231,7 @@ Route RouteByKey(Kind kind, std::string_view key) {
     return {.symbol = key, .faults = Bit(Fault::kWrappedKey)};
   }
   if (kind == Kind::kOption) {
-    if (const std::optional<Contract> contract = ParseOcc(key)) {
+    if (const auto contract = ParseOcc(key); contract && key.starts_with(contract->root())) {
       return {.symbol = key.substr(0, contract->root().size())};
     }
   }
@@ -274,9 +259,7 @@ std::optional<Contract> Encoder::FindContract(const Schema& schema, std::string_
   }
   if (payload.size() > schema.limits().max_bytes) return std::nullopt;
   if (payload.empty()) return std::nullopt;
-  const Claims claims(scratch_->reader.Read(payload, dialect).list);
-  const std::optional<Contract> named = claims.FindContract();
-  return named || claims.Has(kChainSlot) ? named : AssembleContract(schema.settings(), key, claims);
+  return market::FindContract(schema.settings(), key, scratch_->reader.Read(payload, dialect).list);
 }
 
 Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::string& out) {
@@ -303,6 +286,12 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   const Members members = scratch_->reader.Read(input.payload, tables.dialect, &plain);
   if (members.error != Members::Error::kNone) {
     DescribePayload(members.error, scratch_->reader, limits, problems);
+    return AppendUntyped(schema, input, true, problems, out);
+  }
+  if (members.deleted) {  // Intake has not made it a tombstone, and its members are outdated.
+    problems.Add(kind == Kind::kOption ? Fault::kNoContract : Fault::kNoMatch,
+                 "the payload is a Debezium deletion that could not be applied; keep its usual "
+                 "order of members, and for options have the contract in its before");
     return AppendUntyped(schema, input, true, problems, out);
   }
   if ((members.named & kTypedSlots) == 0 && kind != Kind::kFields) {

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "absl/crc/crc32c.h"
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "market/decoding/contract.h"
 #include "market/decoding/key_member.h"
 #include "market/decoding/payload_reader.h"
 
@@ -17,8 +18,7 @@ namespace {
 bool MayBeEnvelope(std::string_view json) {
   constexpr auto kStarts = std::to_array<std::string_view>(
       {"befo", "afte", "sche", "payl", "sour", "op\":", "op\" ", "ts_m", "tran"});
-  if (!json.starts_with('{')) return false;
-  size_t at = 1;
+  size_t at = 0;
   while (at < json.size() && json[at] != '"') ++at;
   if (at + 5 > json.size()) return false;
   const std::string_view start(json.data() + at + 1, 4);
@@ -33,7 +33,7 @@ class Intake::Readers {
   Readers(const std::string& topic, const TopicSettings& settings, PayloadLimits limits)
       : values_(topic, settings, limits),
         keys_(topic, {.unwrap = true, .schemas = settings.schemas}, limits),
-        key_member_(settings.key_member) {}
+        settings_(settings) {}
 
   // Nothing while its schema is being fetched; otherwise whether it must be read to know if it is a
   // deletion.
@@ -44,8 +44,12 @@ class Intake::Readers {
     return (*decoder)->schema != nullptr ? (*decoder)->schema->has_op() : MayBeEnvelope(frame.body);
   }
 
-  bool IsDeletion(std::string_view value) {
-    return value.size() <= values_.limits.max_bytes && reader_.Read(Pad(value), values_).deleted;
+  // One that names no contract must not pass for the tombstone of a whole root.
+  bool IsDeletion(const Record& record, bool needs_contract) {
+    if (record.value.size() > values_.limits.max_bytes) return false;
+    const Members members = reader_.Read(Pad(record.value), values_);
+    if (!members.deleted || !needs_contract) return members.deleted;
+    return ParseOcc(record.key) || FindContract(settings_, record.key, members.list);
   }
 
   // False while its schema is being fetched. A key that cannot be read stays as it is.
@@ -78,8 +82,9 @@ class Intake::Readers {
         reader_.Read(is_object ? Pad(json) : Pad(json, R"({"payload":)", "}"), keys_).list;
     // What is left of Connect's envelope around a plain string.
     if (members.size() == 2 && members[0].name == "schema") members = members.subspan(1);
-    const bool is_alone =
-        members.size() == 1 && (key_member_.empty() || members[0].name == "payload");
+    const bool has_empty = absl::StrContains(json, ":null") || absl::StrContains(json, R"(:"")");
+    const bool is_alone = members.size() == 1 &&
+                          (members[0].name == "payload" || (key_member_.empty() && !has_empty));
     const auto found =
         FindKeyMember(members, is_alone              ? members[0].name
                                : key_member_.empty() ? "symbol"
@@ -89,7 +94,8 @@ class Intake::Readers {
 
   const Dialect values_;
   const Dialect keys_;
-  const std::string key_member_;
+  const TopicSettings& settings_;
+  const std::string& key_member_ = settings_.key_member;
   PayloadReader reader_;
   std::string padded_;
   std::string folded_;
@@ -112,6 +118,12 @@ bool Intake::Admit(Record& record, FindHeader find_header) {
     const std::string_view header = has_registry ? find_header("__key_schema_id") : "";
     if (!record.key.empty() && !readers().UnwrapKey(record.key, header)) return false;
   }
+  const bool has_contracts = settings_.kind == Kind::kOption;
+  // A record is routed by the start of its key, which a vendor's prefix is in the way of.
+  if (has_contracts && !record.key.empty() &&
+      (record.key[0] == '.' || record.key[0] == '-' || record.key.starts_with("O:"))) {
+    if (const auto contract = ParseOcc(record.key)) record.key = key_ = contract->symbol();
+  }
   if (record.tombstone) return true;
 
   // Without a registry a header serves only to name the schema in an error, which JSON will not
@@ -132,7 +144,8 @@ bool Intake::Admit(Record& record, FindHeader find_header) {
     if (!examined) return false;
     may_delete = *examined;
   }
-  record.tombstone = may_delete && settings_.unwraps() && readers().IsDeletion(record.value);
+  record.tombstone =
+      may_delete && settings_.unwraps() && readers().IsDeletion(record, has_contracts);
   return true;
 }
 

@@ -47,6 +47,7 @@ class Intake {
   const TopicSettings settings_;
   const PayloadLimits limits_;
   std::unique_ptr<Readers> readers_;  // Made when a record needs them.
+  std::string key_;
   std::string value_;
 };
 

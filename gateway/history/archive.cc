@@ -241,7 +241,8 @@ bool Archive::Apply(const Stretch& stretch, Hole& hole, Turn& turn) const {
   }
 
   if (!HasSchemas(stretch.records(), partition.topic->schema)) {
-    parts_.tasks.PostAt(parts_.tasks.NowNs() + kSchemaPauseNs,
+    const int64_t pause_ns = partition.topic->waits_for_schema() ? kSecond / 2 : kSchemaPauseNs;
+    parts_.tasks.PostAt(parts_.tasks.NowNs() + pause_ns,
                         [waiting = turn.errand] { waiting->Continue(); });
     return false;
   }

@@ -19,28 +19,26 @@ namespace {
 // How long a restore waits for the registry before it leaves a partition for later.
 constexpr int64_t kSchemaWaitNs = kSecond;
 
-// Rows are saved under the keys that Intake gave. New settings may unwrap one that it left alone.
-bool HasStaleKeys(const dispatch::PartitionImage& image, const market::Schema& schema) {
-  market::Intake intake(schema.topic(), schema.settings(), schema.limits());
-  return std::ranges::any_of(image.rows, [&](const dispatch::RowRef& row) {
-    const std::string_view key = row->record().key;
-    market::Intake::Record record{.key = key, .tombstone = true};
-    return intake.Admit(record, [](const char* /*name*/) { return std::string_view(); }) &&
-           record.key != key;
-  });
-}
+struct Verdict {
+  dispatch::RowRef undecodable;  // One whose schema is still being fetched at the deadline.
+  bool stale = false;            // Today's settings would unwrap a key or a deletion that is there.
+};
 
-// A row whose schema is still being fetched at the deadline, or null.
-dispatch::RowRef FindUndecodable(std::span<const dispatch::RowRef> rows,
-                                 const market::Schema& schema, int64_t deadline_ns) {
+Verdict Examine(std::span<const dispatch::RowRef> rows, const market::Schema& schema,
+                int64_t deadline_ns) {
   market::Intake intake(schema.topic(), schema.settings(), schema.limits());
+  const auto no_header = [](const char* /*name*/) { return std::string_view(); };
   for (const dispatch::RowRef& row : rows) {
-    while (!intake.CanDecode(row->record().value)) {
-      if (MonotonicNs() >= deadline_ns) return row;
+    const kafka::Record saved = row->record();
+    const bool is_admitted = saved.tombstone || market::Intake::HasHeader(saved.value);
+    market::Intake::Record record{saved.key, saved.value, is_admitted};
+    while (!intake.CanDecode(saved.value) || !intake.Admit(record, no_header)) {
+      if (MonotonicNs() >= deadline_ns) return {.undecodable = row};
       absl::SleepFor(absl::Milliseconds(2));
     }
+    if (record.key != saved.key || record.tombstone != is_admitted) return {.stale = true};
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace
@@ -116,7 +114,7 @@ absl::Duration Ownership::Reconcile() {
   // Those that wait for the registry neither load their rows again nor keep the gateway unready.
   absl::erase_if(undecodable_, [&](const auto& one) {
     return std::ranges::count(wanted, one.first) == 0 ||
-           FindUndecodable({&one.second, 1}, one.first->topic->schema, 0) == nullptr;
+           Examine({&one.second, 1}, one.first->topic->schema, 0).undecodable == nullptr;
   });
   std::erase_if(wanted, [&](const Partition* one) { return undecodable_.contains(one); });
   const absl::Status failure = wanted.empty() ? absl::OkStatus() : Restore(wanted);
@@ -223,12 +221,16 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     if (parts_.checkpoints != nullptr && !distrusted_.contains(partition) && !ambiguous) {
       image = parts_.checkpoints->Load(KafkaName(*partition), served.id);
     }
-    if (const market::Schema& schema = partition->topic->schema; image) {
-      if (dispatch::RowRef row = FindUndecodable(image->rows, schema, schemas_by_ns)) {
-        undecodable_[partition] = std::move(row);
+    if (image) {
+      Verdict verdict = Examine(image->rows, partition->topic->schema, schemas_by_ns);
+      if (verdict.undecodable != nullptr) {
+        undecodable_[partition] = std::move(verdict.undecodable);
         continue;
       }
-      if (HasStaleKeys(*image, schema)) image.reset();
+      LOG_IF(WARNING, verdict.stale)
+          << partition->key << ": its checkpoint has keys or deletions that are now unwrapped; "
+          << "restoring from the look-back";
+      if (verdict.stale) image.reset();
     }
     if (image && image->position.next_offset >= begin && image->position.next_offset <= end) {
       gain(*partition, *image)->imaged_offset = image->position.next_offset;

@@ -16,7 +16,12 @@ absl::StatusOr<market::WriterSchemaRef> SchemaCache::Find(std::string_view id,
   Topic& asker = topics_[topic];
   const auto denied = denied_.find(id);
   const bool is_denied = denied != denied_.end();
-  if (is_denied && now_ns - denied->second.at_ns < kAskAgainNs) return denied->second.status;
+  if (is_denied) {
+    if (now_ns - denied->second.at_ns < kAskAgainNs || now_ns - asker.asked_again_ns < kSecond) {
+      return denied->second.status;
+    }
+    asker.asked_again_ns = denied->second.at_ns = now_ns;
+  }
 
   const bool is_wanted = std::ranges::find(wanted_, id, &Wanted::id) != wanted_.end();
   const bool flooded = asker.denials_paid_until_ns > now_ns - kSecond;
@@ -92,9 +97,10 @@ void SchemaCache::OnFetched(const std::string& id, const absl::StatusOr<FetchedS
   }
   const int64_t now_ns = clock_.NowNs();
   if (denied_.size() == kMaxSchemas) denied_.clear();
-  denied_[id] = {std::move(status), now_ns};
+  if (!denied_.insert_or_assign(id, Denial{std::move(status), now_ns}).second) return;
   int64_t& paid_until_ns = topics_[wanted.topic].denials_paid_until_ns;
-  paid_until_ns = std::max(paid_until_ns, now_ns - (kDenialsAtOnce * kSecond)) + kSecond;
+  paid_until_ns =
+      std::clamp(paid_until_ns, now_ns - (kDenialsAtOnce * kSecond), now_ns - kSecond) + kSecond;
 }
 
 std::map<std::string, std::string> SchemaCache::Holdups() const {

@@ -58,7 +58,8 @@ class SchemaCache : public market::SchemaSource {
   };
   struct Topic {
     int64_t denials_paid_until_ns = INT64_MIN;
-    std::string awaited;  // The id that it has been waiting for,
+    int64_t asked_again_ns = 0;  // For an id that was denied.
+    std::string awaited;         // The id that it has been waiting for,
     int64_t since_ns = 0;
     int64_t asked_ns = 0;  // and when it last asked.
   };

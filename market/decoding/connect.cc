@@ -32,35 +32,51 @@ bool SendDecimal(std::string_view base64, int64_t scale, ValueSink& sink) {
                                               : sink.Fail("a Decimal is not in base 64");
 }
 
-bool Send(dom::element value, const Type& type, ValueSink& sink);
+// The work of looking through a schema, which is done again for each item of an array.
+struct Budget {
+  bool Spend(const Type& type) {
+    if (dom::object members; type.get(members) == SUCCESS)
+      left -= static_cast<int64_t>(members.size());
+    return --left >= 0;
+  }
+  int64_t left = 0;
+};
 
-bool SendObject(dom::element value, const Type& type, ValueSink& sink) {
+bool Send(dom::element value, const Type& type, Budget& budget, ValueSink& sink);
+
+bool SendObject(dom::element value, const Type& type, Budget& budget, ValueSink& sink) {
   if (int64_t scale = 0;
       TextOf(type["name"]) == kVariableScaleDecimal && value["scale"].get(scale) == SUCCESS) {
     return SendDecimal(TextOf(value["value"]), scale, sink);
   }
   absl::flat_hash_map<std::string_view, dom::element> fields;
   if (dom::array list; type["fields"].get(list) == SUCCESS) {
-    for (const dom::element field : list) fields.emplace(TextOf(field["field"]), field);
+    for (const dom::element field : list) {
+      budget.Spend(dom::element(field));
+      fields.emplace(TextOf(field["field"]), field);
+    }
   }
   const Type of_others = type["values"];
   if (!sink.Begin('{')) return false;
   for (const auto [name, member] : dom::object(value)) {
     const auto field = fields.find(name);
     const Type own = field != fields.end() ? Type(dom::element(field->second)) : of_others;
-    if (!sink.Name(name) || !Send(member, own, sink)) return false;
+    if (!sink.Name(name) || !Send(member, own, budget, sink)) return false;
   }
   return sink.End('}');
 }
 
-bool Send(dom::element value, const Type& type, ValueSink& sink) {
+bool Send(dom::element value, const Type& type, Budget& budget, ValueSink& sink) {
+  if (!budget.Spend(type) || !budget.Spend(type["parameters"])) {
+    return sink.Fail("the schema is far larger than the values that it describes");
+  }
   switch (value.type()) {
     case dom::element_type::OBJECT:
-      return SendObject(value, type, sink);
+      return SendObject(value, type, budget, sink);
     case dom::element_type::ARRAY:
       if (!sink.Begin('[')) return false;
-      for (const dom::element item : dom::array(value)) {
-        if (!Send(item, type["items"], sink)) return false;
+      for (const Type of_items = type["items"]; const dom::element item : dom::array(value)) {
+        if (!Send(item, of_items, budget, sink)) return false;
       }
       return sink.End(']');
     case dom::element_type::STRING: {
@@ -126,7 +142,8 @@ bool ConnectReader::Read(std::string_view schema, std::string_view payload, Valu
       parsers_->payload.parse(payload.data(), payload.size()).get(value) != SUCCESS) {
     return sink.Fail("a number has more than 64 bits");
   }
-  return Send(value, type, sink);
+  Budget budget{8 * (std::ssize(schema) + std::ssize(payload))};
+  return Send(value, type, budget, sink);
 }
 
 }  // namespace tickgate::market

@@ -25,7 +25,7 @@ std::string_view HeaderOf(std::string_view folded) {
 }  // namespace
 
 bool Frame::HoldsJson() const {
-  const std::string_view text = absl::StripTrailingAsciiWhitespace(body);
+  const std::string_view text = absl::StripAsciiWhitespace(body);
   if (!text.starts_with('{') || !text.ends_with('}')) return false;
   const char first = absl::StripLeadingAsciiWhitespace(text.substr(1)).front();
   return first == '"' || first == '}';

@@ -56,7 +56,7 @@ bool SendValue(const Message& message, const Reflection& reflection, const Field
                                                           : sink.CheckedText(text);
     }
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return SendMessage(GET(Message), sink);
+      return SendMessage(GET(Message), /*is_record=*/false, sink);
   }
 #undef GET
   return false;
@@ -102,6 +102,7 @@ bool IsThere(const Message& message, const Reflection& reflection, const FieldDe
 // a schema's text, so they have their usual fields.
 std::optional<bool> SendWellKnown(const Message& message, const Reflection& reflection,
                                   const Descriptor& type, ValueSink& sink) {
+  if (type.containing_type() != nullptr) return std::nullopt;
   const std::string_view name = type.full_name();
   const auto int32 = [&](int index) { return reflection.GetInt32(message, type.field(index)); };
   if (name == "google.type.Date") {
@@ -130,26 +131,35 @@ std::optional<bool> SendWellKnown(const Message& message, const Reflection& refl
 }
 
 // Protobuf sets aside a field of the wrong type as if it were unknown, and it would then read as 0.
-bool CheckUnknownFields(const Message& message, const Reflection& reflection, ValueSink& sink) {
-  const google::protobuf::UnknownFieldSet& unknown = reflection.GetUnknownFields(message);
-  if (unknown.empty()) return true;
+bool CheckUnknownFields(const Message& message, const google::protobuf::UnknownFieldSet& unknown,
+                        ValueSink& sink) {
   for (int i = 0; i < unknown.field_count(); ++i) {
-    if (const auto* field = message.GetDescriptor()->FindFieldByNumber(unknown.field(i).number())) {
-      return sink.Fail(
-          absl::StrCat("the field ", field->name().substr(0, 64), " has another type"));
+    const auto* field = message.GetDescriptor()->FindFieldByNumber(unknown.field(i).number());
+    // So is a value that a proto2 enum lacks, which leaves the field absent.
+    if (field == nullptr || (field->enum_type() != nullptr && field->enum_type()->is_closed())) {
+      continue;
     }
+    return sink.Fail(absl::StrCat("the field ", field->name().substr(0, 64), " has another type"));
   }
+  return true;
+}
+
+bool HasKnownFields(const Message& message) {
   std::vector<const FieldDescriptor*> known;
-  reflection.ListFields(message, &known);
-  return !known.empty() || sink.Fail("it has none of the message's fields");
+  message.GetReflection()->ListFields(message, &known);
+  return !known.empty();
 }
 
 }  // namespace
 
-bool SendMessage(const Message& message, ValueSink& sink) {
+bool SendMessage(const Message& message, bool is_record, ValueSink& sink) {
   const Descriptor& type = *message.GetDescriptor();
   const Reflection& reflection = *message.GetReflection();
-  if (!CheckUnknownFields(message, reflection, sink)) return false;
+  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+    if (!CheckUnknownFields(message, unknown, sink)) return false;
+    if (is_record && !HasKnownFields(message))
+      return sink.Fail("it has none of the message's fields");
+  }
   if (const std::string_view file = type.file()->name();
       file.starts_with("google/") || file.starts_with("confluent/")) {
     if (const auto sent = SendWellKnown(message, reflection, type, sink)) return *sent;

@@ -17,6 +17,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "market/decoding/problems.h"
 #include "market/decoding/protobuf_reader.h"
 #include "market/decoding/writer_schema.h"
@@ -38,6 +39,24 @@ constexpr auto kBuiltIn = std::to_array<std::pair<std::string_view, std::string_
 });
 // Protobuf builds and frees nested messages by recursion.
 constexpr size_t kMaxMessageTypes = 2'000;
+
+// Of a parsed record. Two bytes on the wire may make a message with room for all of its fields.
+constexpr int64_t kMaxParsedBytes = int64_t{64} << 20;
+
+int64_t SizeOf(const pb::Descriptor& type) { return 64 + (int64_t{24} * type.field_count()); }
+
+// Takes the memory that parsing would need out of `room`. False if that is not enough, or if the
+// bytes are not plain enough to tell.
+bool Fits(const pb::Descriptor& type, std::string_view bytes, int depth, int64_t& room) {
+  if ((room -= SizeOf(type)) < 0 || depth > 100) return false;
+  WireReader reader(bytes);
+  for (WireField field; reader.Next(field);) {
+    const pb::FieldDescriptor* known = type.FindFieldByNumber(static_cast<int>(field.number));
+    const pb::Descriptor* inner = known != nullptr ? known->message_type() : nullptr;
+    if (inner != nullptr && !Fits(*inner, field.bytes, depth + 1, room)) return false;
+  }
+  return reader.rest().empty();
+}
 
 class FirstError final : public pb::io::ErrorCollector, public pb::DescriptorPool::ErrorCollector {
  public:
@@ -115,6 +134,7 @@ class ProtobufSchema final : public WriterSchema {
         return absl::InvalidArgumentError(
             absl::StrCat("it has over ", kMaxMessageTypes, " messages"));
       }
+      largest_ = std::max(largest_, SizeOf(*type));
       has_op_ |= type->FindFieldByName("op") != nullptr;
       for (int i = 0; i < type->nested_type_count(); ++i) unchecked.push_back(type->nested_type(i));
       for (int i = 0; i < type->field_count(); ++i) {
@@ -146,8 +166,12 @@ class ProtobufSchema final : public WriterSchema {
         message_.reset(schema_.factory_.GetPrototype(type)->New());
       }
       large_ = body.size() > kUsualBytes;
+      if (int64_t room = kMaxParsedBytes;
+          std::ssize(body) * schema_.largest_ > room && !Fits(*type, body, 0, room)) {
+        return sink.Fail("it cannot be parsed within 64 MiB");
+      }
       if (!message_->ParsePartialFromString(body)) return sink.Fail("it cannot be parsed");
-      return SendMessage(*message_, sink);
+      return SendMessage(*message_, /*is_record=*/true, sink);
     }
 
    private:
@@ -216,6 +240,7 @@ class ProtobufSchema final : public WriterSchema {
   std::set<std::string> built_in_;
   const pb::FileDescriptor* last_ = nullptr;
   const pb::Descriptor* only_ = nullptr;
+  int64_t largest_ = 0;  // Message, in memory.
   bool has_op_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/civil_time.h"
 #include "market/encoder.h"
+#include "market/intake.h"
 #include "market/occ.h"
 #include "tests/fuzz/require.h"
 
@@ -31,7 +32,11 @@ void CheckContract(std::string_view text, const market::Contract& contract) {
     const std::optional<market::Contract> again = market::ParseOcc(form);
     Require(again && again->padded == contract.padded);
   }
-  Require(market::RouteByKey(market::Kind::kOption, text).symbol == contract.root());
+  market::Intake intake("t", {.kind = market::Kind::kOption});
+  market::Intake::Record record{.key = text};
+  Require(intake.Admit(record, [](const char* /*name*/) { return std::string_view(); }));
+  Require(record.key.size() > market::kMaxKeyBytes ||
+          market::RouteByKey(market::Kind::kOption, record.key).symbol == contract.root());
 }
 
 void Check(std::string_view text) {

@@ -18,6 +18,7 @@ from tests.support.registry import compile_protos, real_registry
 AVRO_TYPES = {int: "long", float: "double", str: "string"}
 CONNECT_TYPES = {int: "int64", float: "double", str: "string"}
 KINDS = "equity.tbbo", "equity.bars_1s", "equity.imbalance", "options.snaps_1s", "signals.features"
+DRAFT = "http://json-schema.org/draft-07/schema#"
 LONG_AGO = {"seconds": 1_000_000_000}
 
 
@@ -65,7 +66,7 @@ def encoders(client, directory, topic, name, types):
     text = f'syntax = "proto3"; message {name} {{ {" ".join(lines)} }}'
     message = compile_protos(directory, {f"{name}.proto": text})[1][name]
     protobuf = ProtobufSerializer(message, client)
-    schema = JSONSerializer(json.dumps({"title": name, "type": "object"}), client)
+    schema = JSONSerializer(json.dumps({"$schema": DRAFT, "title": name}), client)
     connect = [{"field": n, "type": CONNECT_TYPES[t]} for n, t in types.items()]
     return {
         "json": json.dumps,
@@ -116,7 +117,8 @@ def test_the_simulated_feed_is_the_same_in_every_encoding(
     assert {update.symbol: update.raw for update in raw} == dict(pairs)
     doctor = "doctor", "--brokers", feed.brokers, "--topics", topic, "--window", "0s"
     assert "--schema-registry" in run_tickgate(*doctor).stdout
-    assert run_tickgate(*doctor, "--schema-registry", registry).returncode == 0
+    found = json.loads(run_tickgate(*doctor, "--schema-registry", registry, "--json").stdout)
+    assert {finding["rule"] for finding in found["findings"]} <= {"too_few_partitions"}
 
 
 def test_avro_with_references_logical_types_a_framed_key_and_a_new_version(

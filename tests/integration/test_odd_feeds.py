@@ -11,7 +11,7 @@ LONG_AGO = {"seconds": 1_000_000_000}
 def findings(feed, *args):
     flags = "--brokers", feed.brokers, "--topics", feed.patterns, "--window", "0s", "--json"
     found = json.loads(run_tickgate("doctor", *flags, *args).stdout)["findings"]
-    return {finding["rule"] for finding in found}
+    return {finding["rule"] for finding in found} - {"too_few_partitions"}
 
 
 def why_not(gateway, symbol):
@@ -23,7 +23,7 @@ def why_not(gateway, symbol):
 def test_one_bad_record_is_seen_with_no_subscriber_by_those_entitled(feed, serve, tmp_path):
     topic, tokens = feed.create(partitions=1), tmp_path / "tokens.yaml"
     keys = [
-        run_tickgate("token", "add", name, "--tokens", tokens, *more).stdout.strip()
+        run_tickgate("token", "--name", name, "--tokens", tokens, *more).stdout.strip()
         for name, *more in (["all"], ["some", "--symbols", "MSFT"])
     ]
     gateway = serve("--tokens", tokens)

@@ -152,6 +152,15 @@ TEST(Protobuf, HasZeroForAMissingNumberAndValuesForWellKnownTypes) {
               HasSubstr("a message that the schema lacks"));
 }
 
+TEST(Protobuf, RefusesARecordThatWouldTakeTooMuchMemory) {
+  std::string fields;
+  for (int i = 1; i <= 1'000; ++i) absl::StrAppend(&fields, "double d", i, "=", i, ";");
+  std::string body(1, '\0');
+  for (int i = 0; i < 10'000; ++i) body += "\n\0"sv;
+  const auto schema = Protobuf("message A { repeated B b = 1; } message B {" + fields + "}");
+  EXPECT_THAT(Read(schema, body).update.decode_error(), HasSubstr("64 MiB"));
+}
+
 TEST(Protobuf, RefusesASchemaThatItWouldMisread) {
   EXPECT_THAT(Protobuf(R"(import "b.proto"; message A { B b = 1; })").status().message(),
               HasSubstr("in none of its files"));

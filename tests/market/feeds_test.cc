@@ -80,6 +80,27 @@ TEST(Envelopes, ADeletionBecomesATombstoneThatKeepsItsBytesAndContract) {
   EXPECT_EQ(Encode(schema, {"SPY", deletion, true, /*raw=*/true}).update.raw(), deletion);
 }
 
+TEST(Envelopes, ADeletionThatIsNotAppliedIsAnErrorAndNoRow) {
+  Intake options("topic", {.kind = Kind::kOption});
+  EXPECT_FALSE(Admit(options, "SPY", R"({"before":{"id":7},"op":"d"})").tombstone);
+  const Outcome odd = Read(R"({"id":1,"op":"d","before":{"price":1}})");
+  EXPECT_TRUE(odd.update.has_raw());
+  EXPECT_THAT(odd.update.decode_error(), HasSubstr("deletion"));
+}
+
+TEST(Envelopes, CostNoMoreThanTheirSize) {
+  std::string fields = R"({"name":"io.debezium.time.Date"})";
+  std::string items = "{}";
+  for (int i = 0; i < 2'000; ++i) {
+    absl::StrAppend(&fields, ",{}");
+    absl::StrAppend(&items, ",{}");
+  }
+  const Outcome outcome =
+      Read(absl::StrCat(R"({"schema":{"fields":[{"field":"a","items":{"fields":[)", fields,
+                        R"(]}}]},"payload":{"a":[)", items, "]}}"));
+  EXPECT_THAT(outcome.update.decode_error(), HasSubstr("far larger"));
+}
+
 TEST(Errors, NameTheCauseAndTheRemedy) {
   const Outcome unmatched = Read(R"({"ev":"T","sym":"AAPL","p":114.12})");
   EXPECT_THAT(unmatched.update.decode_error(), HasSubstr("set the topic's spellings"));
@@ -170,6 +191,8 @@ TEST(Contracts, AreFoundInVendorsForms) {
   for (const std::string_view chain :
        {"O:SPY270115C00600500", ".SPY270115C600.5", "-SPY270115C600.50", "SPY_011527C600.5"}) {
     EXPECT_EQ(contract(absl::StrCat(R"({"chain":")", chain, "\"}")), "SPY   270115C00600500");
+    Intake intake("topic", {.kind = Kind::kOption});
+    EXPECT_EQ(RouteByKey(Kind::kOption, Admit(intake, chain, "{}").key).symbol, "SPY");
   }
   for (const std::string_view chain :
        {"SPY270115C600", ".SPY270115C0060050", ".SPY270115C1.0001"}) {

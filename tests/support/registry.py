@@ -88,9 +88,11 @@ class _Handler(BaseHTTPRequestHandler):
             status, answer = 401, {"error_code": 401}
         elif self.path in registry.answers:
             status, answer = 200, registry.answers[self.path]
+        body = json.dumps(answer).encode()
         self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
+        self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
         pass
