@@ -25,8 +25,8 @@ class CacheService {
     following_.Start(
         "tg-cache",
         [this] { return follower_.Follow() ? absl::ZeroDuration() : absl::Milliseconds(100); },
-        kFollowerNice);
-    keeping_.Start("tg-backfill", [this] { return keeper_.Step(); }, kKeeperNice);
+        kNice);
+    keeping_.Start("tg-backfill", [this] { return keeper_.Step(); }, kNice);
   }
   // Saves what it has.
   ~CacheService() {
@@ -51,8 +51,9 @@ class CacheService {
   void Report(v1::GetStatusResponse& status) const { keeper_.Report(status); }
 
  private:
-  static constexpr int kFollowerNice = 10;
-  static constexpr int kKeeperNice = 15;
+  // No lower. A process is gone only when its last thread has been given a core and has freed the
+  // memory, which at 15 takes many seconds on an overloaded machine.
+  static constexpr int kNice = 5;
 
   CacheFollower follower_;
   CacheKeeper keeper_;

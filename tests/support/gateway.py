@@ -6,7 +6,8 @@ import signal
 import subprocess
 import urllib.error
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,15 @@ def run_tickgate(
         text=True,
         timeout=seconds,
     )
+
+
+def _threads(pid: int) -> Iterator[str]:
+    """Each one's name, state and niceness, and where in the kernel it waits."""
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with suppress(OSError):
+            name, _, rest = (task / "stat").read_text().rpartition(")")
+            state, nice = rest.split()[0], rest.split()[16]
+            yield f"{name}) {state} nice {nice} {(task / 'wchan').read_text()}"
 
 
 class Gateway:
@@ -110,7 +120,10 @@ class Gateway:
         try:
             status = process.wait(seconds)
         except subprocess.TimeoutExpired:
-            raise AssertionError(f"the gateway outlived SIGTERM by {seconds:g} s") from None
+            threads = "\n".join(_threads(process.pid))
+            raise AssertionError(
+                f"the gateway outlived SIGTERM by {seconds:g} s:\n{threads}"
+            ) from None
         finally:
             self.kill()
         assert status == 0, f"the gateway exited with {status}:\n{self.log[-3000:]}"
