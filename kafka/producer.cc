@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,37 +29,30 @@ class RdProducer final : public Producer {
                                {.owner = this, .on_delivery = &OnDelivery});
     if (!handle.ok()) return handle.status();
     handle_ = *std::move(handle);
+    on_delivery_ = options.on_delivery;
     return absl::OkStatus();
   }
 
   absl::Status Send(const std::string& topic, std::string_view key,
                     std::optional<std::string_view> value, int64_t time_ns) override {
-    TopicHandle& target = topics_[topic];
-    if (target == nullptr) target.reset(rd_kafka_topic_new(handle_->get(), topic.c_str(), nullptr));
-    if (target == nullptr) return SendFailure(topic, rd_kafka_last_error());
-    if (!std::exchange(introduced_, true)) Introduce(target.get());
-
-    const std::array<rd_kafka_vu_t, 5> fields = {{
-        {RD_KAFKA_VTYPE_RKT, {.rkt = target.get()}},
-        {RD_KAFKA_VTYPE_KEY, {.mem = {Bytes(key), key.size()}}},
-        {RD_KAFKA_VTYPE_VALUE,
-         {.mem = {value ? Bytes(*value) : nullptr, value ? value->size() : 0}}},
-        {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = time_ns / 1'000'000}},
-        {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
-    }};
     // A full queue empties by the delivery time-out at the latest, which fails this loop.
     for (int wait_ms = 0;; wait_ms = 10) {
       rd_kafka_poll(handle_->get(), wait_ms);
       if (!failure_.ok()) return failure_;
-      const Error error(rd_kafka_produceva(handle_->get(), fields.data(), fields.size()));
-      if (!error) return absl::OkStatus();
-      const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
-      if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) return SendFailure(topic, code);
+      const rd_kafka_resp_err_t code =
+          Enqueue(topic, {.key = key, .value = value, .time_ns = time_ns});
+      if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) return StatusOf(topic, code);
       if (rd_kafka_outq_len(handle_->get()) == 0) {  // It alone is larger than the queue.
-        return SendFailure(topic, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+        return StatusOf(topic, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
       }
     }
   }
+
+  absl::Status Offer(const std::string& topic, const Outgoing& record) override {
+    return StatusOf(topic, Enqueue(topic, record));
+  }
+
+  void Poll(absl::Duration timeout) override { rd_kafka_poll(handle_->get(), ToMillis(timeout)); }
 
   absl::Status Flush(absl::Duration timeout) override {
     constexpr absl::Duration kSlice = absl::Milliseconds(200);
@@ -117,6 +111,35 @@ class RdProducer final : public Producer {
   }
 
  private:
+  rd_kafka_resp_err_t Enqueue(const std::string& topic, const Outgoing& record) {
+    TopicHandle& target = topics_[topic];
+    if (target == nullptr) target.reset(rd_kafka_topic_new(handle_->get(), topic.c_str(), nullptr));
+    if (target == nullptr) return rd_kafka_last_error();
+    if (!std::exchange(introduced_, true)) Introduce(target.get());
+
+    Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(
+        record.headers.empty() ? nullptr : rd_kafka_headers_new(record.headers.size()));
+    for (const auto& [name, text] : record.headers) {
+      rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), Bytes(text),
+                          std::ssize(text));
+    }
+    const std::optional<std::string_view>& value = record.value;
+    const std::array<rd_kafka_vu_t, 7> fields = {{
+        {RD_KAFKA_VTYPE_RKT, {.rkt = target.get()}},
+        {RD_KAFKA_VTYPE_KEY, {.mem = {Bytes(record.key), record.key.size()}}},
+        {RD_KAFKA_VTYPE_VALUE,
+         {.mem = {value ? Bytes(*value) : nullptr, value ? value->size() : 0}}},
+        {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = record.time_ns / 1'000'000}},
+        {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+        {RD_KAFKA_VTYPE_OPAQUE, {.ptr = reinterpret_cast<void*>(record.tag)}},
+        {RD_KAFKA_VTYPE_HEADERS, {.headers = headers.get()}},
+    }};
+    const Error error(rd_kafka_produceva(handle_->get(), fields.data(), fields.size()));
+    if (error) return rd_kafka_error_code(error.get());
+    std::ignore = headers.release();  // The record has taken them.
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
   // librdkafka asks for its producer id on a 500 ms timer, or when metadata arrives from a broker
   // that it knows by number. The first answer tells it the numbers.
   void Introduce(rd_kafka_topic_t* topic) {
@@ -138,14 +161,19 @@ class RdProducer final : public Producer {
 
   static void OnDelivery(rd_kafka_t* client, const rd_kafka_message_t* message, void* /*opaque*/) {
     auto& self = *static_cast<RdProducer*>(Handle::OwnerOf(client));
-    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      ++self.delivered_;
-    } else if (self.failure_.ok()) {
-      self.failure_ = self.SendFailure(rd_kafka_topic_name(message->rkt), message->err);
-    }
+    const absl::Status status = self.StatusOf(rd_kafka_topic_name(message->rkt), message->err);
+    if (status.ok()) ++self.delivered_;
+    if (!self.on_delivery_) return self.failure_.Update(status);
+    self.on_delivery_({.tag = reinterpret_cast<uint64_t>(message->_private),
+                       .status = status,
+                       .in_doubt = !status.ok() && rd_kafka_message_status(message) !=
+                                                       RD_KAFKA_MSG_STATUS_NOT_PERSISTED,
+                       .partition = message->partition,
+                       .offset = message->offset});
   }
 
-  absl::Status SendFailure(std::string_view topic, rd_kafka_resp_err_t code) const {
+  absl::Status StatusOf(std::string_view topic, rd_kafka_resp_err_t code) const {
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
     std::array<char, 512> fatal{};
     if (code == RD_KAFKA_RESP_ERR__FATAL) {
       code = rd_kafka_fatal_error(handle_->get(), fatal.data(), fatal.size());
@@ -157,6 +185,7 @@ class RdProducer final : public Producer {
                                 : fatal.data());
   }
 
+  std::function<void(const Delivery&)> on_delivery_;
   std::unique_ptr<Handle> handle_;
   std::map<std::string, TopicHandle> topics_;
   int64_t delivered_ = 0;

@@ -99,6 +99,11 @@ Settings ProducerTuning(const Producer::Options& options) {
                                         {"topic.metadata.propagation.max.ms", "5000"},
                                         {"topic.metadata.refresh.interval.ms", "10000"},
                                     });
+  if (options.on_delivery) {  // Somebody waits for each record, and bounds the queue.
+    settings.emplace_back("linger.ms", "1");
+    settings.emplace_back("queue.buffering.max.messages", "0");
+    settings.emplace_back("queue.buffering.max.kbytes", absl::StrCat(INT32_MAX));
+  }
   if (!options.transactional_id.empty()) {
     settings.emplace_back("transactional.id", options.transactional_id);
     settings.emplace_back("transaction.timeout.ms", Millis(options.transaction_timeout));
