@@ -28,12 +28,21 @@ namespace fs = std::filesystem;
 
 constexpr absl::Duration kLongestStart = absl::Minutes(1);
 constexpr int64_t kHistoryBytes = int64_t{256} << 20;
+constexpr int kMaxNewSignals = 32;
+constexpr size_t kMaxTopicNameBytes = 249;  // Kafka's.
 
 struct Flags {
   gateway::Options options;
   market::SimulatorOptions simulator;
   std::optional<absl::Duration> duration;
 };
+
+// Whether it has only letters, digits and `marks`.
+bool IsPlain(std::string_view text, std::string_view marks) {
+  return std::ranges::all_of(text, [marks](char letter) {
+    return absl::ascii_isalnum(letter) || marks.find(letter) != std::string_view::npos;
+  });
+}
 
 // Makes a folder that is removed at quick_exit, which is how the program ends. Call it once.
 absl::StatusOr<std::string> MakeStateFolder() {
@@ -56,6 +65,28 @@ absl::StatusOr<std::string> MakeStateFolder() {
   return *folder;
 }
 
+// Nothing outside this process can create a topic on the embedded broker, so a signal's topic is
+// made when it is first published to.
+gateway::Gateway::MakeTopic SignalMaker(kafka::EmbeddedBroker& broker) {
+  return [&broker, made = 0](const std::string& name) mutable {
+    if (!name.starts_with("signals.")) {
+      return absl::NotFoundError(
+          "the demo takes only signals; write a new one's name in full, as in signals.desk.alpha");
+    }
+    if (name.size() > kMaxTopicNameBytes || !IsPlain(name, "._-")) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a topic's name has at most ", kMaxTopicNameBytes, " letters, digits, '.', '_' and '-'"));
+    }
+    if (made == kMaxNewSignals) {
+      return absl::FailedPreconditionError(absl::StrCat("the demo makes at most ", kMaxNewSignals,
+                                                        " topics; publish to one of them"));
+    }
+    const absl::Status status = broker.CreateTopic(name, /*partitions=*/1);
+    if (status.ok()) ++made;
+    return absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
+  };
+}
+
 // The shortest way to name this program in another shell, whatever its working folder.
 std::string ProgramName() {
   std::error_code error;
@@ -70,11 +101,9 @@ std::string ProgramName() {
   const fs::path in_checkout = fs::absolute("bazel-bin/cli/tickgate", error);
   if (fs::equivalent(in_checkout, program, error)) program = in_checkout;
   std::string name = program;
-  const bool plain = std::ranges::all_of(name, [](char letter) {
-    return absl::ascii_isalnum(letter) ||
-           std::string_view("/._-").find(letter) != std::string::npos;
-  });
-  return plain ? name : absl::StrCat("'", absl::StrReplaceAll(name, {{"'", "'\\''"}}), "'");
+  return IsPlain(name, "/._-")
+             ? name
+             : absl::StrCat("'", absl::StrReplaceAll(name, {{"'", "'\\''"}}), "'");
 }
 
 // An address that a client on this host can use.
@@ -89,7 +118,8 @@ std::string Welcome(const std::string& grpc, const std::string& http, const std:
       "\nThe gateway is at %s, and its status page at http://%s/\n"
       "All of this data is simulated. The embedded broker keeps only the last 5 MiB of a\n"
       "partition, in memory, so a replay of ticks reaches back minutes at most.\n"
-      "To publish to it, use --brokers %s\n\n"
+      "To publish to it, use --brokers %s\n"
+      "Clients of the gateway may publish to any topic named signals.*\n\n"
       "Try these in another terminal:\n",
       grpc, http, broker);
   for (const char* command :
@@ -152,7 +182,9 @@ absl::Status Demo(Flags& flags) {
   if (!folder.ok()) return folder.status();
   flags.options.state_dir = *folder;
   flags.options.history_bytes = kHistoryBytes;
-  const auto running = StartGateway(flags.options, kafka::Admin::CreateForEmbeddedBroker);
+  flags.options.publish_topics = {"signals.*"};
+  const auto running = StartGateway(flags.options, kafka::Admin::CreateForEmbeddedBroker,
+                                    SignalMaker((*feed)->broker()));
   if (!running.ok()) return running.status();
   const gateway::Gateway& gateway = **running;
 

@@ -20,6 +20,7 @@ class DemoFeed {
   ~DemoFeed();
 
   kafka::ClientConfig config() const { return broker_->config(); }
+  kafka::EmbeddedBroker& broker() { return *broker_; }
   // Ends the feed and returns how it went. A feed that fails calls RequestStop().
   absl::Status Stop();
 

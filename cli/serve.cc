@@ -96,15 +96,16 @@ CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
 }
 
 absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
-    const gateway::Options& options, gateway::Gateway::AdminFactory make_admin) {
+    const gateway::Options& options, gateway::Gateway::AdminFactory make_admin,
+    gateway::Gateway::MakeTopic make_topic) {
   CatchStopSignals();
   ExitAfterStop(kLongestStop, [] {
     LOG(ERROR) << "the gateway did not stop in time; exiting";
     std::quick_exit(0);
   });
   RaiseOpenFileLimit();
-  auto start =
-      std::async(std::launch::async, gateway::Gateway::Start, std::cref(options), make_admin);
+  auto start = std::async(std::launch::async, gateway::Gateway::Start, std::cref(options),
+                          make_admin, std::move(make_topic));
   for (bool stopping = false;
        start.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready;
        stopping = StopRequested()) {

@@ -19,6 +19,7 @@ CLI::Option* AddSetting(CLI::App& command, const gateway::Setting& setting,
 // ends the process here.
 absl::StatusOr<std::unique_ptr<gateway::Gateway>> StartGateway(
     const gateway::Options& options,
-    gateway::Gateway::AdminFactory make_admin = kafka::Admin::Create);
+    gateway::Gateway::AdminFactory make_admin = kafka::Admin::Create,
+    gateway::Gateway::MakeTopic make_topic = nullptr);
 
 }  // namespace tickgate::cli

@@ -84,6 +84,13 @@ void AddToken(CLI::App& root) {
       ->group(section);
   flag("--prefix", "TEXT", &flags->prefixes, "Symbols that start so; may be repeated")
       ->group(section);
+  const auto publish_topics = [&principal](std::string_view list) {
+    std::ranges::move(SplitList(list), std::back_inserter(principal.publish_topics));
+    return principal.publish_topics.empty() ? absl::InvalidArgumentError("is empty")
+                                            : absl::OkStatus();
+  };
+  flag("--publish-topics", "PATTERN,...", publish_topics, "May publish its symbols to these topics")
+      ->group(section);
   flag("--max-streams", "N", &principal.max_streams, "Streams at once on each gateway")
       ->group(section);
   flag("--operator", "", &principal.is_operator, "Sees other clients in the status")

@@ -16,6 +16,7 @@ cc_library(
         "//gateway/history",
         "//gateway/ingest",
         "//gateway/ops",
+        "//gateway/publish",
         "//gateway/registry",
         "//proto:messages",
         "//state",

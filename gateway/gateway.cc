@@ -61,7 +61,8 @@ absl::Status Keep(absl::StatusOr<T> made, T& out) {
 
 class RunningGateway final : public Gateway {
  public:
-  explicit RunningGateway(Options options) : options_(std::move(options)) {}
+  RunningGateway(Options options, MakeTopic make_topic)
+      : options_(std::move(options)), make_topic_(std::move(make_topic)) {}
   ~RunningGateway() override;
 
   absl::Status Start(AdminFactory make_admin);
@@ -84,6 +85,7 @@ class RunningGateway final : public Gateway {
   void Checkpoint(absl::Duration timeout);
 
   Options options_;  // Constant once `registry_` is made.
+  const MakeTopic make_topic_;
   const std::shared_ptr<SchemaRegistry> registry_ = SchemaRegistry::ConnectFor(options_);
   const Sizing sizing_ = Sizing::For(options_);
   const int64_t start_time_ns_ = absl::GetCurrentTimeNanos();
@@ -139,6 +141,7 @@ class RunningGateway final : public Gateway {
   std::unique_ptr<Archive> archive_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Calls> calls_;
+  std::unique_ptr<Publisher> publisher_;
 
   std::unique_ptr<Checkpoints> checkpoints_;
   std::unique_ptr<Checkpointer> checkpointer_;
@@ -203,9 +206,10 @@ absl::Status RunningGateway::Listen() {
               plans_, writes_, [this] { return Readiness(); }, [this] { return CurrentTroubles(); },
               std::bind_front(&TimeSampler::Ask, &sampler_)});
   calls_ = std::make_unique<Calls>(*backend_, writers_);
+  publisher_ = std::make_unique<Publisher>(options_, *cluster_, make_topic_);
   const auto status = [this] { return Status(); };
   absl::Status listening =
-      Keep(GrpcServer::Start({*backend_, *authenticator_, *calls_, status}), grpc_);
+      Keep(GrpcServer::Start({*backend_, *authenticator_, *calls_, *publisher_, status}), grpc_);
   if (!listening.ok()) return listening;
   return Keep(HttpServer::Start(options_, *authenticator_, {status, backend_->readiness}), http_);
 }
@@ -375,6 +379,7 @@ v1::GetStatusResponse RunningGateway::Status() const {
   writers_.Report(status);
   v1::Totals& totals = *status.mutable_totals();
   ReportResources(resources_, totals);
+  publisher_->Report(totals);
   const ReplayPool::Stats replays = replays_.stats();
   totals.set_replay_readers(replays.readers);
   totals.set_replay_readers_busy(replays.busy);
@@ -411,6 +416,7 @@ void RunningGateway::Drain() {
   }
   auto closed = std::async(std::launch::async, [this] {
     if (calls_ != nullptr) calls_->CloseAll(absl::Seconds(1));
+    if (publisher_ != nullptr) publisher_->Stop(absl::Milliseconds(500));
     grpc_ = nullptr;
     for (TaskQueue* tasks : {&plans_, &small_jobs_, &large_jobs_, &past_jobs_, &topology_waiter_,
                              &bounds_waiter_, &time_waiters_}) {
@@ -437,8 +443,9 @@ RunningGateway::~RunningGateway() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Gateway>> Gateway::Start(const Options& options,
-                                                        AdminFactory make_admin) {
-  auto gateway = std::make_unique<RunningGateway>(options);
+                                                        AdminFactory make_admin,
+                                                        MakeTopic make_topic) {
+  auto gateway = std::make_unique<RunningGateway>(options, std::move(make_topic));
   if (absl::Status status = gateway->Start(make_admin); !status.ok()) return status;
   return gateway;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -15,10 +16,13 @@ class Gateway {
  public:
   using AdminFactory =
       absl::StatusOr<std::unique_ptr<kafka::Admin>> (*)(const kafka::ClientConfig&);
+  // As Publisher::MakeTopic. Only the demo has one.
+  using MakeTopic = std::function<absl::Status(const std::string& name)>;
 
   // Returns once it listens and has reached Kafka; it becomes ready later. An error is one line.
   static absl::StatusOr<std::unique_ptr<Gateway>> Start(const Options& options,
-                                                        AdminFactory make_admin);
+                                                        AdminFactory make_admin,
+                                                        MakeTopic make_topic);
   // Drains, and then waits for a checkpoint that is on its way to Kafka, which may take 8 s more.
   virtual ~Gateway() = default;
 

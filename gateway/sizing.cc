@@ -38,11 +38,13 @@ std::string DescribeMemoryBudget(const Options& options, const Sizing& sizing) {
   const int64_t streams = mib(limits.streams * dispatch::kStreamBytes);
   const int64_t cache =
       options.history_bytes > 0 ? mib(CacheService::MemoryBytes(options.history_bytes)) : 0;
-  return absl::StrCat("memory budget: ", (2 * rows) + buffered + ring + prefetch + streams + cache,
-                      " MiB (rows ", rows, ", rows that wait for clients ", rows,
-                      ", buffered updates ", buffered, ", ring ", ring, ", Kafka prefetch ",
-                      prefetch, ", ", limits.streams, " streams ", streams,
-                      cache > 0 ? absl::StrCat(", history cache ", cache) : "", ")");
+  const int64_t published = options.publish_topics.empty() ? 0 : mib(limits.publish_bytes);
+  return absl::StrCat(
+      "memory budget: ", (2 * rows) + buffered + ring + prefetch + streams + cache + published,
+      " MiB (rows ", rows, ", rows that wait for clients ", rows, ", buffered updates ", buffered,
+      ", ring ", ring, ", Kafka prefetch ", prefetch, ", ", limits.streams, " streams ", streams,
+      cache > 0 ? absl::StrCat(", history cache ", cache) : "",
+      published > 0 ? absl::StrCat(", published records ", published) : "", ")");
 }
 
 }  // namespace tickgate::gateway

@@ -16,7 +16,8 @@ namespace {
 
 using Found = absl::StatusOr<std::shared_ptr<const Principal>>;
 
-// With no tokens file: anyone, or anyone with a verified certificate, has everything.
+// With no tokens file: anyone, or anyone with a verified certificate, has everything. But under
+// access control only an entry in the file gives the right to publish.
 class OpenAuthenticator : public Authenticator {
  public:
   explicit OpenAuthenticator(bool needs_certificate) : needs_certificate_(needs_certificate) {}
@@ -26,7 +27,9 @@ class OpenAuthenticator : public Authenticator {
       return absl::UnauthenticatedError(
           "this gateway needs a client certificate that has a name; connect with one");
     }
-    return std::make_shared<const Principal>(Principal{.name = credentials.certificate_name});
+    Principal principal{.name = credentials.certificate_name};
+    if (needs_certificate_) principal.publish_topics.clear();
+    return std::make_shared<const Principal>(std::move(principal));
   }
 
   bool Reload() override { return false; }

@@ -60,11 +60,12 @@ absl::Status ParseMember(const YamlNode& node, Grant& grant) {
   if (node.key == "topics") return ParseList(node, principal.topics);
   if (node.key == "symbols") return ParseList(node, principal.symbols);
   if (node.key == "symbol_prefixes") return ParseList(node, principal.symbol_prefixes);
+  if (node.key == "publish_topics") return ParseList(node, principal.publish_topics);
   if (node.key == "max_streams") return parse(principal.max_streams);
   if (node.key == "operator") return parse(principal.is_operator);
   if (node.key == "member") return parse(principal.is_member);
   return node.UnknownKey({"name", "sha256", "certificate", "topics", "symbols", "symbol_prefixes",
-                          "max_streams", "operator", "member"});
+                          "publish_topics", "max_streams", "operator", "member"});
 }
 
 absl::StatusOr<Grant> ParseGrant(const YamlNode& node) {
@@ -79,6 +80,7 @@ absl::StatusOr<Grant> ParseGrant(const YamlNode& node) {
     if (absl::Status status = ParseMember(child, grant); !status.ok()) return status;
   }
   for (std::string& pattern : principal.topics) pattern = FullTopicPattern(pattern);
+  for (std::string& pattern : principal.publish_topics) pattern = FullTopicPattern(pattern);
   absl::AsciiStrToLower(&grant.sha256);
 
   if (principal.name.empty()) return node.Error("the entry has no name");
@@ -145,6 +147,7 @@ std::string FormatGrant(const Grant& grant, std::string_view indent) {
     add_list("symbols", principal.symbols);
     if (!principal.symbol_prefixes.empty()) add_list("symbol_prefixes", principal.symbol_prefixes);
   }
+  if (!principal.publish_topics.empty()) add_list("publish_topics", principal.publish_topics);
   if (principal.max_streams != 0) add("max_streams", absl::StrCat(principal.max_streams));
   if (principal.is_operator) add("operator", "true");
   if (principal.is_member) add("member", "true");

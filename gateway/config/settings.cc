@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/http_get.h"
 #include "base/values.h"
+#include "gateway/config/topic_patterns.h"
 
 namespace tickgate::gateway {
 namespace {
@@ -107,9 +108,9 @@ class Builder {
   std::vector<Setting> settings_;
 };
 
-absl::Status ParseTopics(std::string_view text, Options& options) {
-  options.topics = SplitList(text);
-  const bool valid = !options.topics.empty() && std::ranges::all_of(text, [](char letter) {
+absl::Status ParsePatterns(std::string_view text, std::vector<std::string>& patterns) {
+  patterns = SplitList(text);
+  const bool valid = !patterns.empty() && std::ranges::all_of(text, [](char letter) {
     return absl::ascii_isalnum(letter) ||
            std::string_view("._-*, ").find(letter) != std::string::npos;
   });
@@ -126,7 +127,7 @@ void AddKafka(Builder& table) {
   table.Last().list = true;
   Setting& topics = table.Add("topics", "PATTERN,...", "Topics to serve, later ones too");
   topics.list = true;
-  topics.parse = ParseTopics;
+  topics.parse = [](std::string_view text, Options& o) { return ParsePatterns(text, o.topics); };
   topics.format = [](const Options& options) { return absl::StrJoin(options.topics, ","); };
   table.Duration("connect-timeout", FIELD(connect_timeout), absl::Milliseconds(100),
                  "How long to try Kafka at start before giving up");
@@ -201,6 +202,25 @@ void AddAccess(Builder& table) {
              "Holds the token that this member shows to the others");
 }
 
+void AddPublishing(Builder& table) {
+  table.Section("Publishing");
+  Setting& topics = table.Add("publish-topics", "PATTERN,...",
+                              "Served topics that clients may publish to; unset, none");
+  topics.list = true;
+  topics.parse = [](std::string_view text, Options& options) {
+    options.publish_topics.clear();
+    absl::Status status =
+        text.empty() ? absl::OkStatus() : ParsePatterns(text, options.publish_topics);
+    for (std::string& pattern : options.publish_topics) pattern = FullTopicPattern(pattern);
+    return status;
+  };
+  topics.format = [](const Options& options) { return absl::StrJoin(options.publish_topics, ","); };
+  table.Count("max-publish-rate", FIELD(limits.publish_rate), 1, kBillion,
+              "Records a second that each principal may publish");
+  table.Bytes("max-publish-bytes", FIELD(limits.publish_bytes), kKiB, 1024 * kGiB,
+              "Published records that Kafka has yet to acknowledge");
+}
+
 void AddLimits(Builder& table) {
   table.Section("Limits");
   table.Bytes("max-request-bytes", FIELD(limits.request_bytes), kKiB, kGiB,
@@ -258,7 +278,8 @@ absl::Status CheckRegistry(const RegistryOptions& registry) {
 const std::vector<Setting>& Settings() {
   static const std::vector<Setting>* const settings = [] {
     Builder table;
-    for (const auto add : {AddKafka, AddRegistry, AddServing, AddGroup, AddAccess, AddLimits})
+    for (const auto add :
+         {AddKafka, AddRegistry, AddServing, AddGroup, AddAccess, AddPublishing, AddLimits})
       add(table);
     return new std::vector<Setting>(table.Take());
   }();

@@ -15,6 +15,7 @@ cc_library(
         "//gateway/calls",
         "//gateway/group",
         "//gateway/planning",
+        "//gateway/publish",
         "//proto:health_messages",
         "//proto:relay_services",
         "//proto:services",

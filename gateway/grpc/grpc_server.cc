@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "gateway/access/grpc_credentials.h"
@@ -42,18 +43,30 @@ absl::StatusOr<Caller> Identify(const GrpcServer::Parts& parts, const Context& c
   return Caller{std::move(credentials), std::move(*principal), context.peer()};
 }
 
+// The bytes last as long as `slice`.
+absl::StatusOr<std::string_view> Flatten(const grpc::ByteBuffer& request, grpc::Slice& slice) {
+  if (request.Length() > 0 && !request.DumpToSingleSlice(&slice).ok()) {
+    return absl::InvalidArgumentError("the request cannot be read");
+  }
+  return std::string_view(reinterpret_cast<const char*>(slice.begin()), slice.size());
+}
+
+// Even a refusal has the trailer, since by its code alone it could be a broken link.
+void AddPublishFailure(Context& context, const absl::Status& status) {
+  context.AddTrailingMetadata(
+      std::string(kPublishFailureKey),
+      std::string(status.GetPayload(kPublishFailureKey).value_or(absl::Cord())));
+}
+
 class StreamReactor final : public grpc::ServerWriteReactor<grpc::ByteBuffer>, public Transport {
  public:
   StreamReactor(const GrpcServer::Parts& parts, Context& context, CallKind kind,
                 const grpc::ByteBuffer& request)
       : calls_(parts.calls), context_(context) {
     absl::StatusOr<Caller> caller = Identify(parts, context, kind == CallKind::kRelayed);
-    grpc::Slice bytes;
-    if (caller.ok() && request.Length() > 0 && !request.DumpToSingleSlice(&bytes).ok()) {
-      caller = absl::InvalidArgumentError("the request cannot be read");
-    }
-    const std::string_view view(reinterpret_cast<const char*>(bytes.begin()), bytes.size());
-    auto call = caller.ok() ? calls_.Admit(kind, std::move(*caller), view, *this) : caller.status();
+    grpc::Slice slice;
+    const auto bytes = caller.ok() ? Flatten(request, slice) : caller.status();
+    auto call = bytes.ok() ? calls_.Admit(kind, std::move(*caller), *bytes, *this) : bytes.status();
     if (!call.ok()) {
       calls_.OnRefused(call.status().code());
       ServerWriteReactor::Finish(ToGrpc(call.status()));
@@ -112,8 +125,11 @@ class StreamReactor final : public grpc::ServerWriteReactor<grpc::ByteBuffer>, p
 // Answers unary calls on threads of its own, because reactions must not block.
 class Queries {
  public:
-  Queries(const GrpcServer::Parts& parts, const std::string& name, bool for_members)
-      : parts_(parts), for_members_(for_members), tasks_(name, 2) {}
+  using AddTrailers = void (*)(Context&, const absl::Status& failure);
+
+  Queries(const GrpcServer::Parts& parts, const std::string& name, bool for_members,
+          AddTrailers add_trailers = nullptr)
+      : parts_(parts), for_members_(for_members), add_trailers_(add_trailers), tasks_(name, 2) {}
 
   // `answer` is given the principal, the threads, and a function to call once with the outcome.
   template <typename Message, typename Answer>
@@ -125,14 +141,15 @@ class Queries {
       caller = absl::ResourceExhaustedError("too many requests are waiting; try again later");
     }
     if (!caller.ok()) {
-      Finish(*reactor, caller.status());
+      Finish(context, *reactor, caller.status());
       return reactor;
     }
     tasks_.Post([this, &context, &response, reactor, answer, principal = caller->principal] {
-      const auto done = [this, &response, reactor, principal](absl::StatusOr<Message> outcome) {
+      const auto done = [this, &context, &response, reactor,
+                         principal](absl::StatusOr<Message> outcome) {
         if (outcome.ok()) response = std::move(*outcome);
         --waiting_;
-        Finish(*reactor, outcome.status());
+        Finish(context, *reactor, outcome.status());
       };
       context.IsCancelled() ? done(absl::CancelledError()) : answer(*principal, tasks_, done);
     });
@@ -140,13 +157,15 @@ class Queries {
   }
 
  private:
-  void Finish(grpc::ServerUnaryReactor& reactor, const absl::Status& status) {
+  void Finish(Context& context, grpc::ServerUnaryReactor& reactor, const absl::Status& status) {
+    if (!status.ok() && add_trailers_ != nullptr) add_trailers_(context, status);
     if (!status.ok() && !absl::IsCancelled(status)) parts_.calls.OnRefused(status.code());
     reactor.Finish(ToGrpc(status));
   }
 
   const GrpcServer::Parts& parts_;
   const bool for_members_;
+  const AddTrailers add_trailers_;
   std::atomic<int> waiting_ = 0;
   TaskQueue tasks_;
 };
@@ -154,9 +173,9 @@ class Queries {
 using Generated = v1::MarketData;
 class MarketDataService final
     : public Generated::WithRawCallbackMethod_Subscribe<
-          Generated::WithRawCallbackMethod_GetSnapshot<
-              Generated::WithCallbackMethod_ListTopics<Generated::WithCallbackMethod_ListSymbols<
-                  Generated::WithCallbackMethod_GetStatus<Generated::Service>>>>> {
+          Generated::WithRawCallbackMethod_GetSnapshot<Generated::WithCallbackMethod_ListTopics<
+              Generated::WithCallbackMethod_ListSymbols<Generated::WithCallbackMethod_GetStatus<
+                  Generated::WithRawCallbackMethod_Publish<Generated::Service>>>>>> {
  public:
   explicit MarketDataService(const GrpcServer::Parts& parts) : parts_(parts) {}
 
@@ -198,7 +217,26 @@ class MarketDataService final
                           });
   }
 
+  // Raw, so that only a caller who may publish has its records parsed.
+  grpc::ServerUnaryReactor* Publish(Context* context, const grpc::ByteBuffer* request,
+                                    grpc::ByteBuffer* response) override {
+    return publications_.Post(
+        *context, *response,
+        [this, request](const Principal& principal, Executor& tasks, auto done) {
+          grpc::Slice slice;
+          const absl::StatusOr<std::string_view> bytes = Flatten(*request, slice);
+          if (!bytes.ok()) return done(bytes.status());
+          parts_.publisher.Publish(principal, *bytes, tasks,
+                                   [done](const absl::StatusOr<v1::PublishResponse>& outcome) {
+                                     if (!outcome.ok()) return done(outcome.status());
+                                     const grpc::Slice answer(outcome->SerializeAsString());
+                                     done(grpc::ByteBuffer(&answer, 1));
+                                   });
+        });
+  }
+
   const GrpcServer::Parts& parts_;
+  Queries publications_{parts_, "tg-check", false, &AddPublishFailure};
   Queries listings_{parts_, "tg-list", false};
   Queries statuses_{parts_, "tg-status", false};  // Apart, so that listings do not delay it.
 };

@@ -8,6 +8,7 @@
 #include "gateway/access/authenticator.h"
 #include "gateway/calls/calls.h"
 #include "gateway/planning/backend.h"
+#include "gateway/publish/publisher.h"
 
 namespace tickgate::gateway {
 
@@ -19,12 +20,13 @@ class GrpcServer {
     const Backend& backend;
     const Authenticator& authenticator;
     Calls& calls;
+    Publisher& publisher;
     std::function<v1::GetStatusResponse()> status;
   };
 
   // It starts as not serving. Fails, in one line, if the port is taken.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Parts parts);
-  // After Calls::CloseAll.
+  // After Calls::CloseAll and Publisher::Stop.
   virtual ~GrpcServer() = default;
 
   virtual int port() const = 0;

@@ -9,6 +9,7 @@ cc_library(
         "//gateway:__pkg__",
         "//gateway/history:__pkg__",
         "//gateway/planning:__pkg__",
+        "//gateway/publish:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -188,6 +188,13 @@ void AddStreams(const v1::Totals& totals, Exposition& out) {
       .Add(totals.buffered_bytes_limit());
 }
 
+void AddPublishing(const v1::Totals& totals, Exposition& out) {
+  out.Counter("tickgate_records_published_total", "Clients' records that Kafka has acknowledged.")
+      .Add(totals.records_published());
+  out.Counter("tickgate_publish_failures_total", "Publish calls that failed after writing began.")
+      .Add(totals.publish_failures());
+}
+
 void AddReplays(const v1::Totals& totals, Exposition& out) {
   out.Gauge("tickgate_replay_readers", "Kafka readers in the pool for catching up.")
       .Add(totals.replay_readers());
@@ -263,6 +270,7 @@ std::string RenderMetrics(const v1::GetStatusResponse& status, const ProcessUsag
   AddTopics(status, out);
   AddPipeline(status, out);
   AddStreams(status.totals(), out);
+  AddPublishing(status.totals(), out);
   AddReplays(status.totals(), out);
   AddHistory(status, out);
   AddState(status.totals(), out);

@@ -119,7 +119,8 @@ def site(module_feed, module_serve, authority, tmp_path_factory):
 def test_every_rpc_refuses_no_token_a_wrong_one_and_an_unentitled_one(site):
     requests = requests_for(site.private)
     methods = pb.DESCRIPTOR.services_by_name["MarketData"].methods_by_name
-    assert {PUBLIC + method for method in methods} <= set(requests)
+    # No token here may publish: test_publish_rpc.py has those refusals.
+    assert {PUBLIC + method for method in methods} <= {*requests, PUBLIC + "Publish"}
 
     def outcomes(name):
         gateway = site.calling_as(name)
