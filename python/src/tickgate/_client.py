@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tickgate import _process, errors
@@ -11,6 +12,7 @@ from tickgate._clock import Now
 from tickgate._cursor import Cursor
 from tickgate._notices import OnGap, Warner, check_on_gap, warn
 from tickgate._playback import check_speed
+from tickgate._publish import publish
 from tickgate._receiver import Receiver
 from tickgate._selection import Expiry, Names, Strike, choice, depth_of, order_of, seconds, select
 from tickgate._stream import Stream
@@ -322,6 +324,23 @@ class Client:
         )
         _conflate(request, conflate)
         return Table(self._link, request)
+
+    def publish(
+        self,
+        topic: str,
+        symbol: str | pd.DataFrame,
+        values: Mapping[str, Any] | None = None,
+        *,
+        tz: Zone = None,
+    ) -> Any:
+        """Writes one symbol's `values`, or each row of a DataFrame that has a `symbol` column.
+
+        Returns once Kafka has them all, with their `partition` and `offset`: as attributes for one
+        record, and as a DataFrame for a frame. A `PublishError` says which rows were written, or
+        may have been. After any other `tickgate.Error`, none was.
+        """
+        self._gateways.check_usable()
+        return publish(self._gateways, self._name, topic, symbol, values, tz or self._tz)
 
     def topics(self) -> list[str]:
         """The full names of the topics that this client may read."""

@@ -47,6 +47,18 @@ class GapError(Error):
     reason: str
 
 
+class PublishError(Error):
+    """Publishing failed after some rows were written, or may have been.
+
+    Each list has positions of rows, as for `DataFrame.iloc`. Only those in `not_written` can be
+    sent again without the risk of a duplicate.
+    """
+
+    written: list[int]
+    maybe_written: list[int]
+    not_written: list[int]
+
+
 class TickgateWarning(UserWarning):
     """The base of every warning here."""
 
