@@ -224,7 +224,7 @@ def test_a_call_waits_for_a_paused_broker_and_a_stop_answers_it(private_kafka, f
 
 def test_a_record_that_times_out_is_in_doubt(private_kafka, fragile, serve):
     topic = fragile.create("signals.alpha", 1)
-    gateway = serve(*OPEN, "-X", "message.timeout.ms=3000", feed=fragile)
+    gateway = serve(*OPEN, "-X", "message.timeout.ms=5000", feed=fragile)
     publish(gateway, topic, [("before", {})])
     private_kafka.pause()
     call = start(gateway, topic, [("during", {})])
@@ -237,3 +237,19 @@ def test_a_record_that_times_out_is_in_doubt(private_kafka, fragile, serve):
     publish(gateway, topic, [("after", {})])
     keys = sorted(message.key() for message in fragile.read(topic, 1))
     assert keys in ([b"after", b"before"], [b"after", b"before", b"during"])
+
+
+def test_a_record_stays_in_doubt_when_its_broker_dies(private_kafka, fragile, serve):
+    """The retries that follow surely fail, but they say nothing of the first attempt."""
+    topic = fragile.create("signals.alpha", 1)
+    limits = "--max-publish-bytes", "4KiB", "-X", "message.timeout.ms=8000"
+    gateway = serve(*OPEN, *limits, feed=fragile)
+    publish(gateway, topic)
+    private_kafka.pause()
+    waiting = hold_one_of_two(gateway, topic)
+    gateway.wait_for_metric("tickgate_kafka_up", 0)
+    private_kafka.kill()
+    assert (waiting.code(), fates(waiting)) == (Code.ABORTED, [[], [0]])
+    private_kafka.start()
+    gateway.wait_until_ready()
+    assert publish(gateway, topic) == [(0, 1)]

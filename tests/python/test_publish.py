@@ -173,7 +173,7 @@ def test_a_request_without_an_answer_is_not_sent_again(code):
 def test_a_paused_broker_leaves_the_record_in_doubt(private_kafka, serve):
     with closing(Feed(private_kafka.address)) as feed:
         topic = feed.create("signals.alpha", 10)
-        gateway = serve(*OPEN, "-X", "message.timeout.ms=3000", feed=feed)
+        gateway = serve(*OPEN, "-X", "message.timeout.ms=5000", feed=feed)
         with tickgate.connect(gateway.address) as md:
             md.publish(topic, "AAPL", {"n": 0})
             private_kafka.pause()
