@@ -37,7 +37,7 @@ bool Courier::Step() {
   MutexLock lock(mutex_);
   std::vector<Parcel> parcels = std::exchange(added_, {});
   lock.Unlock();
-  for (Parcel& parcel : parcels) Send(std::move(parcel));
+  for (Parcel& parcel : parcels) Send(std::exchange(parcel, {}));
   if (producer_ != nullptr) producer_->Poll(shipments_.empty() ? absl::ZeroDuration() : kPollTime);
   return !shipments_.empty();
 }
