@@ -2,6 +2,8 @@
 
 import json
 import re
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import date
@@ -15,7 +17,7 @@ import tickgate
 from tickgate.v1 import market_data_pb2 as pb
 
 from tests.python.helpers import take
-from tests.support import Feed
+from tests.support import DEADLINE, Feed
 from tests.support.data import ROOT
 
 OPEN = "--publish-topics", "*"
@@ -140,14 +142,14 @@ def test_it_fails_over_from_a_gateway_that_is_gone_or_frozen(feed, serve):
 
 
 @contextmanager
-def failing_gateway(code):
-    """Fails each request that has records as a broken link would, with no trailer."""
+def failing_gateway(fail):
+    """Calls `fail(context)` for each request that has records. It sends no trailer."""
     seen = []
 
     def answer(request, context):
         if records := pb.PublishRequest.FromString(request).records:
             seen.append(len(records))
-            context.abort(code, "the link broke")
+            fail(context)
         return b""
 
     methods = {"Publish": grpc.unary_unary_rpc_method_handler(answer)}
@@ -163,11 +165,30 @@ def failing_gateway(code):
 
 @pytest.mark.parametrize("code", ["UNAVAILABLE", "INTERNAL", "RESOURCE_EXHAUSTED"])
 def test_a_request_without_an_answer_is_not_sent_again(code):
-    with failing_gateway(grpc.StatusCode[code]) as (address, seen):
+    with failing_gateway(lambda call: call.abort(grpc.StatusCode[code], "cut")) as (
+        address,
+        seen,
+    ):
         with tickgate.connect(address) as md, pytest.raises(tickgate.PublishError) as caught:
             md.publish("signals.alpha", pd.DataFrame({"symbol": ["AAPL"] * 10_001}))
         assert seen == [10_000]
     assert (caught.value.maybe_written, caught.value.not_written) == ([*range(10_000)], [10_000])
+
+
+def test_ctrl_c_warns_of_the_rows_in_doubt():
+    def interrupt(call):
+        ended = threading.Event()
+        call.add_callback(ended.set)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.wait(DEADLINE)
+
+    with (
+        failing_gateway(interrupt) as (address, _),
+        tickgate.connect(address) as md,
+        pytest.warns(tickgate.TickgateWarning, match="interrupted .*maybe written: 0-1"),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        md.publish("signals.alpha", pd.DataFrame({"symbol": ["AAPL", "MSFT"]}))
 
 
 def test_a_paused_broker_leaves_the_record_in_doubt(private_kafka, serve):
