@@ -4,11 +4,14 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 def _generated_library(name, src, suffix, flags, **kwargs):
     stem = src.removesuffix(".proto") + suffix
+
+    # The workspace's root is not empty when another workspace builds this one.
+    root = "/".join([part for part in (Label("//:BUILD").workspace_root, native.package_name()) if part])
     native.genrule(
         name = name + "_source",
         srcs = native.glob(["**/*.proto"]),
         outs = [stem + ".h", stem + ".cc"],
-        cmd = "$(location @conda//:protoc) -I%s %s $(location %s)" % (native.package_name(), flags, src),
+        cmd = "$(location @conda//:protoc) -I%s %s $(location %s)" % (root, flags, src),
         tools = ["@conda//:grpc_cpp_plugin", "@conda//:protoc"],
     )
     cc_library(
