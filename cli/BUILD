@@ -52,11 +52,10 @@ cc_library(
     deps = [
         ":command",
         ":terminal",
+        "//client",
         "//gateway/access:grpc_credentials",
         "//proto:messages",
-        "//proto:services",
         "@conda//:absl",
-        "@conda//:grpc",
     ],
 )
 
@@ -125,6 +124,7 @@ cc_library(
         ":replay_pacer",
         ":selection",
         ":terminal",
+        "//client",
         "//gateway/access",
         "@conda//:absl",
     ],

@@ -1,13 +1,15 @@
-// The commands' connection to a gateway. Only client.cc includes gRPC.
+// The client library as the commands use it: set up by flags, and with errors that name flags.
 #pragma once
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cli/command.h"
+#include "client/gateways.h"
 #include "gateway/access/grpc_credentials.h"
 #include "tickgate/v1/market_data.pb.h"
 
@@ -25,32 +27,33 @@ struct ClientFlags {
 
 void AddClientFlags(CLI::App& command, ClientFlags* flags);
 
-// A call that finds a gateway unavailable tries each of the others once, unless it has already
-// handed on a response. Errors are lines for people, with gRPC's codes. One thread uses it.
+// A call tries each gateway once. Errors are lines for people, with gRPC's codes.
 class Client {
  public:
   // Returns whether to go on.
   template <typename Response>
   using Handler = absl::FunctionRef<bool(const Response&)>;
 
-  // Connects at the first call.
-  static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientFlags& flags);
-  virtual ~Client() = default;
+  // `options` has what no flag sets. Its `stop` is StopRequested unless it has another.
+  static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientFlags& flags,
+                                                        client::Options options = {});
+  explicit Client(std::shared_ptr<client::Gateways> gateways) : gateways_(std::move(gateways)) {}
 
-  // Both are OK if the handler or StopRequested() ended the call, and Unavailable if nothing comes
-  // for the time-out, which is at least 8 s for the first response of a gateway that has taken the
-  // call. The time that the handler takes does not count.
-  virtual absl::Status Subscribe(const v1::SubscribeRequest& request,
-                                 Handler<v1::SubscribeResponse> handler) = 0;
-  virtual absl::Status GetSnapshot(const v1::GetSnapshotRequest& request,
-                                   Handler<v1::GetSnapshotResponse> handler) = 0;
+  // Neither resumes. Both are OK if the handler or a stop ended the call.
+  absl::Status Subscribe(const v1::SubscribeRequest& request,
+                         Handler<v1::SubscribeResponse> handler);
+  absl::Status GetSnapshot(const v1::GetSnapshotRequest& request,
+                           Handler<v1::GetSnapshotResponse> handler);
 
-  virtual absl::StatusOr<v1::ListSymbolsResponse> ListSymbols(
-      const v1::ListSymbolsRequest& request) = 0;
-  virtual absl::StatusOr<v1::GetStatusResponse> GetStatus() = 0;
+  absl::StatusOr<v1::ListSymbolsResponse> ListSymbols(const v1::ListSymbolsRequest& request);
+  absl::StatusOr<v1::GetStatusResponse> GetStatus();
 
-  // Whether any gateway has ever answered, if only to say that it is not ready.
-  virtual bool reached() const = 0;
+  const std::shared_ptr<client::Gateways>& gateways() const { return gateways_; }
+  // A status of the library, with the flag that is its remedy. A stop becomes OK.
+  absl::Status Explain(const absl::Status& status) const;
+
+ private:
+  std::shared_ptr<client::Gateways> gateways_;
 };
 
 }  // namespace tickgate::cli

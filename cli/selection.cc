@@ -156,24 +156,4 @@ absl::Status ParseZone(std::string_view name, absl::TimeZone& zone) {
       absl::StrCat("expected a zone such as America/New_York, not \"", name, "\""));
 }
 
-absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
-                          std::string_view name, std::string_view flag) {
-  if (std::find(applied.begin(), applied.end(), name) != applied.end()) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat("the gateway is too old for ", flag,
-                                               ": it did not apply \"", name, "\"; upgrade it"));
-}
-
-absl::Status CheckSelectionApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
-                                   const v1::SubscribeRequest& request) {
-  absl::Status status;
-  const auto check = [&](bool asked, std::string_view name) {
-    if (asked) status.Update(CheckApplied(applied, name, absl::StrCat("--", name)));
-  };
-  check(!request.where().empty(), "where");
-  check(!request.select().empty(), "select");
-  check(request.has_share(), "share");
-  check(request.depth() > 0 && !request.has_resume(), "depth");
-  return status;
-}
-
 }  // namespace tickgate::cli

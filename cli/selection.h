@@ -45,11 +45,4 @@ absl::Status SetMoment(std::string_view flag, std::string_view text, absl::Time 
 
 absl::Status ParseZone(std::string_view name, absl::TimeZone& zone);
 
-// Fails unless the `applied` of a call's first response has `name`, which `flag` depends on.
-absl::Status CheckApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
-                          std::string_view name, std::string_view flag);
-// The same for all that RequestFor put in `request` and an older gateway would ignore.
-absl::Status CheckSelectionApplied(const google::protobuf::RepeatedPtrField<std::string>& applied,
-                                   const v1::SubscribeRequest& request);
-
 }  // namespace tickgate::cli

@@ -36,14 +36,6 @@ v1::GetSnapshotRequest SnapshotRequest(const v1::SubscribeRequest& selected) {
   return request;
 }
 
-absl::Status CheckHonoured(const v1::SubscribeRequest& selected, bool has_at,
-                           const v1::GetSnapshotResponse& first) {
-  absl::Status status;
-  if (has_at) status = CheckApplied(first.applied(), "at", "--at");
-  status.Update(CheckSelectionApplied(first.applied(), selected));
-  return status;
-}
-
 absl::Status Snapshot(const Flags& flags) {
   const absl::Time now = absl::Now();
   const absl::StatusOr<v1::SubscribeRequest> selected = RequestFor(flags.selection, now);
@@ -60,11 +52,8 @@ absl::Status Snapshot(const Flags& flags) {
   // JSON flows as it comes. A table waits for every row, to sort them.
   std::deque<v1::Update> rows;
   std::vector<v1::Notice> notices;
-  std::optional<absl::Status> honoured;
   absl::Status status =
       (*client)->GetSnapshot(request, [&](const v1::GetSnapshotResponse& response) {
-        if (!honoured) honoured = CheckHonoured(*selected, request.has_at(), response);
-        if (!honoured->ok()) return false;
         notices.insert(notices.end(), response.notices().begin(), response.notices().end());
         std::string text;
         for (const v1::Update& update : response.updates()) {
@@ -76,7 +65,6 @@ absl::Status Snapshot(const Flags& flags) {
         }
         return Print(text);
       });
-  status.Update(honoured.value_or(absl::OkStatus()));
   if (!status.ok()) return status;
 
   std::vector<const v1::Update*> sorted;

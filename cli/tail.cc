@@ -4,7 +4,6 @@
 #include <limits>
 #include <memory>
 
-#include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "cli/client.h"
@@ -14,6 +13,7 @@
 #include "cli/selection.h"
 #include "cli/terminal.h"
 #include "cli/update_table.h"
+#include "client/subscription.h"
 #include "google/protobuf/util/time_util.h"
 
 namespace tickgate::cli {
@@ -21,11 +21,6 @@ namespace {
 
 using google::protobuf::util::TimeUtil;
 using Updates = std::span<const v1::Update* const>;
-
-constexpr absl::Duration kFirstPause = absl::Milliseconds(200);
-constexpr absl::Duration kLongestPause = absl::Seconds(3);
-// For so long a gateway may still count a lost call against the caller's quota.
-constexpr absl::Duration kQuotaGrace = absl::Seconds(30);
 
 struct Flags {
   Selection selection;
@@ -63,7 +58,7 @@ absl::StatusOr<v1::SubscribeRequest> MakeRequest(const Flags& flags) {
   return status.ok() ? request : status;
 }
 
-// Follows one request across connections.
+// Prints one request's stream, and what becomes of its connections.
 class Follower {
  public:
   Follower(const Flags& flags, v1::SubscribeRequest request)
@@ -75,49 +70,27 @@ class Follower {
   }
 
   // A window that is not whole is an error, so that a script does not go on with part of it.
-  absl::Status Run(Client& client) {
-    absl::Status status = Follow(client);
+  absl::Status Run(const Client& client) {
+    client::Subscription subscription(client.gateways(), request_,
+                                      {.wait_for_ready = true, .time_order = pacer_.has_value()});
+    for (v1::SubscribeResponse response; subscription.Next(response) && Handle(response);) {
+      in_snapshot_ = subscription.in_snapshot();
+    }
+    absl::Status status = client.Explain(subscription.status());
     if (!status.ok() || !request_.has_end_time()) return status;
     if (StopRequested()) return absl::AbortedError("interrupted; the output is incomplete");
     if (had_gap_) return absl::DataLossError("Kafka lacks part of the window; see the gap above");
     return status;
   }
 
+  void NoteFailure(const absl::Status& failure) {
+    if (failure.message() == last_failure_) return;
+    last_failure_ = failure.message();
+    Note(absl::StrCat("reconnecting: ", last_failure_,
+                      in_snapshot_ ? "; the snapshot will start again" : ""));
+  }
+
  private:
-  absl::Status Follow(Client& client) {
-    absl::BitGen random;
-    for (;;) {
-      std::optional<absl::Status> honoured;
-      absl::Status status = client.Subscribe(v1::SubscribeRequest(request_),
-                                             [&](const v1::SubscribeResponse& response) {
-                                               if (!honoured) honoured = CheckHonoured(response);
-                                               return honoured->ok() && Handle(response);
-                                             });
-      if (honoured && !honoured->ok()) return *honoured;
-      if (absl::IsUnavailable(status)) lost_at_ = absl::Now();
-      const bool passing = absl::IsUnavailable(status) || (absl::IsResourceExhausted(status) &&
-                                                           absl::Now() < lost_at_ + kQuotaGrace);
-      // A gateway that has never answered is more likely a wrong address than an outage.
-      if (!passing || !client.reached()) return status;
-      if (status.message() != last_failure_) {
-        last_failure_ = status.message();
-        Note(absl::StrCat("reconnecting: ", last_failure_,
-                          in_snapshot_ ? "; the snapshot will start again" : ""));
-      }
-      if (WaitForStop(pause_ * absl::Uniform(random, 0.5, 1.0)) || StdoutIsClosed()) {
-        return absl::OkStatus();
-      }
-      pause_ = std::min(pause_ * 2, kLongestPause);
-    }
-  }
-
-  // Each connection is checked, as it may be to another gateway.
-  absl::Status CheckHonoured(const v1::SubscribeResponse& first) const {
-    absl::Status status = CheckSelectionApplied(first.applied(), request_);
-    if (pacer_) status.Update(CheckApplied(first.applied(), "time_order", "--speed"));
-    return status;
-  }
-
   // These three return false if the output has ended, or a stop is requested while they wait.
   bool Show(Updates updates) {
     std::string text;
@@ -151,7 +124,6 @@ class Follower {
   }
 
   bool Handle(const v1::SubscribeResponse& response) {
-    pause_ = kFirstPause;
     last_failure_.clear();
     const int64_t taken = std::min<int64_t>(response.updates_size(), left_);
     left_ -= taken;
@@ -165,32 +137,35 @@ class Follower {
       had_gap_ |= notice.kind() == v1::NOTICE_KIND_GAP;
       if (notice.kind() == v1::NOTICE_KIND_CAUGHT_UP) pacer_.reset();
     }
-    if (response.has_cursor()) request_.mutable_resume()->MergeFrom(response.cursor());
-    in_snapshot_ = request_.snapshot() && !request_.has_resume();
     return left_ > 0;
   }
 
   const bool json_;
-  v1::SubscribeRequest request_;
+  const v1::SubscribeRequest request_;
   UpdateTable table_;
   int64_t left_;
   std::optional<ReplayPacer> pacer_;  // Until the replay has caught up.
   bool in_snapshot_ = false;
   bool had_gap_ = false;
-  absl::Time lost_at_ = absl::InfinitePast();
-  absl::Duration pause_ = kFirstPause;
   std::string last_failure_;
 };
 
 absl::Status Tail(const Flags& flags) {
   absl::StatusOr<v1::SubscribeRequest> request = MakeRequest(flags);
   if (!request.ok()) return request.status();
-  const auto client = Client::Create(flags.client);
+  const bool ends = request->has_end_time();
+  Follower follower(flags, *std::move(request));
+  absl::StatusOr<std::unique_ptr<Client>> client;
+  const auto note = [&](const absl::Status& failure) {
+    follower.NoteFailure((*client)->Explain(failure));
+  };
+  const auto stop = [] { return StopRequested() || StdoutIsClosed(); };
+  client = Client::Create(flags.client, {.on_reconnect = note, .stop = stop});
   if (!client.ok()) return client.status();
   CatchStopSignals();
   // In case a pipe that nobody reads holds a write.
-  ExitAfterStop(absl::Seconds(1), request->has_end_time() ? +[] { _exit(1); } : nullptr);
-  return Follower(flags, *std::move(request)).Run(**client);
+  ExitAfterStop(absl::Seconds(1), ends ? +[] { _exit(1); } : nullptr);
+  return follower.Run(**client);
 }
 
 }  // namespace
