@@ -191,9 +191,10 @@ class Exchange {
 template <typename Response>
 class GrpcCall final : public Call<Response> {
  public:
-  GrpcCall(std::shared_ptr<Links> links, Links::Link link) : exchange_(std::move(links), std::move(link)) {}
+  GrpcCall(std::shared_ptr<Links> links, Links::Link link)
+      : exchange_(std::move(links), std::move(link)) {}
   ~GrpcCall() override {
-    if (reader_ != nullptr) Abort(StoppedError());
+    if (reader_ != nullptr) Abort(StoppedError()).IgnoreError();
   }
 
   // Waits for the first response, whose `applied` must have all of `needs`.
@@ -352,7 +353,8 @@ absl::StatusOr<std::shared_ptr<Gateways>> Gateways::Create(Options options) {
     return absl::InvalidArgumentError("silence must be 2s or more, as heartbeats are 1s apart");
   }
   if (absl::Status status = Credentials(options.tls).status(); !status.ok()) return status;
-  return std::make_shared<GrpcGateways>(std::make_shared<Links>(std::move(options), std::move(targets)));
+  return std::make_shared<GrpcGateways>(
+      std::make_shared<Links>(std::move(options), std::move(targets)));
 }
 
 }  // namespace tickgate::client

@@ -52,7 +52,8 @@ bool Subscription::in_snapshot() const {
 
 absl::Status Subscription::Accept(const v1::SubscribeResponse& response) {
   const auto& applied = response.applied();
-  if (first_ && rules_.time_order && std::count(applied.begin(), applied.end(), "time_order") == 0) {
+  if (first_ && rules_.time_order &&
+      std::count(applied.begin(), applied.end(), "time_order") == 0) {
     return TooOldError("time_order");
   }
   if (rules_.finite && absl::Now() - source_down_since_ > Patience()) {

@@ -245,7 +245,10 @@ TEST(Client, RefusesBadOptions) {
 }
 
 TEST(Cursor, IsThePythonClientsString) {
-  const std::string from_python = "tg1.eJxFjUEKgzAQRe8y6ymdUZOYXEUkBBtRkCR04kq8u9mU_t3jPfjTBfVN4CZLZNjaTg1mIGt77BHCi2HGFnALCNN5HAgw38hGs9Y8EnHXD0qb0eIaDok_Q_8xXvCJpW7gFELJstc9J7_kM1VwHYKkUGTLDer3jO0ul30RH8Tn1ScBZ-75AeWVLyk";
+  const std::string from_python =
+      "tg1.eJxFjUEKgzAQRe8y6ymdUZOYXEUkBBtRkCR04kq8u9mU_"
+      "t3jPfjTBfVN4CZLZNjaTg1mIGt77BHCi2HGFnALCNN5HAgw38hGs9Y8EnHXD0qb0eIaDok_Q_"
+      "8xXvCJpW7gFELJstc9J7_kM1VwHYKkUGTLDer3jO0ul30RH8Tn1ScBZ-75AeWVLyk";
   const v1::SubscribeRequest expected = Text(R"(
       snapshot: true depth: 5 start_time {seconds: 1761661000 nanos: 1}
       resume {
