@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -103,11 +104,13 @@ std::string QuoteIntegers(std::string_view json) {
   return quoted;
 }
 
+absl::Status Damaged() { return absl::InvalidArgumentError("the cursor is damaged or cut short"); }
+
 // Takes the items of a cursor's JSON, and remembers whether each had the right type.
 class Reader {
  public:
-  std::optional<v1::SubscribeRequest> Read(const Value& state) {
-    if (state.list_value().values_size() != 5) return std::nullopt;
+  absl::StatusOr<v1::SubscribeRequest> Read(const Value& state) {
+    if (state.list_value().values_size() != 5) return Damaged();
     const auto& items = state.list_value().values();
     v1::SubscribeRequest saved;
     v1::Cursor& cursor = *saved.mutable_resume();
@@ -122,12 +125,17 @@ class Reader {
     }
     if (!items[4].has_struct_value()) saved.set_snapshot(Bool(items[4]));
     for (const auto& [name, value] : items[4].struct_value().fields()) {
+      // To ignore these would lose or repeat records.
+      if (name == "owed" || name == "floors") {
+        return absl::InvalidArgumentError(
+            "only Python can resume this cursor: its stream was adding a symbol with a snapshot");
+      }
       if (name == "snapshot") saved.set_snapshot(Bool(value));
       if (name == "depth") saved.set_depth(Integer<int32_t>(value));
       if (name == "position_count") cursor.set_position_count(Integer<int32_t>(value));
       if (name == "topics_as_of_ns") cursor.set_topics_as_of_ns(Integer<int64_t>(value));
     }
-    if (!ok_) return std::nullopt;
+    if (!ok_) return Damaged();
     return saved;
   }
 
@@ -156,13 +164,13 @@ class Reader {
   bool ok_ = true;
 };
 
-std::optional<v1::SubscribeRequest> Decode(std::string_view base64) {
+absl::StatusOr<v1::SubscribeRequest> Decode(std::string_view base64) {
   std::string packed;
-  if (!absl::WebSafeBase64Unescape(base64, &packed)) return std::nullopt;
+  if (!absl::WebSafeBase64Unescape(base64, &packed)) return Damaged();
   const std::optional<std::string> json = Inflate(packed);
   Value state;
   if (!json || !google::protobuf::util::JsonStringToMessage(QuoteIntegers(*json), &state).ok()) {
-    return std::nullopt;
+    return Damaged();
   }
   return Reader().Read(state);
 }
@@ -189,8 +197,8 @@ absl::Status LoadCursor(std::string_view text, v1::SubscribeRequest& request) {
     return absl::InvalidArgumentError(
         absl::StrCat("a cursor is a string from a stream, which starts with ", Quoted(kPrefix)));
   }
-  const std::optional<v1::SubscribeRequest> saved = Decode(text);
-  if (!saved) return absl::InvalidArgumentError("the cursor is damaged or cut short");
+  const absl::StatusOr<v1::SubscribeRequest> saved = Decode(text);
+  if (!saved.ok()) return saved.status();
   const bool placed = HasPlace(saved->resume());
   if (!placed && !saved->snapshot() && !saved->has_start_time()) return absl::OkStatus();
   // Beside a place, `snapshot` brings no rows, but has rows leave the view.

@@ -17,7 +17,7 @@ inline bool HasPlace(const v1::Cursor& cursor) {
 
 std::string SaveCursor(const v1::SubscribeRequest& request);
 
-// Leaves `request` as it is if `text` is empty or damaged.
+// Leaves `request` as it is if `text` is empty or is refused.
 absl::Status LoadCursor(std::string_view text, v1::SubscribeRequest& request);
 
 }  // namespace tickgate::client

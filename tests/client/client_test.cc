@@ -263,6 +263,9 @@ TEST(Cursor, IsThePythonClientsString) {
   for (size_t size = 1; size < from_python.size(); ++size) {
     EXPECT_FALSE(LoadCursor(from_python.substr(0, size), untouched).ok()) << size;
   }
+  const std::string owes_rows =
+      "tg1.eJyLrq7VMdTJK83JgRDVSvnlqSlKVtFKjkqxOkrFeYkFxRn5JUpWaYk5xam1sQCQFhCP";
+  EXPECT_THAT(LoadCursor(owes_rows, untouched).message(), HasSubstr("only Python"));
   EXPECT_EQ(untouched.ByteSizeLong(), 0);
 }
 
