@@ -15,6 +15,9 @@ from tests.support import Authority, Feed, Gateway
 from tools.kafka import Cluster, Sasl
 from tools.kafka.acls import Acls
 
+# These need more toolchains. ./dev conformance names the folder, which overrides this.
+collect_ignore = ["clients"]
+
 # Compaction and deletion happen within a test's patience.
 _PROMPT_BROKER = {"log.cleaner.backoff.ms": 1000, "log.segment.delete.delay.ms": 1000}
 # A killed broker cannot register again until its session has run out.
