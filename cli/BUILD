@@ -158,13 +158,3 @@ cc_binary(
         "@conda//:absl",
     ],
 )
-
-# //proto is not yet visible to //client.
-[alias(
-    name = "proto_" + name,
-    actual = "//proto:" + name,
-    visibility = ["//client:__pkg__"],
-) for name in [
-    "messages",
-    "services",
-]]
