@@ -20,6 +20,18 @@ char* Bytes(std::string_view text) {
   return const_cast<char*>(text.empty() ? "" : text.data());  // NOLINT(*-const-cast)
 }
 
+// librdkafka's status alone will not do: it also says "not persisted" of a record that a leader
+// appended just before it lost the partition, and that then timed out.
+bool WasRefused(const rd_kafka_message_t& message) {
+  return rd_kafka_message_status(&message) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED &&
+         (message.err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+          message.err == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+          message.err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+          message.err == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
+          message.err == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+          message.err == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP);
+}
+
 class RdProducer final : public Producer {
  public:
   ~RdProducer() override { Abort(absl::Milliseconds(300)); }
@@ -166,8 +178,7 @@ class RdProducer final : public Producer {
     if (!self.on_delivery_) return self.failure_.Update(status);
     self.on_delivery_({.tag = reinterpret_cast<uint64_t>(message->_private),
                        .status = status,
-                       .in_doubt = !status.ok() && rd_kafka_message_status(message) !=
-                                                       RD_KAFKA_MSG_STATUS_NOT_PERSISTED,
+                       .in_doubt = !status.ok() && !WasRefused(*message),
                        .partition = message->partition,
                        .offset = message->offset});
   }

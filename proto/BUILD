@@ -4,6 +4,7 @@ load("//bazel:proto.bzl", "proto_messages", "proto_services")
 package(default_visibility = [
     "//bench:__subpackages__",
     "//cli:__subpackages__",
+    "//client:__pkg__",
     "//gateway:__subpackages__",
     "//tests:__subpackages__",
 ])
@@ -14,6 +15,7 @@ proto_messages(
     visibility = [
         "//bench:__subpackages__",
         "//cli:__subpackages__",
+        "//client:__pkg__",
         "//dispatch:__subpackages__",
         "//gateway:__subpackages__",
         "//market:__subpackages__",

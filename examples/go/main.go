@@ -7,6 +7,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"strings"
@@ -36,7 +37,11 @@ func main() {
 	}
 	for attempt := 0; ; attempt++ {
 		address := addresses[attempt%len(addresses)]
-		switch err := follow(address, request); status.Code(err) {
+		err := follow(address, request)
+		if err == io.EOF { // Only a request with an EndTime ends.
+			return
+		}
+		switch status.Code(err) {
 		// A proxy reports a lost gateway as Internal or Unknown. Silence gives Canceled.
 		case codes.Unavailable, codes.Internal, codes.Unknown, codes.Canceled:
 			log.Printf("%s: %v", address, err)

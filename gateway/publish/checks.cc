@@ -17,6 +17,8 @@ namespace {
 
 using absl::StrCat;
 
+constexpr size_t kFramingBytes = 32;  // Of a record, on the wire.
+constexpr size_t kOtherBytes = 4'096;
 constexpr int kMaxRecords = 10'000;
 constexpr int64_t kOverheadBytes = 256;
 constexpr int64_t kDefaultMessageMaxBytes = 1'000'000;  // librdkafka's.
@@ -108,6 +110,15 @@ absl::StatusOr<v1::PublishRequest> ReadPublishRequest(std::string_view bytes,
   if (request.records_size() > kMaxRecords) {
     return absl::InvalidArgumentError(StrCat("the request has ", request.records_size(),
                                              " records; send at most ", kMaxRecords, " at a time"));
+  }
+  // Only records are charged for, and a request is kept whole while it waits.
+  size_t charged = 0;
+  for (const v1::PublishRecord& record : request.records()) {
+    charged += record.symbol().size() + record.payload().size() + kFramingBytes;
+  }
+  if (bytes.size() > charged + kOtherBytes) {
+    return absl::InvalidArgumentError(StrCat("the request has over ", kOtherBytes,
+                                             " bytes beside its records; shorten client_name"));
   }
   return request;
 }

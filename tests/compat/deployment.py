@@ -15,7 +15,7 @@ import grpc
 from google.protobuf.json_format import MessageToDict
 from tickgate.v1 import market_data_pb2 as pb
 
-from tests.support import Authority, Gateway
+from tests.support import Authority, Gateway, wait_until
 from tests.support.tally import place
 from tools.kafka import Cluster, free_port
 
@@ -92,8 +92,15 @@ def rights(caller: Gateway) -> dict[str, object]:
     snapshot = caller.snapshot(all_symbols=True)
     if (code := snapshot.end()) != grpc.StatusCode.OK:
         return {"refused": code.name}
-    with closing(caller.subscribe(all_symbols=True)), closing(caller.open(all_symbols=True)) as two:
-        two.until(lambda: two.responses or two.code, "an answer")
+
+    def answered():
+        stream = caller.open(all_symbols=True)
+        return stream.until(lambda: stream.responses or stream.code, "an answer")
+
+    # A call counts against a quota until a moment after its client has seen it end.
+    one = wait_until(lambda: (stream := answered()).responses and stream, "a first stream")
+    with closing(one), closing(answered()) as two:
+        pass
     return {
         "rows": sorted({f"{row.topic} {row.symbol}" for row in snapshot.updates}),
         "second stream": two.code.name if two.code else "OK",

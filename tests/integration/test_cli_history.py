@@ -113,7 +113,7 @@ def test_time_from_reads_every_form_of_a_time(feed, tmp_path):
     topic = feed.create(partitions=1)
     ms = OPEN_MS + 250
     forms = [ms / 1000, ms, ms * 1000, ms * 10**6, str(ms), iso(ms), "2025-10-28 09:30:00.25"]
-    records = [{"symbol": "A", "T": form, "ts_event": 1} for form in forms]
+    records = [{"symbol": "A", "t": form, "T": 2, "ts_event": 1} for form in forms]
     records.append({"symbol": "A", "hd": {"t": str(ms * 10**6)}})
     file = tmp_path / "day.gz"
     file.write_bytes(gzip.compress(lines(records).encode("utf-16")))

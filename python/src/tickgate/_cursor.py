@@ -105,6 +105,8 @@ class Cursor:
             newer["floors"] = [[sorted(f.symbols), f.positions, f.inverted] for f in self.floors]
         last = {"snapshot": self.snapshot, **newer} if newer else self.snapshot
         state = [self.positions, self.as_of_ns, self.all_topics, self.start_ns, last]
+        if self.owed or self.floors:
+            state.append(None)  # They would ignore these too, so they must refuse the cursor.
         packed = zlib.compress(json.dumps(state, separators=(",", ":"), sort_keys=True).encode())
         return f"{_VERSION}.{base64.urlsafe_b64encode(packed).decode().rstrip('=')}"
 
@@ -121,7 +123,7 @@ class Cursor:
             state = inflater.decompress(base64.urlsafe_b64decode(body + "=="), _MAX_DECODED_BYTES)
             if not inflater.eof:
                 raise ValueError
-            positions, as_of_ns, all_topics, start_ns, last = json.loads(state)
+            positions, as_of_ns, all_topics, start_ns, last = json.loads(state)[:5]
             named = last if isinstance(last, dict) else {"snapshot": last}
             known = {name: named[name] for name in ("snapshot", *_NEWER) if name in named}
             cursor = cls(positions, as_of_ns, all_topics, start_ns, **known)
