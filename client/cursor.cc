@@ -110,7 +110,7 @@ absl::Status Damaged() { return absl::InvalidArgumentError("the cursor is damage
 class Reader {
  public:
   absl::StatusOr<v1::SubscribeRequest> Read(const Value& state) {
-    if (state.list_value().values_size() != 5) return Damaged();
+    if (state.list_value().values_size() < 5) return Damaged();
     const auto& items = state.list_value().values();
     v1::SubscribeRequest saved;
     v1::Cursor& cursor = *saved.mutable_resume();
