@@ -178,6 +178,10 @@ absl::Status RunningGateway::Start(AdminFactory make_admin) {
   LOG(INFO) << DescribeMemoryBudget(options_, sizing_);
   LOG_IF(WARNING, cluster_->topology()->topics.empty() && cluster_->topology()->withheld.empty())
       << "no topic matches --topics yet; `tickgate topics create` makes the standard ones";
+  for (const auto& [topic, settings] : options_.topic_settings) {
+    LOG_IF(WARNING, cluster_->topology()->Find(topic) == nullptr)
+        << "topic_settings names " << topic << ", which is not served now; check its full name";
+  }
   started_ = true;
   StartLoops();
   return absl::OkStatus();

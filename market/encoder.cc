@@ -128,7 +128,7 @@ void DescribePayload(Members::Error error, const PayloadReader& reader, const Pa
   } else if (error == Members::Error::kSerializedTwice) {
     problems.Add(Fault::kNotJson,
                  "the payload is not a JSON object but a string that holds one, so it was "
-                 "serialized twice; pass the object to the serializer, not its JSON");
+                 "serialized twice; write the object itself, not its JSON");
   } else if (error == Members::Error::kTooDeep) {
     problems.Add(Fault::kTooDeep, absl::StrCat("the payload is nested more than ", limits.max_depth,
                                                " deep; flatten it"));
@@ -138,6 +138,12 @@ void DescribePayload(Members::Error error, const PayloadReader& reader, const Pa
   } else {
     problems.Add(Fault::kNotJson, FaultAdvice(Fault::kNotJson));
   }
+}
+
+bool LooksBinary(std::string_view payload) {
+  return std::ranges::any_of(payload.substr(0, 64), [](uint8_t byte) {
+    return byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
+  });
 }
 
 void CheckForAMatch(std::span<const Member> members, Problems& problems) {
@@ -227,7 +233,8 @@ Route RouteByKey(Kind kind, std::string_view key) {
   if (key.size() > kMaxKeyBytes) return {.faults = Bit(Fault::kKeyTooLong)};
   if (!IsUtf8(key)) return {.faults = Bit(Fault::kKeyNotUtf8)};
   if (const auto first = static_cast<uint8_t>(key.front());
-      first == '{' || first == '"' || first < '\t') {
+      first == '{' || first == '"' || first < '\t' ||
+      (key.back() == '}' && key.starts_with("Struct{"))) {
     return {.symbol = key, .faults = Bit(Fault::kWrappedKey)};
   }
   if (kind == Kind::kOption) {
@@ -286,6 +293,10 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   const Members members = scratch_->reader.Read(input.payload, tables.dialect, &plain);
   if (members.error != Members::Error::kNone) {
     DescribePayload(members.error, scratch_->reader, limits, problems);
+    if ((problems.faults() & Bit(Fault::kNotJson)) != 0 && LooksBinary(input.payload)) {
+      problems.Add(Fault::kNotJson,
+                   "if it is Protobuf, set the topic's descriptor_file and message");
+    }
     return AppendUntyped(schema, input, true, problems, out);
   }
   if (members.deleted) {  // Intake has not made it a tombstone, and its members are outdated.

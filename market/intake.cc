@@ -7,6 +7,8 @@
 #include "absl/crc/crc32c.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "market/decoding/contract.h"
 #include "market/decoding/key_member.h"
 #include "market/decoding/payload_reader.h"
@@ -62,6 +64,15 @@ class Intake::Readers {
       const auto decoder = reader_.DecoderOf(*frame, keys_, /*waits=*/true);
       if (!decoder.ok()) return !absl::IsUnavailable(decoder.status());
       json = reader_.ToJson(*frame, **decoder, keys_);
+    } else if (std::string_view fields = key; !key_member_.empty() &&
+                                              absl::ConsumePrefix(&fields, "Struct{") &&
+                                              absl::ConsumeSuffix(&fields, "}")) {
+      // As Connect's StringConverter writes a record.
+      for (std::string_view field : absl::StrSplit(fields, ',')) {
+        if (absl::ConsumePrefix(&field, key_member_) && absl::ConsumePrefix(&field, "="))
+          key = field;
+      }
+      return true;
     } else if (key_member_.empty() || !(key.starts_with('{') || key.starts_with('"'))) {
       return true;
     }

@@ -36,6 +36,8 @@ FeedRules::Example ExampleOf(std::string_view key, int32_t partition, int64_t of
 
 // What may be the symbol: the last string of a JSON key, or the text that ends a binary one.
 std::string_view SymbolInside(std::string_view key) {
+  if (key.starts_with("Struct{") && key.ends_with('}'))
+    return key.substr(0, key.size() - 1).substr(key.rfind('=') + 1);
   if (const size_t close = key.rfind('"'); close != std::string_view::npos) {
     key = key.substr(0, close);
     return key.substr(key.rfind('"') + 1);

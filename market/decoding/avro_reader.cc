@@ -67,7 +67,9 @@ class AvroReader final : public WriterSchema::Reader {
                (byte <= 1 ? sink.Bool(byte == 1) : sink.Fail("a boolean is neither 0 nor 1"));
       }
       case Kind::kLong:
-        return TakeLong(number) && sink.Int(number, type.logical, type.local);
+        if (!TakeLong(number)) return false;
+        return type.logical == Logical::kNone ? sink.Int(number)
+                                              : sink.Int(number, type.logical, type.local);
       case Kind::kFloat: {
         float real = 0;
         return TakeFixed(real) && sink.Float(real);
@@ -100,7 +102,7 @@ class AvroReader final : public WriterSchema::Reader {
   bool ReadRecord(const AvroType& type) {
     if (!sink_->Begin('{')) return false;
     for (size_t i = 0; i < type.children.size(); ++i) {
-      if (!sink_->Name(type.names[i]) || !ReadValue(*type.children[i])) return false;
+      if (!sink_->OwnedName(type.names[i]) || !ReadValue(*type.children[i])) return false;
     }
     return sink_->End('}');
   }

@@ -3,6 +3,7 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/unknown_field_set.h>
 
+#include <bit>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "base/text.h"
+#include "base/wire.h"
 
 namespace tickgate::market {
 namespace {
@@ -150,7 +152,140 @@ bool HasKnownFields(const Message& message) {
   return !known.empty();
 }
 
+// Of a google.protobuf.Timestamp. Nothing unless it is well formed, and between 1970 and 2242.
+std::optional<uint64_t> ReadNanos(std::string_view bytes) {
+  uint64_t seconds = 0;
+  uint64_t nanos = 0;
+  WireReader reader(bytes);
+  for (WireField field; !reader.rest().empty();) {
+    const char tag = reader.rest().front();
+    if ((tag != 1 << 3 && tag != 2 << 3) || !reader.Next(field)) return std::nullopt;
+    (field.number == 1 ? seconds : nanos) = field.bits;
+  }
+  if (seconds >> 33 != 0 || nanos >= 1'000'000'000) return std::nullopt;
+  return (seconds * 1'000'000'000) + nanos;
+}
+
+uint8_t WireTypeOf(FieldDescriptor::Type type) {
+  switch (type) {
+    case FieldDescriptor::TYPE_DOUBLE:
+    case FieldDescriptor::TYPE_FIXED64:
+    case FieldDescriptor::TYPE_SFIXED64:
+      return 1;
+    case FieldDescriptor::TYPE_STRING:
+    case FieldDescriptor::TYPE_BYTES:
+    case FieldDescriptor::TYPE_MESSAGE:
+      return 2;
+    case FieldDescriptor::TYPE_FLOAT:
+    case FieldDescriptor::TYPE_FIXED32:
+    case FieldDescriptor::TYPE_SFIXED32:
+      return 5;
+    default:
+      return 0;
+  }
+}
+
+bool IsUsual(const FieldDescriptor& field) {
+  constexpr int kMaxNumber = 1'000;
+  const Descriptor* inner = field.message_type();
+  return field.number() <= kMaxNumber && !field.is_repeated() &&
+         field.real_containing_oneof() == nullptr &&
+         (field.enum_type() == nullptr ||
+          (!field.enum_type()->is_closed() &&
+           field.enum_type()->file()->package() != "google.protobuf")) &&
+         (inner == nullptr || (field.type() == FieldDescriptor::TYPE_MESSAGE &&
+                               inner->file()->name() == "google/protobuf/timestamp.proto"));
+}
+
 }  // namespace
+
+ScalarMessage::ScalarMessage(const Descriptor& type) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* field = type.field(i);
+    if (!IsUsual(*field)) {
+      fields_.clear();
+      return;
+    }
+    fields_.push_back({std::string(field->name()), field, field->type(), WireTypeOf(field->type()),
+                       field->has_presence()});
+  }
+  for (Field& field : fields_) {
+    const auto number = static_cast<size_t>(field.descriptor->number());
+    if (number >= by_number_.size()) by_number_.resize(number + 1);
+    by_number_[number] = &field;
+  }
+}
+
+bool ScalarMessage::Scan(std::string_view bytes) {
+  for (Field& field : fields_) {
+    field.seen = false;
+    field.bits = 0;
+    field.bytes = {};
+  }
+  WireReader reader(bytes);
+  for (WireField read; !reader.rest().empty();) {
+    const int wire_type = reader.rest().front() & 7;
+    if (!reader.Next(read) || read.number >= by_number_.size()) return false;
+    Field* field = by_number_[read.number];
+    if (field == nullptr || field->wire_type != wire_type || field->seen) return false;
+    field->seen = true;
+    field->bits = read.bits;
+    field->bytes = read.bytes;
+    if (field->type != FieldDescriptor::TYPE_MESSAGE) continue;
+    const std::optional<uint64_t> nanos = ReadNanos(read.bytes);
+    if (!nanos) return false;
+    field->bits = *nanos;
+  }
+  return true;
+}
+
+bool ScalarMessage::SendField(const Field& field, ValueSink& sink) {
+  if (!field.seen && field.has_presence) return sink.Null();
+  const uint64_t bits = field.bits;
+  const auto low = static_cast<uint32_t>(bits);
+  switch (field.type) {
+    case FieldDescriptor::TYPE_DOUBLE:
+      return sink.Double(std::bit_cast<double>(bits));
+    case FieldDescriptor::TYPE_FLOAT:
+      return sink.Float(std::bit_cast<float>(low));
+    case FieldDescriptor::TYPE_INT32:
+    case FieldDescriptor::TYPE_SFIXED32:
+      return sink.Int(static_cast<int32_t>(low));
+    case FieldDescriptor::TYPE_UINT32:
+    case FieldDescriptor::TYPE_FIXED32:
+      return sink.Int(low);
+    case FieldDescriptor::TYPE_UINT64:
+    case FieldDescriptor::TYPE_FIXED64:
+      return sink.Unsigned(bits);
+    case FieldDescriptor::TYPE_SINT32:
+      return sink.Int(static_cast<int32_t>((low >> 1) ^ -(low & 1)));
+    case FieldDescriptor::TYPE_SINT64:
+      return sink.Int(static_cast<int64_t>((bits >> 1) ^ -(bits & 1)));
+    case FieldDescriptor::TYPE_BOOL:
+      return sink.Bool(bits != 0);
+    case FieldDescriptor::TYPE_STRING:
+      return sink.CheckedText(field.bytes);
+    case FieldDescriptor::TYPE_BYTES:
+      return sink.Bytes(field.bytes);
+    case FieldDescriptor::TYPE_MESSAGE:
+      return sink.Int(static_cast<int64_t>(bits), Logical::kNanos);
+    case FieldDescriptor::TYPE_ENUM: {
+      const auto* value = field.descriptor->enum_type()->FindValueByNumber(static_cast<int>(low));
+      return value != nullptr ? sink.Text(value->name()) : sink.Int(static_cast<int32_t>(low));
+    }
+    default:
+      return sink.Int(static_cast<int64_t>(bits));
+  }
+}
+
+std::optional<bool> ScalarMessage::Send(std::string_view bytes, ValueSink& sink) {
+  if (fields_.empty() || !Scan(bytes)) return std::nullopt;
+  if (!sink.Begin('{')) return false;
+  for (const Field& field : fields_) {
+    if (!sink.OwnedName(field.name) || !SendField(field, sink)) return false;
+  }
+  return sink.End('}');
+}
 
 bool SendMessage(const Message& message, bool is_record, ValueSink& sink) {
   const Descriptor& type = *message.GetDescriptor();

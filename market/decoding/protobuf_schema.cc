@@ -10,6 +10,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -161,8 +162,13 @@ class ProtobufSchema final : public WriterSchema {
       const pb::Descriptor* type =
           frame.id.empty() ? schema_.only_ : schema_.TypeAt(frame.indexes ? indexes : body);
       if (type == nullptr) return sink.Fail("its frame names a message that the schema lacks");
+      if (std::exchange(type_, type) != type) {
+        scalars_.emplace(*type);
+        message_ = nullptr;
+      }
+      if (const std::optional<bool> sent = scalars_->Send(body, sink)) return *sent;
       // A message keeps the memory of its largest record.
-      if (message_ == nullptr || message_->GetDescriptor() != type || large_) {
+      if (message_ == nullptr || large_) {
         message_.reset(schema_.factory_.GetPrototype(type)->New());
       }
       large_ = body.size() > kUsualBytes;
@@ -178,6 +184,8 @@ class ProtobufSchema final : public WriterSchema {
     static constexpr size_t kUsualBytes = size_t{16} << 10;
 
     const ProtobufSchema& schema_;
+    const pb::Descriptor* type_ = nullptr;  // Of the last record, as are the next three.
+    std::optional<ScalarMessage> scalars_;
     std::unique_ptr<pb::Message> message_;
     bool large_ = false;
   };

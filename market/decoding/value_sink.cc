@@ -52,7 +52,9 @@ bool ValueSink::Float(float value) {
 }
 
 bool ValueSink::CheckedText(std::string_view bytes) {
-  return IsUtf8(bytes) ? Text(bytes) : Fail("a string is not UTF-8");
+  const bool is_short_ascii =
+      bytes.size() <= 32 && std::ranges::all_of(bytes, [](uint8_t byte) { return byte < 0x80; });
+  return is_short_ascii || IsUtf8(bytes) ? Text(bytes) : Fail("a string is not UTF-8");
 }
 
 bool ValueSink::Bytes(std::string_view bytes) { return Text(absl::Base64Escape(bytes)); }
@@ -163,21 +165,15 @@ void FlatSink::Start(const Spellings& spellings, PlainWriter* plain) {
   problem_.clear();
   members_.clear();
   texts_.clear();
-  texts_.reserve(kUsualBytes);
+  if (texts_.capacity() < kUsualBytes) texts_.reserve(kUsualBytes);
 }
 
 bool FlatSink::Begin(char bracket) { return bracket == '{' && !std::exchange(begun_, true); }
 
 bool FlatSink::Name(std::string_view name) {
-  name_ = name;
   std::array<char, 8> padded{};
-  if (name.size() < padded.size()) {
-    for (size_t i = 0; i < name.size(); ++i) padded[i] = name[i];
-    name = {padded.data(), name.size()};
-  }
-  meaning_ = spellings_->Find(name);
-  const uint32_t bit = uint32_t{1} << meaning_.slot;
-  return (std::exchange(named_, named_ | bit) & bit) <= uint32_t{1} << kNoSlot;
+  if (name.size() >= padded.size()) return Look(name, name);
+  return Look(name, {padded.data(), name.copy(padded.data(), name.size())});
 }
 
 bool FlatSink::Add(Member::Type type, std::string_view text, int64_t integer, double real) {

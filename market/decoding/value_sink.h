@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "market/decoding/members.h"
@@ -28,6 +29,8 @@ class ValueSink {
   virtual bool BeginMap() = 0;
   // Before each value of an object. It is valid UTF-8, and lasts as long as the members do.
   virtual bool Name(std::string_view name) = 0;
+  // The same, but quicker, as a string's buffer is never shorter than eight bytes.
+  virtual bool OwnedName(const std::string& name) { return Name(name); }
   virtual bool Null() = 0;
   virtual bool Bool(bool value) = 0;
   virtual bool Int(int64_t value) = 0;
@@ -99,6 +102,7 @@ class FlatSink final : public ValueSink {
   bool End(char /*bracket*/) override { return true; }
   bool BeginMap() override { return false; }
   bool Name(std::string_view name) override;
+  bool OwnedName(const std::string& name) override { return Look(name, name); }
   bool Null() override { return begun_; }
   bool Bool(bool value) override { return Add(Member::Type::kBool, value ? "true" : "false"); }
   bool Int(int64_t value) override;
@@ -107,6 +111,12 @@ class FlatSink final : public ValueSink {
   bool Text(std::string_view utf8) override;
 
  private:
+  bool Look(std::string_view name, std::string_view padded) {
+    name_ = name;
+    meaning_ = spellings_->Find(padded);
+    const uint32_t bit = uint32_t{1} << meaning_.slot;
+    return (std::exchange(named_, named_ | bit) & bit) <= uint32_t{1} << kNoSlot;
+  }
   bool Add(Member::Type type, std::string_view text, int64_t integer = 0, double real = 0);
 
   const Spellings* spellings_ = nullptr;

@@ -32,7 +32,9 @@ class WriterSchema {
 // Takes a variable-length, zigzag integer off the front, as in Avro and in a frame's indexes.
 inline bool TakeZigZag(std::string_view& bytes, int64_t& value) {
   uint64_t bits = 0;
-  for (size_t i = 0; i < bytes.size() && i < 10; ++i) {
+#pragma GCC unroll 10
+  for (size_t i = 0; i < 10; ++i) {
+    if (i == bytes.size()) break;
     bits |= static_cast<uint64_t>(bytes[i] & 0x7F) << (7 * i);
     if ((bytes[i] & 0x80) != 0) continue;
     bytes.remove_prefix(i + 1);

@@ -210,7 +210,7 @@ TEST(BadRecords, TooLargeHasNoBodyAndGivesItsSize) {
   };
   for (const bool raw : {false, true}) {
     const Outcome fits = Encode(schema, {"K", of_size(4'000'000), false, raw});
-    EXPECT_EQ(fits.faults, 0);
+    EXPECT_EQ(fits.faults, raw ? 0 : Bit(Fault::kNoMatch));
     EXPECT_GT(fits.update.ByteSizeLong(), 4'000'000);
     const Outcome outcome = Encode(schema, {"K", of_size(5'000'000), false, raw});
     EXPECT_EQ(outcome.Content(), "");

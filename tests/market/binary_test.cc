@@ -2,11 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <random>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/wire.h"
 #include "market/writer_schemas.h"
 #include "tests/market/decoding.h"
 #include "tests/market/one_schema.h"
@@ -150,6 +152,33 @@ TEST(Protobuf, HasZeroForAMissingNumberAndValuesForWellKnownTypes) {
               HasSubstr("none of the message's fields"));
   EXPECT_THAT(Read(schema, "\2\4").update.decode_error(),
               HasSubstr("a message that the schema lacks"));
+}
+
+TEST(Protobuf, ReadsAMessageOfScalarsAsTheLibraryDoes) {
+  std::mt19937 random(16);
+  for (const std::string_view type :
+       {"double", "float", "int32", "int64", "uint32", "uint64", "sint32", "sint64", "fixed32",
+        "fixed64", "sfixed32", "sfixed64", "bool", "bytes", "E", "optional int32",
+        "google.protobuf.Timestamp"}) {
+    const auto with = [&](std::string_view more) {
+      return Protobuf(absl::StrCat(R"(import "google/protobuf/timestamp.proto"; message A {)", type,
+                                   " x = 1;", more, "} enum E { ZERO = 0; ONE = 1; }"));
+    };
+    const auto scalars = with("");
+    const auto by_library = with("repeated int32 never = 2000;");
+    for (int round = 0; round < 40; ++round) {
+      std::array<char, 64> bytes{};
+      Wire wire(bytes.data() + 1);
+      const auto number =
+          static_cast<int64_t>((uint64_t{random()} << 32 | random()) >> random() % 64);
+      if (round % 5 == 0) wire.Int(1, round % 2 == 0 ? number : -number);
+      if (round % 5 == 1) wire.Double(1, std::bit_cast<double>(number));
+      if (round % 5 == 2) wire.Bytes(1, "\10\xa0\xa0\xbe\xd9\6\20\7");
+      std::string body(bytes.data(), wire.at());
+      if (round % 5 == 3) body += "\15" + AvroDouble(std::bit_cast<double>(number)).substr(0, 4);
+      EXPECT_EQ(Text(Read(scalars, body).update), Text(Read(by_library, body).update)) << type;
+    }
+  }
 }
 
 TEST(Protobuf, RefusesARecordThatWouldTakeTooMuchMemory) {

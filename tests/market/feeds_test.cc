@@ -119,8 +119,9 @@ TEST(Keys, AreUnwrappedOnlyByASetting) {
   Intake plain("topic", {});
   Intake named("topic", {.key_member = "ticker"});
   for (const std::string_view key :
-       {R"({"id":1,"ticker":"AAPL"})"sv, R"("AAPL")"sv, R"({"schema":{},"payload":"AAPL"})"sv,
-        R"({"schema":{},"payload":{"Ticker":"AAPL"}})"sv, "\0\0\0\0\7{\"ticker\":\"AAPL\"}"sv}) {
+       {R"({"id":1,"ticker":"AAPL"})"sv, R"("AAPL")"sv, "Struct{ticker=AAPL,id=1}"sv,
+        R"({"schema":{},"payload":"AAPL"})"sv, R"({"schema":{},"payload":{"Ticker":"AAPL"}})"sv,
+        "\0\0\0\0\7{\"ticker\":\"AAPL\"}"sv}) {
     EXPECT_EQ(Admit(plain, key, "{}").key, key);
     EXPECT_EQ(RouteByKey(Kind::kTbbo, key).faults, Bit(Fault::kWrappedKey));
     EXPECT_EQ(Admit(named, key, "{}").key, "AAPL") << key;

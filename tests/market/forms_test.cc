@@ -143,8 +143,8 @@ TEST(Forms, DatabentosNestingIsAsIfFlat) {
       fields { key: "publisher_id" value { int_value: 2 } }
       fields { key: "bid_ct" value { int_value: 4 } }
       fields { key: "levels[1:]" value { json_value: '[{"bid_px":1.25},{"bid_px":1}]' } })");
-  ExpectTbbo(R"({"hd":7,"levels":[1,2],"other":{"price":3}})",
-             R"(tbbo {} fields { key: "hd" value { int_value: 7 } }
+  ExpectTbbo(R"({"hd":7,"levels":[1,2],"other":{"price":3},"size":1})",
+             R"(tbbo { size: 1 } fields { key: "hd" value { int_value: 7 } }
       fields { key: "levels" value { json_value: "[1,2]" } }
       fields { key: "other" value { json_value: '{"price":3}' } })");
 }

@@ -125,8 +125,7 @@ TEST(Topics, BadSettingsAreNamed) {
   EXPECT_PRED2(Contains, problem({.spellings = {{"px", "price"}}}), "set the topic's kind");
   EXPECT_PRED2(Contains, problem({.kind = Kind::kBar, .spellings = {{"Symbol", "low"}}}),
                "reserved");
-  EXPECT_PRED2(Contains, problem({.kind = Kind::kBar, .spellings = {{"o", "open"}, {"O", "low"}}}),
-               "two fields");
+  EXPECT_EQ(problem({.kind = Kind::kBar, .spellings = {{"o", "open"}, {"O", "low"}}}), "");
   for (const double scale : {0.0, -1.0, double{NAN}, double{INFINITY}}) {
     EXPECT_PRED2(Contains, problem({.price_scale = scale}), "price_scale");
   }

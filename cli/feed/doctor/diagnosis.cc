@@ -23,7 +23,8 @@ namespace {
 constexpr Rule kMissingTopics = {"missing_topics", "Standard topics are missing",
                                  "run `tickgate topics create`"};
 constexpr Rule kUnread = {"unread_partitions", "Partitions could not be read",
-                          "check that each has a leader, and that this client may read the topic"};
+                          "check that each has a leader, that this client may read the topic, and "
+                          "that a schema registry, if there is one, answers"};
 constexpr Rule kLowReplication = {"low_replication", "Replication is too low for the cluster",
                                   "add replicas with Kafka's kafka-reassign-partitions.sh"};
 constexpr Rule kFewPartitions = {
