@@ -332,8 +332,9 @@ Decoded Encoder::AppendTyped(const Schema& schema, const Input& input, std::stri
   wire = scratch_->open_fields.Write(wire, members.list, problems);
   if (!problems.text().empty()) wire.Bytes(kErrorField, problems.text());
 
+  // A Kafka time in the 1970s is itself a mistake, and proves nothing.
   if (ts_event != 0 && (ts_event < input.time_ns - kFarNs || ts_event - kFarNs > input.time_ns) &&
-      !IsBadKafkaTime(input.time_ns)) {
+      input.time_ns > 5 * kFarNs && !IsBadKafkaTime(input.time_ns)) {
     problems.Count(Fault::kFarEventTime);
   }
 

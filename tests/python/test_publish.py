@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tickgate
+from tickgate._records import records_of
 from tickgate.v1 import market_data_pb2 as pb
 
 from tests.python.helpers import take
@@ -222,3 +223,11 @@ def test_the_manuals_example_works_on_the_demo(launch):
         ]:
             with pytest.raises(error):
                 md.publish(topic, "AAPL", {})
+
+
+def test_a_frame_that_would_lose_its_times_or_has_no_plain_names_is_refused():
+    frame = pd.DataFrame({"symbol": ["A"], "score": [1.0]})
+    with pytest.raises(tickgate.InvalidArgumentError, match="rename_axis"):
+        records_of(frame.set_index(pd.DatetimeIndex(["2026-01-02"], tz="UTC")), None)
+    with pytest.raises(tickgate.InvalidArgumentError, match="flatten"):
+        records_of(frame.groupby("symbol").agg({"score": ["mean", "std"]}), None)

@@ -37,6 +37,13 @@ def record_of(symbol: object, values: Any, zone: Zone) -> Record:
 
 def records_of(frame: pd.DataFrame, zone: Zone) -> list[Record]:
     """Named levels of the index count as columns."""
+    if frame.columns.nlevels > 1:
+        raise InvalidArgumentError("the DataFrame's columns have several levels; flatten them")
+    if frame.index.name is None and frame.index.dtype.kind == "M":
+        raise InvalidArgumentError(
+            "the DataFrame's index of times has no name, and would be left out; name it with "
+            'rename_axis("ts_event"), or drop it with reset_index(drop=True)'
+        )
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
     names = list(frame.columns)

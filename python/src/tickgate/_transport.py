@@ -230,6 +230,10 @@ class Attempts:
         if rounds and self.failing_for >= give_up_after:
             if all(map(self._gateways.answers, addresses)):
                 raise errors.UnavailableError(self.summary) from None
+            if "status: 50" in self.summary:
+                raise errors.UnavailableError(
+                    f"{self.summary}; a proxy answers there, but reaches no gateway"
+                ) from None
             tls = "is not" if self._gateways.tls is None else "is"
             raise errors.UnavailableError(
                 f"{self.summary}; check the address, and TLS, which this client {tls} using"

@@ -52,7 +52,7 @@ class FakeTopic {
 
  private:
   Sampler sampler_;
-  int64_t time_ns_ = 0;
+  int64_t time_ns_ = 1'000'000'000;  // Less would count as unset.
 };
 
 std::string Rules(const Survey& survey) {
