@@ -663,7 +663,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds", "problems", "history"]
+    __slots__ = ["version", "start_time_ns", "time_ns", "ready", "not_ready_reason", "kafka_up", "lag_age_seconds", "topics", "group", "shards", "lanes", "streams", "totals", "latency_seconds", "problems", "history", "max_lag_seconds"]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     START_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
@@ -680,6 +680,7 @@ class GetStatusResponse(_message.Message):
     LATENCY_SECONDS_FIELD_NUMBER: _ClassVar[int]
     PROBLEMS_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
+    MAX_LAG_SECONDS_FIELD_NUMBER: _ClassVar[int]
     version: str
     start_time_ns: int
     time_ns: int
@@ -696,7 +697,8 @@ class GetStatusResponse(_message.Message):
     latency_seconds: Histogram
     problems: _containers.RepeatedCompositeFieldContainer[TopicProblem]
     history: HistoryStatus
-    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[TopicProblem, _Mapping]]] = ..., history: _Optional[_Union[HistoryStatus, _Mapping]] = ...) -> None: ...
+    max_lag_seconds: float
+    def __init__(self, version: _Optional[str] = ..., start_time_ns: _Optional[int] = ..., time_ns: _Optional[int] = ..., ready: bool = ..., not_ready_reason: _Optional[str] = ..., kafka_up: bool = ..., lag_age_seconds: _Optional[float] = ..., topics: _Optional[_Iterable[_Union[TopicStatus, _Mapping]]] = ..., group: _Optional[_Union[GroupStatus, _Mapping]] = ..., shards: _Optional[_Iterable[_Union[ShardStatus, _Mapping]]] = ..., lanes: _Optional[_Iterable[_Union[LaneStatus, _Mapping]]] = ..., streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., totals: _Optional[_Union[Totals, _Mapping]] = ..., latency_seconds: _Optional[_Union[Histogram, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[TopicProblem, _Mapping]]] = ..., history: _Optional[_Union[HistoryStatus, _Mapping]] = ..., max_lag_seconds: _Optional[float] = ...) -> None: ...
 
 class HistoryStatus(_message.Message):
     __slots__ = ["bytes", "bytes_limit", "records_served", "records_backfilled", "failures", "problem"]
@@ -725,7 +727,7 @@ class TopicProblem(_message.Message):
     def __init__(self, topic: _Optional[str] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class TopicStatus(_message.Message):
-    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations", "history_start_ns", "history_problem", "examples", "records_unchecked"]
+    __slots__ = ["name", "kind", "partition_count", "partitions", "bad_records", "violations", "history_start_ns", "history_problem", "examples", "records_unchecked", "last_record_time_ns"]
     class BadRecordsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -750,6 +752,7 @@ class TopicStatus(_message.Message):
     HISTORY_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     RECORDS_UNCHECKED_FIELD_NUMBER: _ClassVar[int]
+    LAST_RECORD_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: Kind
     partition_count: int
@@ -760,7 +763,8 @@ class TopicStatus(_message.Message):
     history_problem: str
     examples: _containers.RepeatedCompositeFieldContainer[FaultExample]
     records_unchecked: int
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ..., history_start_ns: _Optional[int] = ..., history_problem: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[FaultExample, _Mapping]]] = ..., records_unchecked: _Optional[int] = ...) -> None: ...
+    last_record_time_ns: int
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., partition_count: _Optional[int] = ..., partitions: _Optional[_Iterable[_Union[PartitionStatus, _Mapping]]] = ..., bad_records: _Optional[_Mapping[str, int]] = ..., violations: _Optional[_Mapping[str, int]] = ..., history_start_ns: _Optional[int] = ..., history_problem: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[FaultExample, _Mapping]]] = ..., records_unchecked: _Optional[int] = ..., last_record_time_ns: _Optional[int] = ...) -> None: ...
 
 class FaultExample(_message.Message):
     __slots__ = ["reason", "key", "partition", "offset", "error", "seen_ns"]
@@ -847,7 +851,7 @@ class LaneStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., queued_batches: _Optional[int] = ..., ring_bytes: _Optional[int] = ..., release_seconds: _Optional[float] = ..., longest_hold_seconds: _Optional[float] = ...) -> None: ...
 
 class StreamStatus(_message.Message):
-    __slots__ = ["id", "client_name", "principal", "peer", "topics", "symbols", "symbol_count", "all_symbols", "phase", "backlog_bytes", "updates_sent", "start_time_ns", "relayed"]
+    __slots__ = ["id", "client_name", "principal", "peer", "topics", "symbols", "symbol_count", "all_symbols", "phase", "backlog_bytes", "updates_sent", "start_time_ns", "relayed", "late_seconds", "late_records", "subject"]
     ID_FIELD_NUMBER: _ClassVar[int]
     CLIENT_NAME_FIELD_NUMBER: _ClassVar[int]
     PRINCIPAL_FIELD_NUMBER: _ClassVar[int]
@@ -861,6 +865,9 @@ class StreamStatus(_message.Message):
     UPDATES_SENT_FIELD_NUMBER: _ClassVar[int]
     START_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     RELAYED_FIELD_NUMBER: _ClassVar[int]
+    LATE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LATE_RECORDS_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
     id: int
     client_name: str
     principal: str
@@ -874,10 +881,13 @@ class StreamStatus(_message.Message):
     updates_sent: int
     start_time_ns: int
     relayed: bool
-    def __init__(self, id: _Optional[int] = ..., client_name: _Optional[str] = ..., principal: _Optional[str] = ..., peer: _Optional[str] = ..., topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_count: _Optional[int] = ..., all_symbols: bool = ..., phase: _Optional[_Union[Phase, str]] = ..., backlog_bytes: _Optional[int] = ..., updates_sent: _Optional[int] = ..., start_time_ns: _Optional[int] = ..., relayed: bool = ...) -> None: ...
+    late_seconds: float
+    late_records: int
+    subject: str
+    def __init__(self, id: _Optional[int] = ..., client_name: _Optional[str] = ..., principal: _Optional[str] = ..., peer: _Optional[str] = ..., topics: _Optional[_Iterable[str]] = ..., symbols: _Optional[_Iterable[str]] = ..., symbol_count: _Optional[int] = ..., all_symbols: bool = ..., phase: _Optional[_Union[Phase, str]] = ..., backlog_bytes: _Optional[int] = ..., updates_sent: _Optional[int] = ..., start_time_ns: _Optional[int] = ..., relayed: bool = ..., late_seconds: _Optional[float] = ..., late_records: _Optional[int] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class Totals(_message.Message):
-    __slots__ = ["streams", "streams_behind", "updates_sent", "bytes_sent", "responses_sent", "updates_conflated", "gaps", "overflows", "buffered_bytes", "buffered_bytes_limit", "rows", "row_bytes", "rows_evicted", "replay_readers_busy", "replay_readers", "replays_waiting", "replay_records_scanned", "streams_closed", "requests_refused", "checkpoints", "checkpoint_failures", "relay_calls", "store_buffer_bytes", "schemas", "schema_fetch_failures", "records_published", "publish_failures"]
+    __slots__ = ["streams", "streams_behind", "updates_sent", "bytes_sent", "responses_sent", "updates_conflated", "gaps", "overflows", "buffered_bytes", "buffered_bytes_limit", "rows", "row_bytes", "rows_evicted", "replay_readers_busy", "replay_readers", "replays_waiting", "replay_records_scanned", "streams_closed", "requests_refused", "checkpoints", "checkpoint_failures", "relay_calls", "store_buffer_bytes", "schemas", "schema_fetch_failures", "records_published", "publish_failures", "audit_lines", "audit_lines_lost", "jwt_key_failures"]
     class StreamsClosedEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -919,6 +929,9 @@ class Totals(_message.Message):
     SCHEMA_FETCH_FAILURES_FIELD_NUMBER: _ClassVar[int]
     RECORDS_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     PUBLISH_FAILURES_FIELD_NUMBER: _ClassVar[int]
+    AUDIT_LINES_FIELD_NUMBER: _ClassVar[int]
+    AUDIT_LINES_LOST_FIELD_NUMBER: _ClassVar[int]
+    JWT_KEY_FAILURES_FIELD_NUMBER: _ClassVar[int]
     streams: int
     streams_behind: int
     updates_sent: int
@@ -946,7 +959,10 @@ class Totals(_message.Message):
     schema_fetch_failures: int
     records_published: int
     publish_failures: int
-    def __init__(self, streams: _Optional[int] = ..., streams_behind: _Optional[int] = ..., updates_sent: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., responses_sent: _Optional[int] = ..., updates_conflated: _Optional[int] = ..., gaps: _Optional[int] = ..., overflows: _Optional[int] = ..., buffered_bytes: _Optional[int] = ..., buffered_bytes_limit: _Optional[int] = ..., rows: _Optional[int] = ..., row_bytes: _Optional[int] = ..., rows_evicted: _Optional[int] = ..., replay_readers_busy: _Optional[int] = ..., replay_readers: _Optional[int] = ..., replays_waiting: _Optional[int] = ..., replay_records_scanned: _Optional[int] = ..., streams_closed: _Optional[_Mapping[str, int]] = ..., requests_refused: _Optional[_Mapping[str, int]] = ..., checkpoints: _Optional[int] = ..., checkpoint_failures: _Optional[int] = ..., relay_calls: _Optional[int] = ..., store_buffer_bytes: _Optional[int] = ..., schemas: _Optional[int] = ..., schema_fetch_failures: _Optional[int] = ..., records_published: _Optional[int] = ..., publish_failures: _Optional[int] = ...) -> None: ...
+    audit_lines: int
+    audit_lines_lost: int
+    jwt_key_failures: int
+    def __init__(self, streams: _Optional[int] = ..., streams_behind: _Optional[int] = ..., updates_sent: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., responses_sent: _Optional[int] = ..., updates_conflated: _Optional[int] = ..., gaps: _Optional[int] = ..., overflows: _Optional[int] = ..., buffered_bytes: _Optional[int] = ..., buffered_bytes_limit: _Optional[int] = ..., rows: _Optional[int] = ..., row_bytes: _Optional[int] = ..., rows_evicted: _Optional[int] = ..., replay_readers_busy: _Optional[int] = ..., replay_readers: _Optional[int] = ..., replays_waiting: _Optional[int] = ..., replay_records_scanned: _Optional[int] = ..., streams_closed: _Optional[_Mapping[str, int]] = ..., requests_refused: _Optional[_Mapping[str, int]] = ..., checkpoints: _Optional[int] = ..., checkpoint_failures: _Optional[int] = ..., relay_calls: _Optional[int] = ..., store_buffer_bytes: _Optional[int] = ..., schemas: _Optional[int] = ..., schema_fetch_failures: _Optional[int] = ..., records_published: _Optional[int] = ..., publish_failures: _Optional[int] = ..., audit_lines: _Optional[int] = ..., audit_lines_lost: _Optional[int] = ..., jwt_key_failures: _Optional[int] = ...) -> None: ...
 
 class Histogram(_message.Message):
     __slots__ = ["upper_bounds", "counts", "sum"]

@@ -82,8 +82,9 @@ class MarketDataServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Publish(self, request, context):
-        """Writes records to Kafka, and answers once it has acknowledged them all. A failure that carries
-        no PublishFailure wrote nothing if the gateway sent it, and anything if the link broke.
+        """Writes records to Kafka, and answers once it has acknowledged them all. Every failure that the
+        gateway sends has a PublishFailure in its trailer, and is ABORTED if anything may have been
+        written. After a failure without that trailer, any of the records may have been written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
