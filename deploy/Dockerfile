@@ -1,7 +1,14 @@
-# ./dev package && docker build -f deploy/Dockerfile -t tickgate:0.1.0 dist
+# In the unpacked archive, or in a checkout after ./dev package:
+#   docker build -f deploy/Dockerfile -t tickgate:0.1.0 .
 FROM debian:13-slim AS unpacked
-COPY tickgate-*.tar.gz /tmp/
-RUN mkdir /opt/tickgate && tar -xzf /tmp/tickgate-*.tar.gz -C /opt/tickgate --strip-components=1
+WORKDIR /context
+COPY . .
+RUN mkdir /opt/tickgate \
+    && if [ -e bin/tickgate ]; then cp -a . /opt/tickgate; exit; fi \
+    && for archive in tickgate-*.tar.gz dist/tickgate-*.tar.gz; do \
+        if [ -e "$archive" ]; then tar -xzf "$archive" -C /opt/tickgate --strip-components=1; exit; fi; \
+    done \
+    && echo 'There is no release archive: run ./dev package first.' >&2 && exit 1
 
 FROM debian:13-slim
 # Security updates matter more here than fixed versions.

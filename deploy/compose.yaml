@@ -1,12 +1,13 @@
-# A whole stack to try on one machine, with a simulated feed:
-#   ./dev package && docker compose -f deploy/compose.yaml up --build
+# A whole stack to try on one machine, with a simulated feed. In the unpacked archive, or in a
+# checkout after ./dev package:
+#   docker compose -f deploy/compose.yaml up --build
 # Nothing here is authenticated, so every port is published on loopback only.
 name: tickgate
 
 x-tickgate: &tickgate
   build:
-    context: ../dist
-    dockerfile: ../deploy/Dockerfile
+    context: ..
+    dockerfile: deploy/Dockerfile
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -1,4 +1,4 @@
-"""Makes the relocatable release archive and the Python wheel, in dist/."""
+"""Makes the relocatable release archive, the gateway's wheel and the client's wheel, in dist/."""
 
 import argparse
 import json
@@ -13,11 +13,13 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from tools import package_symbols, package_wheel
+
 ROOT = Path(__file__).resolve().parent.parent
 # They are compiled or linked into the binary, so ldd does not list them.
-BUILT_IN_PACKAGES = ("cli11", "cpp-httplib", "librdkafka")
+BUILT_IN_PACKAGES = ("cli11", "cpp-httplib", "jwt-cpp", "librdkafka", "picojson")
 # Loaded by name at run time, so ldd does not list it.
-KERBEROS_PLUGIN = "lib/sasl2/libgssapiv2.so"
+KERBEROS_PLUGIN = "sasl2/libgssapiv2.so"
 
 # OpenSSL, curl, SASL and Kerberos hold paths into the build environment, where they would look for
 # trusted authorities, settings and plug-ins. OpenSSL tries both a folder and a file, so between
@@ -89,25 +91,35 @@ def write_notices(folder: Path, bundled: Iterable[Path], env: Path) -> None:
     (folder / "NOTICE").write_text("\n".join(lines) + "\n")
 
 
-def stage(binary: Path, folder: Path) -> None:
-    """Fills `folder` with what the archive holds."""
+def bundle(binary: Path, folder: Path, library_folder: str) -> None:
+    """Fills `folder` with bin/tickgate, its libraries and the licences."""
     env = Path(os.environ["TICKGATE_DEV_BUILD_ENV"])
-    bundled = {f"lib/{name}": path for name, path in libraries(binary, env).items()}
-    bundled[KERBEROS_PLUGIN] = env / KERBEROS_PLUGIN
-    for name, path in bundled.items():
-        install(path, folder / name, env)
-
+    sources = libraries(binary, env) | {KERBEROS_PLUGIN: env / "lib" / KERBEROS_PLUGIN}
+    bundled = {folder / library_folder / name: path for name, path in sources.items()}
     program = folder / "bin/tickgate"
-    install(binary, program, env)
+    for target, source in (bundled | {program: binary}).items():
+        install(source, target, env)
     # Unlike RUNPATH, RPATH also holds for the libraries' libraries and beats LD_LIBRARY_PATH.
-    rpath = ["--force-rpath", "--set-rpath", "$ORIGIN/../lib"]
+    rpath = ["--force-rpath", "--set-rpath", f"$ORIGIN/../{library_folder}"]
     subprocess.check_call([env / "bin/patchelf", *rpath, program])
 
+    if unmet := list(package_symbols.unmet_needs([program, *bundled], env / "bin/readelf")):
+        glibc = ".".join(map(str, package_symbols.GLIBC))
+        raise PackageError("\n  ".join([f"it would not run with only glibc {glibc}:", *unmet]))
     write_notices(folder / "third_party", bundled.values(), env)
+    shutil.copy(ROOT / "LICENSE", folder)
+
+
+def stage(binary: Path, folder: Path) -> None:
+    """Fills `folder` with what the archive holds."""
+    bundle(binary, folder, "lib")
     for name in "deploy", "docs", "proto/tickgate/v1":
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("BUILD"))
-    for name in "LICENSE", "README.md":
-        shutil.copy(ROOT / name, folder)
+    shutil.copy(ROOT / "README.md", folder)
+
+
+def version_of(binary: Path) -> str:
+    return subprocess.check_output([binary, "--version"], text=True).split()[-1]
 
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -118,14 +130,19 @@ def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def make_archive(binary: Path, out: Path, compression: int = 6) -> Path:
-    version = subprocess.check_output([binary, "--version"], text=True).split()[-1]
-    name = f"tickgate-{version}-linux-{platform.machine()}"
+    name = f"tickgate-{version_of(binary)}-linux-{platform.machine()}"
     archive = out / f"{name}.tar.gz"
     with tempfile.TemporaryDirectory() as scratch:
         stage(binary, Path(scratch))
         with tarfile.open(archive, "w:gz", compresslevel=compression) as tar:
             tar.add(scratch, name, filter=owned_by_root)
     return archive
+
+
+def make_gateway_wheel(binary: Path, out: Path, compression: int = 6) -> Path:
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle(binary, Path(scratch), package_wheel.LIBRARIES)
+        return package_wheel.pack(Path(scratch), version_of(binary), out, compression)
 
 
 def make_wheel(out: Path) -> Path:
@@ -144,9 +161,11 @@ def main() -> None:
     try:
         built = subprocess.check_output([ROOT / "dev", "build"], text=True)
         out.mkdir(exist_ok=True)
-        for earlier in [*out.glob("tickgate-*.tar.gz"), *out.glob("tickgate-*.whl")]:
+        for earlier in [*out.glob("tickgate-*.tar.gz"), *out.glob("tickgate[-_]*.whl")]:
             earlier.unlink()
-        print(make_archive(Path(built.splitlines()[-1]), out))
+        binary = Path(built.splitlines()[-1])
+        print(make_archive(binary, out))
+        print(make_gateway_wheel(binary, out))
         print(make_wheel(out))
     except (PackageError, subprocess.CalledProcessError) as error:
         sys.exit(f"package: {error}")

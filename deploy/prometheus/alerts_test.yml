@@ -331,3 +331,163 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: bad, topic: t, rule: key_split}
             exp_annotations: {summary: A producer of t breaks the rule key_split}
+
+  - name: TickgateDown, under another job
+    interval: 1m
+    input_series:
+      - {series: 'up{instance="never-started",job="pods",app_kubernetes_io_name="tickgate"}', values: 0x30}
+      - {series: 'up{instance="stopped",job="hosts"}', values: 1 0x30}
+      - {series: 'tickgate_ready{instance="stopped",job="hosts"}', values: 1 stale}
+      - {series: 'up{instance="good",job="hosts"}', values: 1x30}
+      - {series: 'tickgate_ready{instance="good",job="hosts"}', values: 1x30}
+      - {series: 'up{instance="other",job="pods",app_kubernetes_io_name="other"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: TickgateDown, eval_time: 1m}
+      - alertname: TickgateDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: never-started, job: pods, app_kubernetes_io_name: tickgate}
+            exp_annotations: {summary: A gateway cannot be scraped}
+          - exp_labels: {severity: critical, instance: stopped, job: hosts}
+            exp_annotations: {summary: A gateway cannot be scraped}
+
+  - name: TickgateFilesNearLimit, under another job
+    interval: 1m
+    input_series:
+      - {series: 'process_open_fds{instance="bad",job="pods"}', values: 900x30}
+      - {series: 'process_max_fds{instance="bad",job="pods"}', values: 1024x30}
+      - {series: 'tickgate_ready{instance="bad",job="pods"}', values: 1x30}
+    alert_rule_test:
+      - alertname: TickgateFilesNearLimit
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, job: pods}
+            exp_annotations: {summary: A gateway is running out of file descriptors}
+
+  - name: TickgateAuditLinesLost
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_audit_lines_lost_total{instance="bad"}', values: 0x20 1x40}
+      - {series: 'tickgate_audit_lines_lost_total{instance="bad-at-start"}', values: _x20 1x40}
+      - {series: 'tickgate_audit_lines_lost_total{instance="good"}', values: 0x60}
+    alert_rule_test:
+      - {alertname: TickgateAuditLinesLost, eval_time: 19m}
+      - {alertname: TickgateAuditLinesLost, eval_time: 45m}
+      - alertname: TickgateAuditLinesLost
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad}
+            exp_annotations: {summary: Lines of the audit log could not be written}
+          - exp_labels: {severity: critical, instance: bad-at-start}
+            exp_annotations: {summary: Lines of the audit log could not be written}
+
+  - name: TickgateJwtKeysFailing
+    interval: 1m
+    input_series:
+      - {series: 'tickgate_jwt_key_failures_total{instance="bad"}', values: 0+1x30}
+      - {series: 'tickgate_jwt_key_failures_total{instance="blip"}', values: 0 1 2x30}
+    alert_rule_test:
+      - {alertname: TickgateJwtKeysFailing, eval_time: 10m}
+      - alertname: TickgateJwtKeysFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: The JWT issuer's keys cannot be read}
+
+  # These four say when the market is open, because promtool's clock starts in 1970. The calendar's
+  # own test is tests/ops/test_trading_hours.py, in the repository.
+  - name: TickgateFeedSilent, from the open to the close
+    interval: 1m
+    input_series:
+      - {series: 'tickgate:market_open_seconds{instance="calendar"}', values: _x10 0+60x10 stale}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="bad",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="bad",topic="m.equity.bars_1m"}', values: 0+60x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="bad",topic="m.equity.bars_1d"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="bad",topic="m.equity.imbalance"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="bad",topic="signals.alpha"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: TickgateFeedSilent, eval_time: 13m}
+      - alertname: TickgateFeedSilent
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+      - alertname: TickgateFeedSilent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+      - {alertname: TickgateFeedSilent, eval_time: 21m}
+
+  - name: TickgateFeedSilent, in a group
+    interval: 1m
+    input_series:
+      - {series: 'tickgate:market_open_seconds{instance="calendar"}', values: 3600+60x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="idle-member",namespace="good",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="busy-member",namespace="good",topic="m.equity.tbbo"}', values: 0+60x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="idle-member",namespace="takeover",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="stopped-member",namespace="takeover",topic="m.equity.tbbo"}', values: 0+60x12 stale}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="new-owner",namespace="takeover",topic="m.equity.tbbo"}', values: _x15 900+60x14}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="idle-member",namespace="bad",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="busy-member",namespace="bad",topic="m.equity.tbbo"}', values: 0+60x10 600x20}
+    alert_rule_test:
+      - {alertname: TickgateFeedSilent, eval_time: 13m}
+      - alertname: TickgateFeedSilent
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: bad, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+      - alertname: TickgateFeedSilent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: bad, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+
+  - name: TickgateFeedSilent, with no record known
+    interval: 1m
+    input_series:
+      - {series: 'tickgate:market_open_seconds{instance="calendar"}', values: 3600+60x30}
+      - {series: 'tickgate_topic_partitions{instance="bad",namespace="bad",topic="m.equity.tbbo"}', values: 2x30}
+      - {series: 'tickgate_stream_late_seconds{instance="bad",namespace="bad"}', values: 0x30}
+      - {series: 'tickgate_topic_partitions{instance="owns-none",namespace="good",topic="m.equity.tbbo"}', values: 2x30}
+      - {series: 'tickgate_stream_late_seconds{instance="owns-none",namespace="good"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="owner",namespace="good",topic="m.equity.tbbo"}', values: 0+60x30}
+      - {series: 'tickgate_topic_partitions{instance="too-old",namespace="too-old",topic="m.equity.tbbo"}', values: 2x30}
+    alert_rule_test:
+      - alertname: TickgateFeedSilent
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: bad, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+
+  - name: TickgateFeedSilent, when the gateway is at fault
+    interval: 1m
+    input_series:
+      - {series: 'tickgate:market_open_seconds{instance="calendar"}', values: 3600+60x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="a",namespace="no-kafka",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_kafka_up{instance="a",namespace="no-kafka"}', values: 0x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="a",namespace="behind",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_consumer_lag_seconds{instance="a",namespace="behind",topic="m.equity.tbbo",partition="0"}', values: 600x30}
+      - {series: 'tickgate_last_record_timestamp_seconds{instance="sound-replica",namespace="bad",topic="m.equity.tbbo"}', values: 0x30}
+      - {series: 'tickgate_kafka_up{instance="sound-replica",namespace="bad"}', values: 1x30}
+      - {series: 'tickgate_consumer_lag_seconds{instance="sound-replica",namespace="bad",topic="m.equity.tbbo",partition="0"}', values: 0x30}
+      - {series: 'tickgate_kafka_up{instance="lost-replica",namespace="bad"}', values: 0x30}
+      - {series: 'tickgate_consumer_lag_seconds{instance="lost-replica",namespace="bad",topic="m.equity.tbbo",partition="0"}', values: 600x30}
+    alert_rule_test:
+      - alertname: TickgateFeedSilent
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: bad, topic: m.equity.tbbo}
+            exp_annotations: {summary: m.equity.tbbo is silent during trading hours}
+
+  - name: TickgateHolidaysRunOut
+    interval: 1m
+    input_series:
+      - {series: 'tickgate:market_date{instance="bad"}', values: 20270101 20990101}
+    alert_rule_test:
+      - {alertname: TickgateHolidaysRunOut, eval_time: 0m}
+      - alertname: TickgateHolidaysRunOut
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: The alert rules need next year's market holidays}

@@ -6,7 +6,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # The alerts expect this job name.
+  # Under this job name, TickgateDown also knows a gateway that has never answered.
   - job_name: tickgate
     static_configs:
       - targets: ["gateway:9464"]

@@ -16,3 +16,6 @@ state_dir: /var/lib/tickgate
 # Leave the disk room for the checkpoints beside it, and 1 GiB more.
 history_bytes: 20GiB
 log_format: json
+
+# The unit lets the gateway write to this folder.
+# audit_log: /var/log/tickgate/audit.jsonl

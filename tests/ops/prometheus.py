@@ -13,16 +13,25 @@ from tests.support.data import ROOT
 from tools.kafka import free_port
 
 ALERTS = (ROOT / "deploy/prometheus/alerts.yml").read_text()
+# What the usual scrape configuration for the pods' annotations gives them.
+POD_LABELS = {"job": "kubernetes-pods", "namespace": "prod", "app_kubernetes_io_name": "tickgate"}
+
+
+def firing(ask, alert):
+    """The labels of each instance of `alert` that fires."""
+    query = f'ALERTS{{alertname="{alert}",alertstate="firing"}}'
+    return [series["metric"] for series in ask("query", query=query)["result"]]
 
 
 @contextmanager
-def prometheus(directory, target):
-    """Scrapes `target` with the shipped files, sped up. Gives a function that calls its API."""
+def prometheus(directory, *targets, alerts=ALERTS, labels=None):
+    """Scrapes `targets` with the shipped files, sped up. Gives a function that calls its API."""
     config = (ROOT / "deploy/prometheus/prometheus.yml").read_text()
-    config = config.replace("15s", "500ms").replace("gateway:9464", target)
+    scraped = f"{json.dumps(targets)}\n        labels: {json.dumps(labels or {})}"
+    config = config.replace("15s", "500ms").replace('["gateway:9464"]', scraped)
     (directory / "prometheus.yml").write_text(config)
     # How long each alert waits is left to promtool's tests.
-    (directory / "alerts.yml").write_text(re.sub(r"for: \d+m", "for: 1s", ALERTS))
+    (directory / "alerts.yml").write_text(re.sub(r"for: \d+m", "for: 1s", alerts))
     address = f"127.0.0.1:{free_port()}"
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -33,7 +42,7 @@ def prometheus(directory, target):
 
     def is_up():
         try:
-            return ask("query", query="up == 1")["result"]
+            return len(ask("query", query="up == 1")["result"]) == len(targets)
         except OSError:
             assert process.poll() is None, "Prometheus has exited"
 

@@ -11,7 +11,8 @@ spec:
           args:
             - serve
             - --config=/etc/tickgate/config/tickgate.yaml
-            - --state-dir=/var/lib/tickgate/state
+            # A state folder belongs to a replica or to one group, so this is named after the group.
+            - --state-dir=/var/lib/tickgate/group-tickgate-$(POD_NAMESPACE)
             - --group=tickgate-$(POD_NAMESPACE)
             # The certificate must cover this name.
             - --advertise=$(POD_NAME).tickgate-pods.$(POD_NAMESPACE).svc:50051

@@ -15,6 +15,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: tickgate
+      # The alerts find the gateways under whatever job these annotations give them.
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
@@ -37,6 +38,28 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: tickgate
+      # Earlier manifests kept a member's state in the replica's folder. This moves it to its own.
+      initContainers:
+        - name: move-state
+          image: tickgate
+          workingDir: /var/lib/tickgate
+          command:
+            - sh
+            - -ec
+            - |
+              [ -e state/LABEL ] || exit 0
+              group=$(sed -n 's/^checkpoints of the gateway group //p' state/LABEL)
+              [ -z "$group" ] || mv --no-target-directory --backup=numbered state "group-$group"
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/tickgate}
       containers:
         - name: tickgate
           image: tickgate

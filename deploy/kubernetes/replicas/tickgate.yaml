@@ -12,3 +12,6 @@ history_bytes: 6GiB
 # The default goes by the node's cores, not by the pod's share of them.
 shards: 2
 log_format: json
+
+# For an audit log on standard output, apart from the log on standard error:
+# audit_log: "-"
