@@ -1,9 +1,11 @@
 #include "cli/client.h"
 
+#include <vector>
+
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "cli/terminal.h"
 #include "client/errors.h"
+#include "client/token.h"
 #include "gateway/config/environment.h"
 
 namespace tickgate::cli {
@@ -24,14 +26,17 @@ std::string_view Remedy(client::Obstacle obstacle, bool tls) {
              : "if it uses TLS, pass --tls or --tls-ca";
 }
 
-// Empty if there is none.
-absl::StatusOr<std::string> Token(const ClientFlags& flags) {
-  if (flags.token_file.empty() && flags.token.empty()) return "";
-  absl::StatusOr<std::string> header = flags.token_file.empty()
-                                           ? gateway::Authorization(flags.token)
-                                           : gateway::AuthorizationFromFile(flags.token_file);
-  if (!header.ok()) return header;
-  return std::string(absl::StripPrefix(*header, "Bearer "));
+absl::Status SetToken(const ClientFlags& flags, client::Options& options) {
+  if (flags.token_file.empty()) {
+    options.token = flags.token;
+    return flags.token.empty() ? absl::OkStatus() : gateway::Authorization(flags.token).status();
+  }
+  // Resolved here, since a pipe can be read only once and its errors are not those of --gateway.
+  client::Options resolved = {.token_file = flags.token_file};
+  absl::Status status = client::ResolveToken(resolved);
+  options.token_function = resolved.token_function;
+  if (!options.token_function) options.token = resolved.token;
+  return status;
 }
 
 template <typename Response>
@@ -42,6 +47,26 @@ absl::Status Drain(const client::Gateways::Opened<Response>& call,
     if (!handler(response)) break;
   }
   return (*call)->status();
+}
+
+absl::StatusOr<std::vector<v1::GetSnapshotResponse>> WholeSnapshot(
+    client::Gateways& gateways, const v1::GetSnapshotRequest& request) {
+  const client::Options& options = gateways.options();
+  bool begun = false;
+  for (client::Renewal renewal;;) {
+    std::vector<v1::GetSnapshotResponse> responses;
+    const auto keep = [&responses](const v1::GetSnapshotResponse& response) {
+      responses.push_back(response);
+      return true;
+    };
+    absl::Status status = Drain<v1::GetSnapshotResponse>(gateways.GetSnapshot(request), keep);
+    if (status.ok()) return responses;
+    begun |= !responses.empty();
+    if (begun && absl::IsUnauthenticated(status)) {
+      status = renewal.Await(options, status, options.renew_for);
+    }
+    if (!status.ok()) return status;
+  }
 }
 
 template <typename Response>
@@ -81,9 +106,9 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientFlags& flags,
     if (!checked.ok()) return UsageError(checked.message());
     options.tls = client::Tls{.ca = files.ca, .cert = files.cert, .key = files.key};
   }
-  absl::StatusOr<std::string> token = Token(flags);
-  if (!token.ok()) return UsageError(token.status().message());
-  options.token = *std::move(token);
+  if (absl::Status status = SetToken(flags, options); !status.ok()) {
+    return UsageError(status.message());
+  }
   options.gateways = flags.gateways;
   options.silence = flags.timeout;
   options.timeout = absl::ZeroDuration();
@@ -104,7 +129,15 @@ absl::Status Client::Subscribe(const v1::SubscribeRequest& request,
 
 absl::Status Client::GetSnapshot(const v1::GetSnapshotRequest& request,
                                  Handler<v1::GetSnapshotResponse> handler) {
-  return Explain(Drain(gateways_->GetSnapshot(request), handler));
+  if (!gateways_->options().token_function) {
+    return Explain(Drain(gateways_->GetSnapshot(request), handler));
+  }
+  const auto responses = WholeSnapshot(*gateways_, request);
+  if (!responses.ok()) return Explain(responses.status());
+  for (const v1::GetSnapshotResponse& response : *responses) {
+    if (!handler(response)) break;
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::ListSymbolsResponse> Client::ListSymbols(const v1::ListSymbolsRequest& request) {
@@ -119,7 +152,7 @@ absl::Status Client::Explain(const absl::Status& status) const {
   const client::Options& options = gateways_->options();
   if (absl::IsCancelled(status)) return absl::OkStatus();
   if (absl::IsInvalidArgument(status)) return UsageError(status.message());
-  if (absl::IsUnauthenticated(status) && options.token->empty()) {
+  if (absl::IsUnauthenticated(status) && !client::HasToken(options)) {
     return {status.code(), absl::StrCat(status.message(), " (set TICKGATE_TOKEN or --token-file)")};
   }
   if (const auto obstacle = client::ObstacleOf(status)) {

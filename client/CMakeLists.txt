@@ -23,7 +23,7 @@ add_custom_command(
 
 add_library(
   tickgate_client
-  backoff.cc client.cc cursor.cc errors.cc gateways.cc stream.cc subscription.cc
+  backoff.cc client.cc cursor.cc errors.cc gateways.cc stream.cc subscription.cc token.cc
   "${root}/base/files.cc" "${root}/base/values.cc" ${stubs})
 add_library(tickgate::client ALIAS tickgate_client)
 target_compile_features(tickgate_client PUBLIC cxx_std_20)

@@ -8,7 +8,6 @@
 namespace tickgate::client {
 namespace {
 
-constexpr absl::Duration kLongestPause = absl::Seconds(3);
 constexpr absl::Duration kStep = absl::Milliseconds(100);
 
 }  // namespace
@@ -22,7 +21,7 @@ absl::Duration Backoff::Failed() {
 bool Backoff::Pause(const std::function<bool()>& stop) {
   // Jitter spreads out the clients of a gateway that has died.
   absl::Duration left = pause_ * absl::Uniform(absl::BitGen(), 0.5, 1.0);
-  pause_ = std::min(pause_ * 2, kLongestPause);
+  pause_ = std::min(pause_ * 2, longest_pause_);
   for (; !(stop && stop()); left -= kStep) {
     if (left <= absl::ZeroDuration()) return true;
     absl::SleepFor(std::min(left, kStep));

@@ -7,13 +7,17 @@
 #include "client/backoff.h"
 #include "client/cursor.h"
 #include "client/errors.h"
+#include "client/token.h"
 
 namespace tickgate::client {
 namespace {
 
-absl::StatusOr<Answer> TakeSnapshot(Gateways& gateways, const v1::GetSnapshotRequest& request) {
+// Sets `begun` if a gateway accepts the call.
+absl::StatusOr<Answer> TakeSnapshot(Gateways& gateways, const v1::GetSnapshotRequest& request,
+                                    bool& begun) {
   const auto call = gateways.GetSnapshot(request);
   if (!call.ok()) return call.status();
+  begun = true;
   Answer answer;
   v1::SubscribeRequest sequel;
   for (v1::GetSnapshotResponse response; (*call)->Read(response);) {
@@ -53,8 +57,15 @@ absl::StatusOr<Answer> Client::Snapshot(v1::GetSnapshotRequest request) const {
   }
   const Options& options = gateways_->options();
   if (request.client_name().empty()) request.set_client_name(options.name);
+  Renewal renewal;
+  bool begun = false;
   for (Backoff backoff;;) {
-    absl::StatusOr<Answer> answer = TakeSnapshot(*gateways_, request);
+    absl::StatusOr<Answer> answer = TakeSnapshot(*gateways_, request, begun);
+    if (begun && absl::IsUnauthenticated(answer.status())) {
+      absl::Status status = renewal.Await(options, answer.status(), options.renew_for);
+      if (!status.ok()) return status;
+      continue;
+    }
     if (!absl::IsUnavailable(answer.status()) || backoff.Failed() >= options.timeout) return answer;
     if (!backoff.Pause(options.stop)) return StoppedError();
   }

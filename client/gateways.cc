@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/mutex.h"
 #include "base/values.h"
 #include "client/cursor.h"
 #include "client/errors.h"
+#include "client/token.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "tickgate/v1/market_data.grpc.pb.h"
@@ -72,6 +72,7 @@ class Links {
   struct Link {
     size_t index = 0;
     std::shared_ptr<grpc::Channel> channel;
+    std::string token;  // For this attempt.
   };
 
   Links(Options options, std::vector<Target> targets)
@@ -82,10 +83,10 @@ class Links {
     absl::Status status;
     const size_t first = preferred_;
     for (size_t i = 0; i < targets.size(); ++i) {
-      absl::StatusOr<Link> link = Take((first + i) % targets.size());
-      status = link.ok() ? attempt(*std::move(link)) : link.status();
+      status = Try((first + i) % targets.size(), attempt);
       if (!absl::IsUnavailable(status)) break;
     }
+    if (status.ok()) tokens_.NoteAccepted();
     return status;
   }
 
@@ -102,6 +103,19 @@ class Links {
   std::atomic<bool> reached = false;
 
  private:
+  // Tries one gateway, with a fresh token each time while it refuses them and that may pass.
+  absl::Status Try(size_t index, absl::FunctionRef<absl::Status(Link)> attempt) {
+    for (Renewal renewal;;) {
+      absl::StatusOr<std::string> token = tokens_.Fetch();
+      absl::StatusOr<Link> link = token.ok() ? Take(index) : token.status();
+      if (link.ok()) link->token = *std::move(token);
+      absl::Status status = link.ok() ? attempt(*std::move(link)) : link.status();
+      if (!absl::IsUnauthenticated(status)) return status;
+      status = renewal.Await(options, status, tokens_.Grace());
+      if (!status.ok()) return status;
+    }
+  }
+
   absl::StatusOr<Link> Take(size_t index) {
     {
       const MutexLock lock(mutex_);
@@ -118,9 +132,10 @@ class Links {
       arguments.SetSslTargetNameOverride(options.tls->server_name);
     }
     const std::string name = "dns:///" + targets[index].address;
-    return Link{index, grpc::CreateCustomChannel(name, *credentials, arguments)};
+    return Link{index, grpc::CreateCustomChannel(name, *credentials, arguments), ""};
   }
 
+  TokenSource tokens_{options};
   std::atomic<size_t> preferred_ = 0;
   Mutex mutex_;
   Link idle_ ABSL_GUARDED_BY(mutex_);
@@ -131,8 +146,7 @@ class Exchange {
  public:
   Exchange(std::shared_ptr<Links> links, Links::Link link)
       : links_(std::move(links)), link_(std::move(link)), stub_(link_.channel) {
-    const std::string& token = *links_->options.token;
-    if (!token.empty()) context_.AddMetadata("authorization", "Bearer " + token);
+    if (!link_.token.empty()) context_.AddMetadata("authorization", "Bearer " + link_.token);
   }
 
   template <typename Method, typename Request>
@@ -290,7 +304,7 @@ class GrpcGateways final : public Gateways {
 
   std::vector<std::string> exposed() const override {
     std::vector<std::string> addresses;
-    if (options().tls || options().token->empty()) return addresses;
+    if (options().tls || !HasToken(options())) return addresses;
     for (const Links::Target& target : links_->targets) {
       if (!target.loopback) addresses.push_back(target.address);
     }
@@ -343,12 +357,7 @@ absl::StatusOr<std::shared_ptr<Gateways>> Gateways::Create(Options options) {
     targets.push_back({text, address->IsLoopback()});
   }
   if (targets.empty()) return absl::InvalidArgumentError("gateways is empty");
-  if (!options.token) options.token = Variable("TICKGATE_TOKEN", "");
-  absl::StripAsciiWhitespace(&*options.token);
-  // gRPC would put a value that it refuses in its log.
-  if (!std::ranges::all_of(*options.token, absl::ascii_isgraph)) {
-    return absl::InvalidArgumentError("a token is printable ASCII without spaces");
-  }
+  if (absl::Status status = ResolveToken(options); !status.ok()) return status;
   if (options.silence < absl::Seconds(2)) {
     return absl::InvalidArgumentError("silence must be 2s or more, as heartbeats are 1s apart");
   }

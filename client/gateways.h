@@ -25,7 +25,8 @@ class Call {
 };
 
 // Each method tries every address once, from the one that last answered, until one is not
-// Unavailable. Thread-safe.
+// Unavailable. If a token that can be renewed is refused, it tries fresh ones for at most 4 s.
+// Thread-safe.
 class Gateways {
  public:
   template <typename Response>

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
 namespace tickgate::client {
@@ -23,8 +24,13 @@ struct Options {
   // HOST:PORT, or several with commas, all of the same Kafka. If empty: $TICKGATE_GATEWAY, or else
   // localhost:50051.
   std::string gateways;
-  // A bearer token. If unset: $TICKGATE_TOKEN.
+  // A fixed bearer token. Set at most one of these three. With none: $TICKGATE_TOKEN_FILE, or else
+  // $TICKGATE_TOKEN.
   std::optional<std::string> token;
+  // A file that holds the token, and is read again for each attempt at a call.
+  std::string token_file;
+  // Is asked for each attempt at a call, so it should cache, and must bound its own waits.
+  std::function<absl::StatusOr<std::string>()> token_function;
   std::optional<Tls> tls;
   // What operators see, unless a request has a client_name.
   std::string name = "c++";
@@ -34,6 +40,9 @@ struct Options {
   absl::Duration silence = absl::Seconds(6);
   // How long an open stream keeps trying.
   absl::Duration reconnect_for = absl::InfiniteDuration();
+  // How long a stream or snapshot whose token has expired waits for token_file or token_function
+  // to give one that is accepted.
+  absl::Duration renew_for = absl::Seconds(30);
   // Is told why a stream is about to try again. If unset, each new reason is logged.
   std::function<void(const absl::Status&)> on_reconnect;
   // Is asked before each read, and ten times a second while waiting. Once it returns true, calls

@@ -77,6 +77,7 @@ absl::Status Subscription::Accept(const v1::SubscribeResponse& response) {
   // A gateway that accepts and then fails at once has not ended the outage.
   if (!greeting) {
     backoff_ = {};
+    renewal_ = {};
     logged_failure_.clear();
   }
   if (response.has_cursor()) request_.mutable_resume()->MergeFrom(response.cursor());
@@ -84,7 +85,12 @@ absl::Status Subscription::Accept(const v1::SubscribeResponse& response) {
 }
 
 void Subscription::Recover(const absl::Status& failure, bool was_open) {
-  if (absl::IsUnavailable(failure)) lost_at_ = absl::Now();
+  if (absl::IsUnauthenticated(failure) && opened_) return Renew(failure);
+  if (absl::IsUnavailable(failure)) {
+    lost_at_ = absl::Now();
+    // No token can be tried during an outage, so that does not count against `renew_for`.
+    renewal_ = {};
+  }
   const bool passing =
       absl::IsUnavailable(failure) ||
       (absl::IsResourceExhausted(failure) && !was_open && absl::Now() < lost_at_ + kQuotaGrace);
@@ -92,13 +98,27 @@ void Subscription::Recover(const absl::Status& failure, bool was_open) {
   // A gateway that has never answered is more likely a wrong address than an outage.
   const bool known = opened_ || (rules_.wait_for_ready && gateways_->reached());
   if (!passing || backoff_.Failed() >= (known ? Patience() : options.timeout)) return End(failure);
+  Report(failure);
+  if (!backoff_.Pause(options.stop)) End(StoppedError());
+}
+
+void Subscription::Renew(const absl::Status& refusal) {
+  lost_at_ = absl::Now();
+  const Options& options = gateways_->options();
+  absl::Status status = renewal_.Await(options, refusal, options.renew_for);
+  if (!status.ok()) return End(std::move(status));
+  // An expiry is routine, so it is logged only if the next token is late.
+  if (options.on_reconnect || renewal_.late()) Report(refusal);
+}
+
+void Subscription::Report(const absl::Status& failure) {
+  const Options& options = gateways_->options();
   if (options.on_reconnect) {
     options.on_reconnect(failure);
   } else if (failure.message() != logged_failure_) {
     logged_failure_ = failure.message();
     ABSL_LOG(WARNING) << "tickgate: reconnecting: " << logged_failure_;
   }
-  if (!backoff_.Pause(options.stop)) End(StoppedError());
 }
 
 void Subscription::End(absl::Status status) {

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "client/backoff.h"
 #include "client/gateways.h"
+#include "client/token.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::client {
@@ -44,6 +45,9 @@ class Subscription {
   absl::Status Accept(const v1::SubscribeResponse& response);
   // Pauses before another attempt, or ends the subscription.
   void Recover(const absl::Status& failure, bool was_open);
+  // Likewise, for an open stream whose token is refused.
+  void Renew(const absl::Status& refusal);
+  void Report(const absl::Status& failure);
   void End(absl::Status status);
   absl::Duration Patience() const;
 
@@ -56,6 +60,7 @@ class Subscription {
   bool ended_ = false;
   absl::Status status_;
   Backoff backoff_;
+  Renewal renewal_;
   std::string logged_failure_;
   absl::Time lost_at_ = absl::InfinitePast();
   absl::Time source_down_since_ = absl::InfiniteFuture();

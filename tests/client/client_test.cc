@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <fstream>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::SizeIs;
+
+constexpr grpc::StatusCode kRefused = grpc::StatusCode::UNAUTHENTICATED;
 
 template <typename Message = v1::SubscribeRequest>
 Message Text(const std::string& text) {
@@ -69,6 +73,12 @@ class ScriptedGateway : public v1::MarketData::Service {
     return resumed_;
   }
 
+  // The authorization header of each call.
+  std::vector<std::string> headers() {
+    const MutexLock lock(mutex_);
+    return headers_;
+  }
+
   grpc::Status Subscribe(grpc::ServerContext* context, const v1::SubscribeRequest* request,
                          grpc::ServerWriter<v1::SubscribeResponse>* writer) override {
     {
@@ -87,6 +97,11 @@ class ScriptedGateway : public v1::MarketData::Service {
  private:
   template <typename Response>
   grpc::Status Play(grpc::ServerContext& context, grpc::ServerWriter<Response>& writer) {
+    const auto& metadata = context.client_metadata();
+    if (const auto header = metadata.find("authorization"); header != metadata.end()) {
+      const MutexLock lock(mutex_);
+      headers_.emplace_back(header->second.data(), header->second.size());
+    }
     const Turn& turn = turns_[std::min(calls_++, turns_.size() - 1)];
     for (const std::string& response : turn.responses) writer.Write(Text<Response>(response));
     while (turn.hang && !context.IsCancelled()) absl::SleepFor(absl::Milliseconds(10));
@@ -97,6 +112,7 @@ class ScriptedGateway : public v1::MarketData::Service {
   std::atomic<size_t> calls_ = 0;
   Mutex mutex_;
   std::vector<int64_t> resumed_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> headers_ ABSL_GUARDED_BY(mutex_);
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -235,10 +251,86 @@ TEST(Client, AHistoryEndsAtThePresentAndNeedsTimeOrder) {
   EXPECT_EQ(IgnoredBy(To(gateway).History(request).status()), "time_order");
 }
 
+// Gives each answer in turn, and repeats the last.
+auto Tokens(std::vector<absl::StatusOr<std::string>> answers) {
+  return [answers = std::move(answers), next = size_t{0}]() mutable {
+    return answers[std::min(next++, answers.size() - 1)];
+  };
+}
+
+TEST(Token, AStreamResumesWithAFreshOneThoughItsSourceIsLateOrFails) {
+  ScriptedGateway gateway({{{Subscribed(0), Update(0) + Place(1)}, kRefused},
+                           {{}, kRefused},
+                           {{Subscribed(1), Update(1) + Place(2)}, kRefused},
+                           {{Subscribed(2), Update(2) + Place(3)}}});
+  const auto tokens = Tokens({"a", "a", absl::InternalError("down"), "", "b\n", "c"});
+  Stream stream = To(gateway, {.token_function = tokens}).Subscribe({}).value();
+  EXPECT_THAT(ReadAll(stream), ElementsAre(0, 1, 2));
+  EXPECT_EQ(stream.status(), absl::OkStatus());
+  EXPECT_THAT(gateway.resumed(), ElementsAre(-1, 1, 1, 2));
+  EXPECT_THAT(gateway.headers(), ElementsAre("Bearer a", "Bearer a", "Bearer b", "Bearer c"));
+}
+
+TEST(Token, AFixedOneFailsAtOnce) {
+  ScriptedGateway gateway({{{Subscribed(0)}, kRefused}});
+  Stream stream = To(gateway, {.token = "a"}).Subscribe({}).value();
+  EXPECT_THAT(ReadAll(stream), IsEmpty());
+  EXPECT_EQ(stream.status().code(), absl::StatusCode::kUnauthenticated);
+  EXPECT_THAT(gateway.headers(), SizeIs(1));
+}
+
+TEST(Token, AStreamFailsWithTheCauseOnceTheTimeIsUp) {
+  ScriptedGateway gateway({{{Subscribed(0), Update(0) + Place(1)}, kRefused}});
+  const auto tokens =
+      Tokens({"secret", absl::InternalError("got secret and eyJ" + std::string(40, 'a') + "!")});
+  Stream stream = To(gateway, {.token_function = tokens, .renew_for = absl::Milliseconds(200)})
+                      .Subscribe({})
+                      .value();
+  EXPECT_THAT(ReadAll(stream), ElementsAre(0));
+  EXPECT_EQ(stream.status(),
+            absl::UnauthenticatedError("cannot get a token: got <token> and <token>!"));
+  EXPECT_EQ(NextOffset(stream.cursor()), 1);
+}
+
+TEST(Token, AGatewayThatOnlyGreetsDoesNotExtendTheTime) {
+  ScriptedGateway gateway({{{Subscribed(0)}, kRefused}});
+  Stream stream = To(gateway, {.token_function = Tokens({"a"}), .renew_for = absl::ZeroDuration()})
+                      .Subscribe({})
+                      .value();
+  EXPECT_THAT(ReadAll(stream), IsEmpty());
+  EXPECT_EQ(stream.status().code(), absl::StatusCode::kUnauthenticated);
+}
+
+TEST(Token, OnlyAJwtIsWaitedForAtTheStart) {
+  const std::vector<Turn> turns = {{{}, kRefused}, {{}, kRefused}, {{Subscribed(0)}}};
+  ScriptedGateway wrong(turns);
+  EXPECT_EQ(To(wrong, {.token_function = Tokens({"tg_a"})}).Subscribe({}).status().code(),
+            absl::StatusCode::kUnauthenticated);
+  ScriptedGateway rotating(turns);
+  EXPECT_TRUE(To(rotating, {.token_function = Tokens({"eyJa.b.c"})}).Subscribe({}).ok());
+}
+
+TEST(Token, AFileIsReadForEachCallAndASnapshotStartsAgain) {
+  const std::string path = testing::TempDir() + "token";
+  std::ofstream(path) << "a\n";
+  ScriptedGateway gateway({{{Row(1)}, kRefused}, {{Row(2), Notice("SNAPSHOT_END") + Place(3)}}});
+  const Client md = To(gateway, {.token_file = path});
+  EXPECT_THAT(md.Snapshot({}).value().updates, SizeIs(1));
+  std::ofstream(path) << "b\r\n";
+  EXPECT_TRUE(md.Snapshot({}).ok());
+  EXPECT_THAT(gateway.headers(), ElementsAre("Bearer a", "Bearer a", "Bearer b"));
+}
+
+TEST(Token, OneThatIsGivenAsAPathIsNotQuoted) {
+  EXPECT_THAT(Client::Connect({.token_file = "tg_" + std::string(43, 'a')}).status().message(),
+              HasSubstr("cannot read <token>"));
+}
+
 TEST(Client, RefusesBadOptions) {
   for (const Options& options :
        {Options{.gateways = "no port"}, Options{.gateways = ","}, Options{.token = "two words"},
         Options{.tls = Tls{.cert = "alone.pem"}}, Options{.tls = Tls{.ca = "missing.pem"}},
+        Options{.token = "a", .token_function = Tokens({"b"})},
         Options{.silence = absl::Seconds(1)}}) {
     EXPECT_EQ(Client::Connect(options).status().code(), absl::StatusCode::kInvalidArgument);
   }

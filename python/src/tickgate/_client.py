@@ -375,7 +375,7 @@ class Client:
 
     def __repr__(self) -> str:
         gateways = self._gateways
-        traits = {"TLS": gateways.tls, "token": gateways.metadata, "closed": gateways.closed}
+        traits = {"TLS": gateways.tls, "token": gateways.token, "closed": gateways.closed}
         words = [", ".join(gateways.addresses), *(word for word, on in traits.items() if on)]
         return f"<tickgate.Client {'; '.join(words)}>"
 

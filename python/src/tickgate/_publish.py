@@ -37,6 +37,10 @@ class Position(NamedTuple):
     offset: int
 
 
+class _FinalRefusal(Exception):
+    """Carries an AuthenticationError past the retries."""
+
+
 def publish(
     gateways: Gateways, client_name: str, topic: str, symbol: Any, values: Any, zone: Zone
 ) -> Any:
@@ -88,7 +92,12 @@ class _Upload:
         while True:
             rows = self._next_rows()
             try:
-                self._gateways.retry(lambda address: self._send(address, self._next_rows()))
+                self._gateways.retry(
+                    lambda address: self._send(address, self._next_rows()),
+                    under_way=lambda: bool(self._positions),
+                )
+            except _FinalRefusal as refusal:
+                raise errors.AuthenticationError(str(refusal)) from None
             except errors.LimitError:
                 if len(rows) <= 1 and time.monotonic() >= deadline:
                     raise
@@ -108,8 +117,9 @@ class _Upload:
         return rows
 
     def _send(self, address: str, rows: range) -> None:
-        """UnavailableError and LimitError, which are tried again, mean that nothing was written."""
+        """Raises an error of a kind that is tried again only if nothing was written."""
         gateways = self._gateways
+        metadata = gateways.token.metadata()
         request = pb.PublishRequest()
         request.CopyFrom(self._empty)
         for symbol, payload in self._records[rows.start : rows.stop]:
@@ -119,9 +129,9 @@ class _Upload:
             call = channel.unary_unary(_SERVICE + "Publish")
             # A link that was dead already looks like one that died after the gateway had written.
             # So a request without records goes first, which may fail without leaving any doubt.
-            call(self._empty.SerializeToString(), gateways.timeout, gateways.metadata)
+            call(self._empty.SerializeToString(), gateways.timeout, metadata)
             self._in_doubt = rows
-            answer = call(request.SerializeToString(), _ANSWER_SECONDS, gateways.metadata)
+            answer = call(request.SerializeToString(), _ANSWER_SECONDS, metadata)
         except BaseException as error:
             if not isinstance(error, grpc.RpcError):
                 channel.close()
@@ -137,9 +147,9 @@ class _Upload:
         self._positions += [Position(at.partition, at.offset) for at in positions]
         self._in_doubt = ()
 
-    def _judge(self, failed: Any, rows: range) -> errors.Error:
+    def _judge(self, failed: Any, rows: range) -> Exception:
         """Notes what became of the rows."""
-        error = _error_of(failed)
+        error, sent = _error_of(failed), bool(self._in_doubt)
         trailer = dict(failed.trailing_metadata() or ()).get(_TRAILER)
         if trailer is not None:
             report = pb.PublishFailure.FromString(trailer)
@@ -147,6 +157,9 @@ class _Upload:
             self._in_doubt = _marked(rows, report.maybe_written)
         elif failed.code() in _TURNED_AWAY or _is_too_large(error):
             self._in_doubt = ()
+            # Rows that have left are sent again only on the gateway's own word.
+            if sent and isinstance(error, errors.AuthenticationError):
+                return _FinalRefusal(str(error))
         # The gateway numbers the records of one request.
         message = re.sub(r"^record (\d+)", lambda at: f"row {rows.start + int(at[1])}", str(error))
         return (errors.Error if self._written or self._in_doubt else type(error))(message)

@@ -24,14 +24,17 @@ def fetch(
     layout, warner = Layout.of(request), Warner(fields_named(request), hold_unknown=True)
     if order == "ts_event":
         add_event_time(request)
+    begun = False
 
     def attempt(address: str) -> tuple[FrameBuilder, list[pb.Notice], pb.Notice, Cursor]:
+        nonlocal begun
         builder, cursor = FrameBuilder(), Cursor()
         notices: list[pb.Notice] = []
         with Call(gateways, address, "GetSnapshot", request, silence) as call:
             for number, response in enumerate(map(pb.GetSnapshotResponse.FromString, call)):
                 if number == 0:
                     check_applied(needs, response.applied, address)
+                    begun = True
                 builder.add(response.columns, response.time_ns)
                 notices += response.notices
                 cursor.merge(Cursor.from_proto(response.cursor))
@@ -40,7 +43,7 @@ def fetch(
                 return builder, notices, notice, cursor
         raise errors.UnavailableError("the snapshot ended early")
 
-    builder, notices, end, cursor = gateways.retry(attempt)
+    builder, notices, end, cursor = gateways.retry(attempt, lambda: begun)
     warner.report(notices)
     warner.release_unknown(builder)
     builder.expect(gateways, request.topics)

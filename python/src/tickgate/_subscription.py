@@ -147,6 +147,11 @@ class Subscription:
         return self._closed or self._link.gateways.closed or _process.exiting.is_set()
 
     @property
+    def renewing(self) -> bool:
+        """Its token has just been refused, and the first fresh one is being tried."""
+        return self._attempts.refusals == 1
+
+    @property
     def selects(self) -> bool:
         request = self._request
         return bool(request.symbols or request.symbol_prefixes or request.all_symbols)
@@ -225,6 +230,8 @@ class Subscription:
             # A call that was let go of has not failed, even if it is wanted again by now.
             elif not self._unwanted() and not (self._call and self._call.let_go):
                 self._back_off(error)
+        except errors.AuthenticationError as error:
+            self._renew_token(error)
         return False
 
     def _back_off(self, error: errors.UnavailableError) -> None:
@@ -232,12 +239,24 @@ class Subscription:
         _log.info("gateway %s: %s", attempts.address, error)
         patience = link.reconnect_for if self.established else link.gateways.timeout
         pause = attempts.failed(error, patience)
+        self._wait_to_reconnect(pause, attempts.summary)
+
+    def _renew_token(self, error: errors.AuthenticationError) -> None:
+        pause = self._attempts.refused(error, under_way=self.established)
+        _log.info("gateway %s: %s", self._attempts.address, error)
+        self.gateway, self._source_down = None, None
+        # Who has changed the symbols is waiting to hear whether the gateway allows that.
+        if self._state != "connecting" or not self.renewing:
+            self._wait_to_reconnect(pause, str(error))
+
+    def _wait_to_reconnect(self, pause: float, cause: str) -> None:
+        attempts = self._attempts
         if self.established:
             self._state = "reconnecting"
             self._quota_grace = attempts.failing_for + 30
             if attempts.failing_for > _QUIET_OUTAGE_SECONDS and not self._warned:
                 self._warned = True
-                message = f"{attempts.summary}; still trying"
+                message = f"{cause}; still trying"
                 notice = pb.Notice(kind=pb.NOTICE_KIND_SOURCE_DOWN, message=message)
                 self._sink.put(Batch(notices=[notice]))
         self._signal.notify()

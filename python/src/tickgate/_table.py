@@ -162,10 +162,10 @@ class Table:
 
     def _read(self, arrow: bool) -> Any:
         self._wake()
-        state = self.state
-        if state in ("reconnecting", "source down") or (
-            state != "closed" and self.age > _STALE_SECONDS
-        ):
+        # A change of tokens takes a moment, and is no outage. It may begin or end between reads.
+        renewing, state = self._subscription.renewing, self.state
+        outage = state == "reconnecting" and not (renewing or self._subscription.renewing)
+        if outage or state == "source down" or (state != "closed" and self.age > _STALE_SECONDS):
             warn(f"the rows may be out of date: see .age and .state ({state})", errors.StaleWarning)
         return self._rows.build(arrow)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import random
-import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +17,7 @@ from google.protobuf.message import Message
 from tickgate import _process, errors
 from tickgate._address import is_local
 from tickgate._notices import printable
+from tickgate._token import TokenSource
 from tickgate.v1 import market_data_pb2 as pb
 
 T = TypeVar("T")
@@ -87,15 +87,12 @@ class Gateways:
     """Gateways that serve the same Kafka. Safe to use from any thread."""
 
     def __init__(
-        self, addresses: Sequence[str], token: str | None, tls: Tls | None, timeout: float
+        self, addresses: Sequence[str], token: TokenSource, tls: Tls | None, timeout: float
     ) -> None:
-        # gRPC would put a value that it refuses in its error and its log.
-        if token is not None and not re.fullmatch(r"[!-~]+", token):
-            raise errors.InvalidArgumentError("a token is printable ASCII without spaces")
         self.addresses = list(addresses)
         self.tls = tls
         self.timeout = timeout
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self.token = token
         # The gateway to try first: the last one that answered.
         self.preferred = self.addresses[0]
         self.closed = False
@@ -107,8 +104,11 @@ class Gateways:
         if self.closed:
             raise errors.Error("the client is closed")
 
-    def retry(self, attempt: Callable[[str], T]) -> T:
-        """The result of `attempt(address)` at the first gateway that is available in time."""
+    def retry(self, attempt: Callable[[str], T], under_way: Callable[[], bool] = bool) -> T:
+        """The result of `attempt(address)` at the first gateway that is available in time.
+
+        `under_way()` says whether a gateway has accepted a part of the work.
+        """
         attempts = Attempts(self)
         while True:
             self.check_usable()
@@ -116,6 +116,8 @@ class Gateways:
                 result = attempt(attempts.address)
             except errors.UnavailableError as error:
                 time.sleep(attempts.failed(error, self.timeout))
+            except errors.AuthenticationError as error:
+                time.sleep(attempts.refused(error, under_way()))
             else:
                 attempts.succeeded()
                 return result
@@ -145,10 +147,11 @@ class Gateways:
 
     def unary(self, method: str, request: Message) -> bytes:
         def attempt(address: str) -> bytes:
+            metadata = self.token.metadata()
             channel = self.take_channel(address)
             try:
                 call = channel.unary_unary(_SERVICE + method)
-                response: bytes = call(request.SerializeToString(), self.timeout, self.metadata)
+                response: bytes = call(request.SerializeToString(), self.timeout, metadata)
             except BaseException as error:
                 channel.close()
                 if isinstance(error, grpc.RpcError):
@@ -202,10 +205,13 @@ class Attempts:
         self._causes: dict[str, str] = {}
         self._failures = 0
         self._since: float | None = time.monotonic()
+        # Of the token, in a row.
+        self.refusals = 0
+        self._refused_since = 0.0
 
     @property
     def retrying(self) -> bool:
-        return self._failures > 0
+        return self._failures > 0 or self.refusals > 0
 
     @property
     def failing_for(self) -> float:
@@ -218,7 +224,25 @@ class Attempts:
 
     def succeeded(self) -> None:
         self._gateways.preferred = self.address
-        self._causes, self._failures, self._since = {}, 0, None
+        self._gateways.token.accepted = True
+        self._causes, self._failures, self._since, self.refusals = {}, 0, None, 0
+
+    def refused(self, error: errors.AuthenticationError, under_way: bool) -> float:
+        """The seconds to wait before trying a fresh token. The first is tried at once.
+
+        Raises `error` if the token is fixed, or the time is up.
+        """
+        token, now = self._gateways.token, time.monotonic()
+        if not token.renewable:
+            raise error
+        self._since = self._since or now
+        self.refusals += 1
+        if self.refusals == 1:
+            self._refused_since = now
+            return 0
+        if now - self._refused_since >= token.patience(under_way):
+            raise error
+        return min(0.5, 0.025 * 2.0 ** min(self.refusals, 5)) * random.uniform(0.5, 1)
 
     def failed(self, error: errors.Error, give_up_after: float) -> float:
         """The seconds to wait. Raises once the time is up and every gateway has been tried."""
@@ -226,6 +250,8 @@ class Attempts:
         self._since = self._since or time.monotonic()
         self._causes[self.address] = str(error)
         self._failures += 1
+        # No token can be tried during an outage, so that does not count against its renewal.
+        self.refusals = 0
         rounds, within_round = divmod(self._failures, len(addresses))
         if rounds and self.failing_for >= give_up_after:
             if all(map(self._gateways.answers, addresses)):
@@ -266,9 +292,10 @@ class Call:
         self._waiting_since: int | None = None
         self._timed_out = False
         self.let_go = False  # It was cancelled for being unwanted.
+        metadata = gateways.token.metadata()
         self._channel = gateways.take_channel(address)
         start = self._channel.unary_stream(_SERVICE + method)
-        self._call: Any = start(request.SerializeToString(), metadata=gateways.metadata)
+        self._call: Any = start(request.SerializeToString(), metadata=metadata)
         _process.watch(self)
 
     def __enter__(self) -> Call:

@@ -14,7 +14,7 @@ class NotFoundError(Error, LookupError):
 
 
 class AuthenticationError(Error):
-    """The token or certificate is missing, wrong or revoked."""
+    """The token or certificate is missing, wrong, expired or revoked, or cannot be fetched."""
 
 
 class PermissionDeniedError(Error):
