@@ -151,6 +151,9 @@ class Report {
     for (const v1::TopicProblem& problem : now_.problems()) {
       absl::StrAppend(&out, "problem: ", Printable(problem.message()), "\n");
     }
+    if (const int64_t lost = now_.totals().audit_lines_lost(); lost > 0) {
+      absl::StrAppend(&out, "problem: the audit log has lost ", WithCommas(lost), " lines\n");
+    }
     return out.empty() ? "" : "\n" + out;
   }
 
@@ -167,7 +170,8 @@ class Report {
                  {"LAG", true},
                  {"LAG_S", true},
                  {"ROWS", true},
-                 {"PARTITIONS"}});
+                 {"PARTITIONS"},
+                 {"LAST_RECORD"}});
     for (const v1::TopicStatus& topic : now_.topics()) {
       int64_t records = 0;
       int64_t lag = 0;
@@ -180,8 +184,10 @@ class Report {
         rows += partition.rows();
         lag_seconds = std::max(lag_seconds, partition.lag_seconds());
       }
+      const int64_t last_ns = topic.last_record_time_ns();
       table.AddRow({ShortTopic(topic.name()), Rate(records), WithCommas(lag),
-                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows), LagMarks(topic)});
+                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows), LagMarks(topic),
+                    last_ns == 0 ? "-" : Age(last_ns, std::max(last_ns, now_.time_ns())) + " ago"});
     }
     return absl::StrCat(
         "\n", table.Render(),
@@ -275,6 +281,8 @@ class Report {
                  {"AGE", true},
                  {"SENT", true},
                  {"BACKLOG", true},
+                 {"LATE_S", true},
+                 {"LATE", true},
                  {"SELECTION"}});
     for (int i = 0; i < std::min(now_.streams_size(), kStreamsShown); ++i) {
       const v1::StreamStatus& stream = now_.streams(i);
@@ -285,9 +293,11 @@ class Report {
                       stream.all_symbols() ? "(all)" : absl::StrJoin(stream.symbols(), ","),
                       stream.symbol_count() > stream.symbols_size() ? ",..." : "");
       table.AddRow({stream.client_name() + (stream.relayed() ? " (relayed)" : ""),
-                    stream.principal(), stream.peer(), PhaseWord(stream.phase()),
+                    stream.principal() + (stream.subject().empty() ? "" : "/" + stream.subject()),
+                    stream.peer(), PhaseWord(stream.phase()),
                     Age(stream.start_time_ns(), now_.time_ns()), WithCommas(stream.updates_sent()),
-                    Bytes(stream.backlog_bytes()), selection});
+                    Bytes(stream.backlog_bytes()), absl::StrFormat("%.0f", stream.late_seconds()),
+                    WithCommas(stream.late_records()), selection});
     }
     const int hidden = now_.streams_size() - kStreamsShown;
     return absl::StrCat(

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "gateway/access/tokens_file.h"
@@ -39,7 +40,7 @@ absl::Status Issue(const Flags& flags) {
   }
 
   absl::StatusOr<std::string> token = std::string();
-  if (grant.certificate.empty()) {
+  if (grant.certificate.empty() && grant.claims.empty()) {
     token = gateway::NewToken();
     if (!token.ok()) return token.status();
     grant.sha256 = gateway::HashToken(*token);
@@ -71,6 +72,28 @@ void AddToken(CLI::App& root) {
   flag("--name", "NAME", &principal.name, "Whose it is; shown to operators")->required();
   flag("--certificate", "NAME", &flags->grant.certificate,
        "Make no token, and entitle the client certificate of this name");
+  const auto claim = [&claims = flags->grant.claims](std::string_view pair) {
+    const size_t equals = pair.find('=');
+    if (equals == 0 || equals == std::string_view::npos) {
+      return absl::InvalidArgumentError("expected NAME=VALUE, as in groups=research");
+    }
+    claims.emplace(pair.substr(0, equals), pair.substr(equals + 1));
+    return absl::OkStatus();
+  };
+  flag("--claim", "NAME=VALUE", claim,
+       "Make no token, and entitle the JWTs that have this claim; may be repeated");
+  const auto expires = [&principal](std::string_view text) {
+    absl::Duration life;
+    if (Parse(text, life).ok()) {
+      principal.expires = absl::FromUnixSeconds(absl::ToUnixSeconds(absl::Now() + life));
+    } else if (!gateway::ParseExpiry(text, principal.expires).ok()) {
+      return absl::InvalidArgumentError("expected 30d, 2027-01-31 or 2027-01-31T17:00:00Z");
+    }
+    return principal.expires > absl::Now() ? absl::OkStatus()
+                                           : absl::InvalidArgumentError("is in the past");
+  };
+  flag("--expires", "TIME", expires,
+       "When it stops working: a time in UTC, or a duration from now");
   flag("--revoke", "", &flags->revoke, "Remove the entry of that name, which ends its streams");
   const std::string section = "Entitlements";
   flag("--topics", "PATTERN,...", &flags->topics, "Only these topics")->group(section);

@@ -113,6 +113,7 @@ class RunningGateway final : public Gateway {
     return WithIntake(make_time_reader_(reader), options_);
   };
   std::unique_ptr<Authenticator> authenticator_;
+  AuditLog audit_;
   std::unique_ptr<kafka::Admin> admin_;
   std::unique_ptr<ClusterWatch> cluster_;
   Directory directory_;
@@ -169,6 +170,7 @@ absl::Status RunningGateway::Start(AdminFactory make_admin) {
   absl::Status status = CheckExposure(options_);
   if (status.ok()) status = kafka::Validate(options_.kafka);
   if (status.ok()) status = Keep(Authenticator::Create(options_.access), authenticator_);
+  if (status.ok()) status = audit_.Open(options_.audit_log);
   if (status.ok()) status = Keep(CreateGrpcPeers(options_.access), peers_);
   if (status.ok()) status = Keep(make_admin(options_.kafka), admin_);
   if (status.ok()) status = Listen();
@@ -209,13 +211,18 @@ absl::Status RunningGateway::Listen() {
       Backend{options_, *cluster_, lanes_, resources_, *role_.share, *peers_, feeders_, *archive_,
               plans_, writes_, [this] { return Readiness(); }, [this] { return CurrentTroubles(); },
               std::bind_front(&TimeSampler::Ask, &sampler_)});
-  calls_ = std::make_unique<Calls>(*backend_, writers_);
+  calls_ = std::make_unique<Calls>(*backend_, writers_, audit_);
   publisher_ = std::make_unique<Publisher>(options_, *cluster_, make_topic_);
   const auto status = [this] { return Status(); };
-  absl::Status listening =
-      Keep(GrpcServer::Start({*backend_, *authenticator_, *calls_, *publisher_, status}), grpc_);
+  absl::Status listening = Keep(
+      GrpcServer::Start({*backend_, *authenticator_, *calls_, *publisher_, audit_, status}), grpc_);
   if (!listening.ok()) return listening;
-  return Keep(HttpServer::Start(options_, *authenticator_, {status, backend_->readiness}), http_);
+  const auto on_refused = [this](const std::string& peer, const absl::Status& why) {
+    audit_.Write({.rpc = "status.json", .peer = peer, .status = why});
+  };
+  return Keep(
+      HttpServer::Start(options_, *authenticator_, {status, backend_->readiness, on_refused}),
+      http_);
 }
 
 absl::Status RunningGateway::Join() {
@@ -366,6 +373,7 @@ v1::GetStatusResponse RunningGateway::Status() const {
   status.set_version(kVersion);
   status.set_start_time_ns(start_time_ns_);
   status.set_time_ns(absl::GetCurrentTimeNanos());
+  status.set_max_lag_seconds(absl::ToDoubleSeconds(options_.max_lag));
   const absl::Status ready = Readiness();
   status.set_ready(ready.ok());
   status.set_not_ready_reason(ready.message());
@@ -384,6 +392,8 @@ v1::GetStatusResponse RunningGateway::Status() const {
   v1::Totals& totals = *status.mutable_totals();
   ReportResources(resources_, totals);
   publisher_->Report(totals);
+  audit_.Report(totals);
+  totals.set_jwt_key_failures(authenticator_->key_failures());
   const ReplayPool::Stats replays = replays_.stats();
   totals.set_replay_readers(replays.readers);
   totals.set_replay_readers_busy(replays.busy);
@@ -422,6 +432,7 @@ void RunningGateway::Drain() {
     if (calls_ != nullptr) calls_->CloseAll(absl::Seconds(1));
     if (publisher_ != nullptr) publisher_->Stop(absl::Milliseconds(500));
     grpc_ = nullptr;
+    audit_.Flush();
     for (TaskQueue* tasks : {&plans_, &small_jobs_, &large_jobs_, &past_jobs_, &topology_waiter_,
                              &bounds_waiter_, &time_waiters_}) {
       tasks->Stop();

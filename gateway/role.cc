@@ -7,7 +7,10 @@ Role Role::For(const Options& options, const Directory& directory) {
     // Replicas that shared a group would divide the feed between them in Kafka's tools.
     return {.share = std::make_unique<WholeFeed>(),
             .description = "a replica in group ",
-            .group = [](const std::string& own) { return own; },
+            .group =
+                [&](const std::string& own) {
+                  return options.replica_group.empty() ? own : options.replica_group;
+                },
             .open_checkpoints =
                 [&](const std::string&, kafka::Admin&) {
                   return Checkpoints::OpenLocal(options.state_dir);

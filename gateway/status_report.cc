@@ -31,6 +31,7 @@ void ReportTopics(const Backend& backend, const LagMeter& lag, v1::GetStatusResp
       const LagMeter::Lag behind = lag.Of(*partition);
       const std::optional<dispatch::PartitionState> state = backend.lanes.StateOf(*partition);
       if (!state) continue;
+      topic.set_last_record_time_ns(std::max(topic.last_record_time_ns(), state->arrived_ns));
       v1::PartitionStatus& out = *topic.add_partitions();
       out.set_partition(partition->number);
       out.set_next_offset(state->head.next_offset);

@@ -13,9 +13,9 @@ constexpr size_t kFewStreams = 2;
 constexpr std::string_view kLost = "this gateway no longer reads one of the partitions";
 
 PartitionState StateOf(const OwnedPartition& owned) {
-  return {&owned.partition,   owned.topic_id,     owned.head,
-          owned.restore_end,  owned.records,      owned.last_time_ns,
-          owned.rows.count(), owned.rows.bytes(), owned.tenure};
+  return {&owned.partition, owned.topic_id,     owned.head,         owned.restore_end,
+          owned.records,    owned.last_time_ns, owned.rows.count(), owned.rows.bytes(),
+          owned.tenure,     owned.arrived_ns};
 }
 
 }  // namespace
@@ -104,9 +104,12 @@ Times Lane::TimesOf(const Batch& batch) {
   Times times{.polled_ns = batch.polled_ns(), .ready_ns = resources_.clock.WallNs()};
   for (const Batch::Span& span : batch.spans()) {
     OwnedPartition& owned = *owned_[span.partition->index];
-    if (span.records == 0 || span.first_offset < owned.restore_end) continue;
+    if (span.records == 0) continue;
+    owned.arrived_ns = std::max(owned.arrived_ns, std::min(span.last_time_ns, times.ready_ns));
+    if (span.first_offset < owned.restore_end) continue;
     const int64_t age_ns =
         owned.arrivals.AgeNs(span.first_offset, span.first_time_ns, times.ready_ns);
+    owned.arrived_ns = std::max(owned.arrived_ns, times.ready_ns - age_ns);
     if (age_ns > resources_.max_lag_ns) SetLate(owned, true, to_wake_);
     if (!owned.late) times.late_by_ns = std::max(times.late_by_ns, age_ns);
   }

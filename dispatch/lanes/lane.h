@@ -31,7 +31,8 @@ struct PartitionState {
   int64_t last_time_ns = 0;
   int64_t rows = 0;
   int64_t row_bytes = 0;
-  uint64_t tenure = 0;  // As in OwnedPartition.
+  uint64_t tenure = 0;     // As in OwnedPartition.
+  int64_t arrived_ns = 0;  // Likewise.
 };
 
 // Some partitions, their rows and recent batches, and the subscribers that are live on them.

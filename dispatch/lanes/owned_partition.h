@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -25,6 +26,8 @@ struct OwnedPartition {
         times(resources.time_skew_ns),
         head(image.position) {
     if (read_from > 0) epochs.Observe(read_from - 1, image.position.epoch);
+    for (const RowRef& row : image.rows) arrived_ns = std::max(arrived_ns, row->time_ns());
+    arrived_ns = std::min(arrived_ns, resources.clock.WallNs());
   }
 
   bool restoring() const { return head.next_offset < restore_end; }
@@ -45,6 +48,7 @@ struct OwnedPartition {
   bool late = false;     // Its records are released too long after they reach Kafka to be live.
   kafka::Position head;  // All before it has been released.
   int64_t last_time_ns = 0;
+  int64_t arrived_ns = 0;  // When its last record reached Kafka, as far as can be told.
   int64_t records = 0;
 
   // What the last image held. An offset below zero makes the next one whole.

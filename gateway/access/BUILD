@@ -7,9 +7,24 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "jwt",
+    srcs = ["jwt.cc"],
+    hdrs = ["jwt.h"],
+    # GCC is wrong about picojson's union.
+    copts = ["-Wno-maybe-uninitialized"],
+    deps = [
+        "//base:text",
+        "@conda//:absl",
+        "@conda//:openssl",
+    ],
+)
+
+cc_library(
     name = "access",
     srcs = [
         "authenticator.cc",
+        "issuer.cc",
+        "issuer.h",
         "principal.cc",
         "tokens_file.cc",
     ],
@@ -19,9 +34,12 @@ cc_library(
         "tokens_file.h",
     ],
     deps = [
+        ":jwt",
         "//base:files",
+        "//base:http_get",
         "//base:mutex",
         "//base:text",
+        "//base:threads",
         "//base:values",
         "//base:yaml",
         "//gateway/config:options",

@@ -1,5 +1,6 @@
 #include "gateway/access/authenticator.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -7,8 +8,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/mutex.h"
+#include "base/text.h"
+#include "gateway/access/issuer.h"
 #include "gateway/access/tokens_file.h"
 
 namespace tickgate::gateway {
@@ -40,20 +44,56 @@ class OpenAuthenticator : public Authenticator {
 
 class FileAuthenticator : public Authenticator {
  public:
-  explicit FileAuthenticator(std::string path) : path_(std::move(path)) {}
+  // `issuer` may be null.
+  FileAuthenticator(std::string path, std::unique_ptr<Issuer> issuer)
+      : path_(std::move(path)), issuer_(std::move(issuer)) {}
+
+  Found Authenticate(const Credentials& credentials) const override {
+    Found found = Recognise(credentials);
+    const absl::Status valid = found.ok() ? (*found)->CheckExpiry(absl::Now()) : found.status();
+    return valid.ok() ? found : valid;
+  }
+
+  bool Reload() override {
+    const bool keys_changed = issuer_ != nullptr && issuer_->TakeChange();
+    const MutexLock lock(reload_mutex_);
+    absl::StatusOr<std::string> text = ReadTextFile(path_);
+    if (text == last_read_) return keys_changed;
+    const absl::Status status = Load(std::move(text));
+    if (status.ok()) {
+      LOG(INFO) << "reloaded " << path_;
+    } else {
+      LOG(ERROR) << status.message() << "; the tokens read before stay in force";
+    }
+    return status.ok() || keys_changed;
+  }
+
+  int64_t key_failures() const override { return issuer_ != nullptr ? issuer_->failures() : 0; }
+
+  absl::Status LoadFirst() {
+    const MutexLock lock(reload_mutex_);
+    return Load(ReadTextFile(path_));
+  }
+
+ private:
+  using Index = std::map<std::string, std::shared_ptr<const Principal>>;
 
   // A token, where one is shown, decides. Tokens are looked up by their hash, so the time that the
   // look-up takes says nothing of a real one.
-  Found Authenticate(const Credentials& credentials) const override {
+  Found Recognise(const Credentials& credentials) const {
     constexpr std::string_view kScheme = "Bearer ";
     const std::string_view header = credentials.authorization;
     if (!header.empty()) {
       if (!absl::StartsWithIgnoreCase(header, kScheme)) {
         return absl::UnauthenticatedError("send the token as \"authorization: Bearer TOKEN\"");
       }
-      const std::string hash = HashToken(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
-      const MutexLock lock(index_mutex_);
+      const std::string token(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
+      const std::string hash = HashToken(token);
+      MutexLock lock(index_mutex_);
       if (auto principal = Find(by_hash_, hash)) return principal;
+      lock.Unlock();
+      if (issuer_ != nullptr && LooksLikeJwt(token))
+        return RecogniseJwt(token, !credentials.admitted);
       return absl::UnauthenticatedError(
           "the token is not known, or was revoked; ask the gateway's operator for one");
     }
@@ -68,26 +108,23 @@ class FileAuthenticator : public Authenticator {
                      "\" has no entitlements; send a token, or ask the operator to add it"));
   }
 
-  bool Reload() override {
-    const MutexLock lock(reload_mutex_);
-    absl::StatusOr<std::string> text = ReadTextFile(path_);
-    if (text == last_read_) return false;
-    const absl::Status status = Load(std::move(text));
-    if (status.ok()) {
-      LOG(INFO) << "reloaded " << path_;
-    } else {
-      LOG(ERROR) << status.message() << "; the tokens read before stay in force";
+  Found RecogniseJwt(const std::string& token, bool may_ask) const {
+    const absl::StatusOr<Jwt> jwt = issuer_->Verify(token, may_ask);
+    if (!jwt.ok()) return jwt.status();
+    const MutexLock lock(index_mutex_);
+    const absl::Time now = absl::Now();
+    for (const Grant& grant : by_claims_) {
+      if (grant.principal.expires <= now || !std::ranges::includes(jwt->claims, grant.claims))
+        continue;
+      auto principal = std::make_shared<Principal>(grant.principal);
+      principal->subject = jwt->subject;
+      principal->expires = std::min(principal->expires, jwt->expires);
+      return principal;
     }
-    return status.ok();
+    return absl::PermissionDeniedError(
+        absl::StrCat("the JWT of ", JsonString(jwt->subject),
+                     " is valid, but its claims have no entitlements; ask the gateway's operator"));
   }
-
-  absl::Status LoadFirst() {
-    const MutexLock lock(reload_mutex_);
-    return Load(ReadTextFile(path_));
-  }
-
- private:
-  using Index = std::map<std::string, std::shared_ptr<const Principal>>;
 
   absl::Status Load(absl::StatusOr<std::string> text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(reload_mutex_) {
     last_read_ = std::move(text);
@@ -96,13 +133,19 @@ class FileAuthenticator : public Authenticator {
     if (!grants.ok()) return grants.status();
     Index by_hash;
     Index by_certificate;
+    std::vector<Grant> by_claims;
     for (Grant& grant : *grants) {
+      if (!grant.claims.empty()) {
+        by_claims.push_back(std::move(grant));
+        continue;
+      }
       (grant.sha256.empty() ? by_certificate[grant.certificate] : by_hash[grant.sha256]) =
           std::make_shared<const Principal>(std::move(grant.principal));
     }
     const MutexLock lock(index_mutex_);
     by_hash_.swap(by_hash);
     by_certificate_.swap(by_certificate);
+    by_claims_.swap(by_claims);
     return absl::OkStatus();
   }
 
@@ -112,11 +155,13 @@ class FileAuthenticator : public Authenticator {
   }
 
   const std::string path_;
+  const std::unique_ptr<Issuer> issuer_;
   Mutex reload_mutex_;
   absl::StatusOr<std::string> last_read_ ABSL_GUARDED_BY(reload_mutex_);
   mutable Mutex index_mutex_;
   Index by_hash_ ABSL_GUARDED_BY(index_mutex_);
   Index by_certificate_ ABSL_GUARDED_BY(index_mutex_);
+  std::vector<Grant> by_claims_ ABSL_GUARDED_BY(index_mutex_);  // In the file's order.
 };
 
 }  // namespace
@@ -125,7 +170,9 @@ absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(const Acces
   if (options.tokens.empty()) {
     return std::make_unique<OpenAuthenticator>(!options.tls_client_ca.empty());
   }
-  auto authenticator = std::make_unique<FileAuthenticator>(options.tokens);
+  auto issuer = options.jwt_issuer.empty() ? std::unique_ptr<Issuer>() : Issuer::Create(options);
+  if (!issuer.ok()) return issuer.status();
+  auto authenticator = std::make_unique<FileAuthenticator>(options.tokens, *std::move(issuer));
   if (absl::Status status = authenticator->LoadFirst(); !status.ok()) return status;
   return authenticator;
 }

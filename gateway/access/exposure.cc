@@ -43,7 +43,8 @@ absl::Status CheckMembership(const AccessOptions& access) {
     if (!header.ok()) return header.status();
     own.authorization = *header;
   }
-  const auto authenticator = Authenticator::Create(access);
+  const auto authenticator =
+      Authenticator::Create({.tls_client_ca = access.tls_client_ca, .tokens = access.tokens});
   if (!authenticator.ok()) return authenticator.status();
   const auto principal = (*authenticator)->Authenticate(own);
   if (principal.ok() && (*principal)->is_member) return absl::OkStatus();

@@ -44,6 +44,13 @@ bool Principal::AllowsSymbol(std::string_view symbol) const {
          std::ranges::find(symbols, symbol) != symbols.end();
 }
 
+absl::Status Principal::CheckExpiry(absl::Time now) const {
+  if (now < expires) return absl::OkStatus();
+  return absl::UnauthenticatedError(absl::StrCat(
+      "the token expired at ", absl::FormatTime("%FT%TZ", expires, absl::UTCTimeZone()),
+      "; get a new one, and resume from the cursor"));
+}
+
 absl::Status NarrowSymbols(const Principal& principal, v1::SubscribeRequest& request) {
   if (StartsWithAny("", principal.symbol_prefixes)) return absl::OkStatus();
   std::set<std::string, std::less<>> asked(request.symbol_prefixes().begin(),
@@ -94,7 +101,8 @@ void Redact(const Principal& principal, v1::GetStatusResponse& status) {
          [&](const v1::TopicProblem& problem) { return principal.AllowsTopic(problem.topic()); });
   KeepIf(*status.mutable_streams(), [&](const v1::StreamStatus& stream) {
     return principal.is_operator ||
-           (!principal.name.empty() && stream.principal() == principal.name);
+           (!principal.name.empty() && stream.principal() == principal.name &&
+            stream.subject() == principal.subject);
   });
   for (v1::StreamStatus& stream : *status.mutable_streams()) RedactStream(principal, stream);
 

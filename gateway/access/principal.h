@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "tickgate/v1/market_data.pb.h"
 
 namespace tickgate::gateway {
@@ -23,10 +24,14 @@ struct Principal {
   bool is_member = true;    // May call the relay service.
   // Patterns. Unlike the other rights, a grant has none unless it names them.
   std::vector<std::string> publish_topics = {"*"};
+  std::string subject;  // Of a JWT. Many subjects may share a name.
+  absl::Time expires = absl::InfiniteFuture();
 
   bool operator==(const Principal&) const = default;
   bool AllowsTopic(std::string_view topic) const;
   bool AllowsSymbol(std::string_view symbol) const;
+  // Unauthenticated once it has expired.
+  absl::Status CheckExpiry(absl::Time now) const;
 };
 
 // Rewrites the request's symbols, prefixes and all_symbols to select only what is allowed, so that

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -48,6 +49,18 @@ absl::Status ParseList(const YamlNode& node, std::vector<std::string>& list) {
   return absl::OkStatus();
 }
 
+absl::Status ParseClaims(const YamlNode& node, Claims& claims) {
+  if (absl::Status status = node.ExpectMap(); !status.ok()) return status;
+  if (node.children.empty()) return node.Error("is empty; name a claim, as in {groups: research}");
+  for (const YamlNode& claim : node.children) {
+    std::vector<std::string> values;
+    if (absl::Status status = ParseList(claim, values); !status.ok()) return status;
+    if (values.empty()) return claim.Error("is empty");
+    for (std::string& value : values) claims.emplace(claim.key, std::move(value));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ParseMember(const YamlNode& node, Grant& grant) {
   Principal& principal = grant.principal;
   const auto parse = [&](auto& value) {
@@ -57,6 +70,11 @@ absl::Status ParseMember(const YamlNode& node, Grant& grant) {
   if (node.key == "name") return parse(principal.name);
   if (node.key == "sha256") return parse(grant.sha256);
   if (node.key == "certificate") return parse(grant.certificate);
+  if (node.key == "claims") return ParseClaims(node, grant.claims);
+  if (node.key == "expires") {
+    const absl::StatusOr<std::string> text = node.Text();
+    return text.ok() ? node.Locate(ParseExpiry(*text, principal.expires)) : text.status();
+  }
   if (node.key == "topics") return ParseList(node, principal.topics);
   if (node.key == "symbols") return ParseList(node, principal.symbols);
   if (node.key == "symbol_prefixes") return ParseList(node, principal.symbol_prefixes);
@@ -64,8 +82,9 @@ absl::Status ParseMember(const YamlNode& node, Grant& grant) {
   if (node.key == "max_streams") return parse(principal.max_streams);
   if (node.key == "operator") return parse(principal.is_operator);
   if (node.key == "member") return parse(principal.is_member);
-  return node.UnknownKey({"name", "sha256", "certificate", "topics", "symbols", "symbol_prefixes",
-                          "publish_topics", "max_streams", "operator", "member"});
+  return node.UnknownKey({"name", "sha256", "certificate", "claims", "expires", "topics", "symbols",
+                          "symbol_prefixes", "publish_topics", "max_streams", "operator",
+                          "member"});
 }
 
 absl::StatusOr<Grant> ParseGrant(const YamlNode& node) {
@@ -84,19 +103,34 @@ absl::StatusOr<Grant> ParseGrant(const YamlNode& node) {
   absl::AsciiStrToLower(&grant.sha256);
 
   if (principal.name.empty()) return node.Error("the entry has no name");
-  if (grant.sha256.empty() == grant.certificate.empty()) {
-    return node.Error("the entry needs either sha256 or certificate");
+  const std::array absent = {grant.sha256.empty(), grant.certificate.empty(), grant.claims.empty()};
+  if (std::ranges::count(absent, false) != 1) {
+    return node.Error("the entry needs either sha256 or certificate or claims, and only one");
   }
   if (!grant.sha256.empty() && (grant.sha256.size() != size_t{2} * SHA256_DIGEST_LENGTH ||
                                 !std::ranges::all_of(grant.sha256, absl::ascii_isxdigit))) {
     return node.Error("sha256 must be the token's hash in 64 hexadecimal digits, never the token");
   }
   if (principal.is_member &&
-      (principal.topics != everything.topics ||
+      (principal.topics != everything.topics || principal.expires != everything.expires ||
        principal.symbol_prefixes != everything.symbol_prefixes || principal.max_streams != 0)) {
-    return node.Error("a member relays for every client, so it cannot be limited");
+    return node.Error("a member relays for every client, so it cannot be limited or expire");
   }
   return grant;
+}
+
+std::string Quoted(const std::vector<std::string>& items) {
+  const auto quote = [](std::string* out, const std::string& item) { *out += JsonString(item); };
+  return absl::StrCat("[", absl::StrJoin(items, ", ", quote), "]");
+}
+
+std::string Quoted(const Claims& claims) {
+  std::map<std::string, std::vector<std::string>> lists;
+  for (const auto& [name, value] : claims) lists[name].push_back(value);
+  const auto quote = [](std::string* out, const auto& list) {
+    absl::StrAppend(out, JsonString(list.first), ": ", Quoted(list.second));
+  };
+  return absl::StrCat("{", absl::StrJoin(lists, ", ", quote), "}");
 }
 
 absl::StatusOr<Document> ParseDocument(const std::string& text, const std::string& path) {
@@ -118,8 +152,11 @@ absl::StatusOr<Document> ParseDocument(const std::string& text, const std::strin
       absl::StatusOr<Grant> grant = ParseGrant(node);
       if (!grant.ok()) return grant.status();
       if (!seen.insert("name " + grant->principal.name).second ||
-          !seen.insert(absl::StrCat("proof ", grant->sha256, " ", grant->certificate)).second) {
-        return node.Error("another entry has the same name, token or certificate");
+          !seen.insert(absl::StrCat("proof ", grant->sha256, " ", grant->certificate, " ",
+                                    Quoted(grant->claims)))
+               .second) {
+        return node.Error(
+            "another entry has the same name, token or certificate, or the same claims");
       }
       document.grants.push_back(*std::move(grant));
       document.lines.push_back(node.line);
@@ -136,18 +173,20 @@ std::string FormatGrant(const Grant& grant, std::string_view indent) {
   const auto add = [&](std::string_view key, std::string_view value) {
     absl::StrAppend(&text, indent, "  ", key, ": ", value, "\n");
   };
-  const auto add_list = [&](std::string_view key, const std::vector<std::string>& items) {
-    const auto quote = [](std::string* out, const std::string& item) { *out += JsonString(item); };
-    add(key, absl::StrCat("[", absl::StrJoin(items, ", ", quote), "]"));
-  };
   if (!grant.sha256.empty()) add("sha256", JsonString(grant.sha256));
   if (!grant.certificate.empty()) add("certificate", JsonString(grant.certificate));
-  if (principal.topics != everything.topics) add_list("topics", principal.topics);
-  if (principal.symbol_prefixes != everything.symbol_prefixes) {
-    add_list("symbols", principal.symbols);
-    if (!principal.symbol_prefixes.empty()) add_list("symbol_prefixes", principal.symbol_prefixes);
+  if (!grant.claims.empty()) add("claims", Quoted(grant.claims));
+  if (principal.expires != everything.expires) {
+    add("expires",
+        absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", principal.expires, absl::UTCTimeZone()));
   }
-  if (!principal.publish_topics.empty()) add_list("publish_topics", principal.publish_topics);
+  if (principal.topics != everything.topics) add("topics", Quoted(principal.topics));
+  if (principal.symbol_prefixes != everything.symbol_prefixes) {
+    add("symbols", Quoted(principal.symbols));
+    if (!principal.symbol_prefixes.empty())
+      add("symbol_prefixes", Quoted(principal.symbol_prefixes));
+  }
+  if (!principal.publish_topics.empty()) add("publish_topics", Quoted(principal.publish_topics));
   if (principal.max_streams != 0) add("max_streams", absl::StrCat(principal.max_streams));
   if (principal.is_operator) add("operator", "true");
   if (principal.is_member) add("member", "true");
@@ -218,6 +257,15 @@ std::string HashToken(std::string_view token) {
   return absl::BytesToHexString(std::string(digest.begin(), digest.end()));
 }
 
+absl::Status ParseExpiry(std::string_view text, absl::Time& time) {
+  for (const char* day : {"%E4Y-%m-%d%ET", "%E4Y-%m-%d "}) {
+    for (const char* hour : {"%H:%M:%E*S %Ez", "%H:%M %Ez", "%H:%M:%E*S", "%H:%M", ""}) {
+      if (absl::ParseTime(absl::StrCat(day, hour), text, &time, nullptr)) return absl::OkStatus();
+    }
+  }
+  return absl::InvalidArgumentError("expected a time such as 2027-01-31 or 2027-01-31T17:00:00Z");
+}
+
 absl::StatusOr<std::vector<Grant>> ParseGrants(const std::string& text, const std::string& path) {
   absl::StatusOr<Document> document = ParseDocument(text, path);
   if (!document.ok()) return document.status();
@@ -234,6 +282,7 @@ absl::Status AddGrant(const std::string& path, const Grant& grant) {
   return Edit(path, [&](std::vector<std::string>& lines, Document& document) {
     for (const Grant& other : document.grants) {
       if (other.principal.name == grant.principal.name ||
+          (!grant.claims.empty() && other.claims == grant.claims) ||
           (!grant.certificate.empty() && other.certificate == grant.certificate)) {
         return absl::AlreadyExistsError(absl::StrCat(path, " already has \"", other.principal.name,
                                                      "\"; choose another or --revoke it"));

@@ -6,15 +6,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "gateway/access/jwt.h"
 #include "gateway/access/principal.h"
 
 namespace tickgate::gateway {
 
-// A principal, and how it is recognised: by exactly one of `sha256` and `certificate`.
+// A principal, and how it is recognised: by exactly one of the other members.
 struct Grant {
   Principal principal{.is_operator = false, .is_member = false, .publish_topics = {}};
   std::string sha256;       // Of the token, in lower-case hexadecimal.
   std::string certificate;  // The name in a verified client certificate.
+  Claims claims;            // A JWT must have them all.
 
   bool operator==(const Grant&) const = default;
 };
@@ -22,6 +24,9 @@ struct Grant {
 // 256 random bits, as text.
 absl::StatusOr<std::string> NewToken();
 std::string HashToken(std::string_view token);
+
+// A date, or a date and a time as in RFC 3339. It is in UTC unless it has an offset.
+absl::Status ParseExpiry(std::string_view text, absl::Time& time);
 
 // `path` is for errors, which give the line.
 absl::StatusOr<std::vector<Grant>> ParseGrants(const std::string& text, const std::string& path);

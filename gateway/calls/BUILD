@@ -14,6 +14,7 @@ cc_library(
         "//base:threads",
         "//dispatch/streams",
         "//gateway/access",
+        "//gateway/audit",
         "//gateway/planning",
         "@conda//:absl",
     ],

@@ -5,12 +5,23 @@
 #include <utility>
 
 #include "dispatch/streams/column_responses.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace tickgate::gateway {
 namespace {
 
 // After a response this large, waiting would save no work and only slow a backlog down.
 constexpr int64_t kMuchBytes = int64_t{128} << 10;
+
+// The Kafka time of a chunk's first update, or zero.
+int64_t FirstTimeNs(const std::string& bytes) {
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  input.ReadTag();
+  input.ReadLengthAndPushLimit();
+  v1::Update update;
+  return update.ParseFromCodedStream(&input) ? update.kafka_time_ns() : 0;
+}
 
 }  // namespace
 
@@ -62,13 +73,17 @@ void Call::Run() {
       const MutexLock lock(mutex_);
       woken_ = false;
     }
-    dispatch::Stream::Step step = stream_.Next(now_ns, backend_.resources.clock.WallNs());
+    const int64_t wall_ns = backend_.resources.clock.WallNs();
+    dispatch::Stream::Step step = stream_.Next(now_ns, wall_ns);
     if (step.wants_plan) hooks_.on_plan_wanted(step.wants_check);
     if (step.finish) {
-      outcome_ = step.finish->code();
+      MutexLock lock(mutex_);
+      outcome_ = *step.finish;
+      lock.Unlock();
       return transport_.Finish(*step.finish);
     }
     rest_until_ns_ = step.wake_at_ns;
+    if (step.response) NoteAge(*step.response, wall_ns);
     if (!step.response) {
       if (Rest(step.wake_at_ns)) return;
     } else if (subscription_.request.format() == v1::FORMAT_COLUMNS) {
@@ -84,6 +99,32 @@ void Call::Run() {
   }
 }
 
+void Call::NoteAge(const dispatch::Response& response, int64_t wall_ns) {
+  fell_behind_ = seen_live_ && response.phase != v1::PHASE_LIVE;
+  const auto first = std::ranges::find_if(
+      response.chunks, [](const auto& chunk) { return chunk->contents().updates > 0; });
+  if (first == response.chunks.end()) {
+    if (!fell_behind_) oldest_ns_ = wall_ns;
+    return;
+  }
+  const dispatch::Chunk::Contents& contents = (*first)->contents();
+  int64_t due_ns = contents.times.ready_ns != 0 ? contents.times.ready_ns : wall_ns;
+  // What is read again from Kafka is ready only now. A back-dated record is no later than the last.
+  if (fell_behind_) {
+    due_ns = std::min(due_ns, std::max(FirstTimeNs(contents.bytes), oldest_ns_.load()));
+  }
+  oldest_ns_ = due_ns;
+}
+
+int64_t Call::late_ns(int64_t wall_ns) const {
+  return writing_ || fell_behind_ ? std::max<int64_t>(wall_ns - oldest_ns_, 0) : 0;
+}
+
+absl::Status Call::outcome() const {
+  const MutexLock lock(mutex_);
+  return outcome_;
+}
+
 void Call::Write(int64_t now_ns) {
   const dispatch::Response& response = responses_.front();
   int64_t bytes = 0;
@@ -93,7 +134,9 @@ void Call::Write(int64_t now_ns) {
     updates += chunk->contents().updates;
   }
   if (response.phase == v1::PHASE_LIVE && !std::exchange(seen_live_, true)) hooks_.on_live();
+  if (!has_written()) hooks_.on_first_write();
   updates_sent_ += updates;
+  bytes_sent_ += bytes;
   written_bytes_ = bytes;
   written_ns_ = now_ns;
   writing_ = true;

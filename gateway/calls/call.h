@@ -17,12 +17,6 @@
 
 namespace tickgate::gateway {
 
-struct Caller {
-  Credentials credentials;
-  std::shared_ptr<const Principal> principal;
-  std::string peer;
-};
-
 // The gRPC side of a call. Write and Finish are never called while a write is in flight, and
 // nothing but Cancel is called after Finish.
 class Transport {
@@ -43,6 +37,7 @@ class Call : public std::enable_shared_from_this<Call> {
     // `check` says that a source has failed.
     std::function<void(bool check)> on_plan_wanted;
     std::function<void()> on_live;
+    std::function<void()> on_first_write;
   };
 
   Call(Caller caller, Subscription subscription, Transport& transport, Writers& writers,
@@ -67,15 +62,19 @@ class Call : public std::enable_shared_from_this<Call> {
   void OnDone();
 
   int64_t updates_sent() const { return updates_sent_; }
+  int64_t bytes_sent() const { return bytes_sent_; }
   bool has_written() const { return written_ns_ != 0; }
   // How long the write in flight has been, or zero.
   int64_t blocked_ns(int64_t now_ns) const { return writing_ ? now_ns - written_ns_ : 0; }
   int64_t writing_bytes() const { return writing_ ? written_bytes_.load() : 0; }
+  // As v1::StreamStatus::late_seconds.
+  int64_t late_ns(int64_t wall_ns) const;
   // After OnDone.
-  absl::StatusCode outcome() const { return outcome_; }
+  absl::Status outcome() const;
 
  private:
   void Run();
+  void NoteAge(const dispatch::Response& response, int64_t wall_ns);
   void Write(int64_t now_ns);
   // Returns false if it was woken meanwhile, and must look again.
   bool Rest(int64_t wake_at_ns);
@@ -88,11 +87,13 @@ class Call : public std::enable_shared_from_this<Call> {
   Hooks hooks_;
   dispatch::Stream stream_;
   std::atomic<int64_t> updates_sent_ = 0;
+  std::atomic<int64_t> bytes_sent_ = 0;
   std::atomic<int64_t> written_ns_ = 0;
   std::atomic<int64_t> written_bytes_ = 0;
   std::atomic<bool> writing_ = false;
   std::atomic<bool> broken_ = false;
-  std::atomic<absl::StatusCode> outcome_ = absl::StatusCode::kCancelled;
+  std::atomic<int64_t> oldest_ns_ = 0;     // When the last response's oldest update was due.
+  std::atomic<bool> fell_behind_ = false;  // It was live, and its last response is not.
 
   // Whoever has set `busy_` owns these, until it clears it or the write is done.
   Transport& transport_;
@@ -100,7 +101,8 @@ class Call : public std::enable_shared_from_this<Call> {
   int64_t rest_until_ns_ = 0;                 // Zero if the stream has more.
   bool seen_live_ = false;
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
+  absl::Status outcome_ ABSL_GUARDED_BY(mutex_) = absl::CancelledError();
   bool busy_ ABSL_GUARDED_BY(mutex_) = false;  // It is queued to run, running, writing or finished.
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t timer_ns_ ABSL_GUARDED_BY(mutex_) = 0;

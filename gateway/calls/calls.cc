@@ -6,11 +6,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "dispatch/streams/notices.h"
+#include "gateway/calls/stream_report.h"
 
 namespace tickgate::gateway {
 namespace {
 
 using dispatch::Stream;
+using Event = AuditEntry::Event;
 
 // No status can follow a write that the client does not read. A slow client gets long enough to
 // wake up and learn why it is being ended.
@@ -18,8 +20,11 @@ constexpr int64_t kSlowClientGraceNs = 30 * kSecond;
 constexpr int64_t kEndedCallGraceNs = 2 * kSecond;
 // A snapshot keeps overwritten rows alive for as long as it lasts.
 constexpr int64_t kStalledSnapshotNs = 60 * kSecond;
-constexpr size_t kMaxReportedStreams = 1'000;
-constexpr int kMaxReportedNames = 8;
+
+std::string_view RpcName(CallKind kind) {
+  if (kind == CallKind::kRelayed) return "Relay.Subscribe";
+  return kind == CallKind::kSnapshot ? "GetSnapshot" : "Subscribe";
+}
 
 absl::Status Closing() {
   return absl::UnavailableError(
@@ -76,7 +81,13 @@ absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
                       [weak = std::weak_ptr(planner)](bool check) {
                         if (const auto alive = weak.lock()) alive->Request(check);
                       },
-                  .on_live = [own = ticket->get()] { own->EndReplay(); }});
+                  .on_live = [own = ticket->get()] { own->EndReplay(); },
+                  .on_first_write =
+                      [this, own = call.get()] {
+                        if (!audit_.is_open() || own->subscription().kind == CallKind::kSnapshot)
+                          return;
+                        audit_.Write(Describe(EntryOf(*own), Event::kStreamStart));
+                      }});
   const MutexLock lock(mutex_);
   if (closing_) return Closing();
   entries_[call.get()] = {next_id_++, absl::GetCurrentTimeNanos(), call, planner, *ticket};
@@ -84,32 +95,77 @@ absl::StatusOr<std::shared_ptr<Call>> Calls::Admit(CallKind kind, Caller caller,
 }
 
 void Calls::Start(const Call& call, const Authenticator& authenticator) {
-  MutexLock lock(mutex_);
-  const Entry entry = entries_.at(&call);
-  lock.Unlock();
+  const Entry entry = EntryOf(call);
   // A reload since the caller was identified has not seen this call.
   Reauthenticate(authenticator, entry);
   entry.planner->Request();
 }
 
+Calls::Entry Calls::EntryOf(const Call& call) const {
+  const MutexLock lock(mutex_);
+  return entries_.at(&call);
+}
+
+AuditEntry Calls::Describe(const Entry& entry, Event event) const {
+  const Call& call = *entry.call;
+  AuditEntry out{.event = event,
+                 .rpc = RpcName(call.subscription().kind),
+                 .principal = call.caller().principal,
+                 .peer = call.caller().peer,
+                 .stream = entry.id,
+                 .records = call.updates_sent(),
+                 .bytes = call.bytes_sent(),
+                 .status = call.outcome()};
+  if (audit_.is_open()) {
+    out.selection = call.subscription().request;
+    out.topics = entry.planner->topics_ever();
+  }
+  return out;
+}
+
 void Calls::OnDone(Call& call) {
   call.OnDone();
-  const absl::StatusCode code = call.outcome();
-  const bool refused = !call.has_written() && code != absl::StatusCode::kCancelled;
-  if (refused) OnRefused(code);
+  const Entry entry = EntryOf(call);  // Freed after the lock.
+  const bool is_snapshot = call.subscription().kind == CallKind::kSnapshot;
+  AuditEntry end = Describe(entry, is_snapshot ? Event::kSnapshot : Event::kStreamEnd);
+  if (!call.has_written() && !absl::IsCancelled(end.status)) {
+    OnRefused(std::move(end));
+  } else {
+    MutexLock lock(mutex_);
+    end.reason = entry.cut_off.empty() ? ReasonFor(end.status.code(), closing_) : entry.cut_off;
+    if (end.reason == "revoked" && absl::Now() >= end.principal->expires) end.reason = "expired";
+    ++closed_[end.reason];
+    lock.Unlock();
+    if (call.has_written()) audit_.Write(std::move(end));
+  }
 
-  decltype(entries_)::node_type entry;  // Freed after the lock.
   const MutexLock lock(mutex_);
-  entry = entries_.extract(&call);
-  const std::string& cut_off = entry.mapped().cut_off;
-  if (!refused) ++closed_[cut_off.empty() ? ReasonFor(code, closing_) : cut_off];
-  entry.mapped().ticket->Return();
+  entries_.erase(&call);
+  entry.ticket->Return();
   if (entries_.empty()) emptied_.NotifyAll();
 }
 
-void Calls::OnRefused(absl::StatusCode code) {
-  const MutexLock lock(mutex_);
-  ++refused_[absl::AsciiStrToLower(absl::StatusCodeToString(code))];
+void Calls::OnRefused(CallKind kind, const Caller& caller, std::string_view request,
+                      absl::Status status) {
+  AuditEntry entry{.rpc = RpcName(kind),
+                   .principal = caller.principal,
+                   .peer = caller.peer,
+                   .status = std::move(status)};
+  // A GetSnapshotRequest has the same field numbers.
+  if (audit_.is_open() && kind != CallKind::kRelayed && !request.empty() &&
+      request.size() <= AuditLog::kMaxRefusedBytes &&
+      !entry.selection.emplace().ParseFromString(request)) {
+    entry.selection.reset();
+  }
+  OnRefused(std::move(entry));
+}
+
+void Calls::OnRefused(AuditEntry entry) {
+  MutexLock lock(mutex_);
+  ++refused_[absl::AsciiStrToLower(absl::StatusCodeToString(entry.status.code()))];
+  lock.Unlock();
+  entry.event = Event::kRefusal;
+  audit_.Write(std::move(entry));
 }
 
 std::vector<Calls::Entry> Calls::Entries() const {
@@ -136,8 +192,11 @@ void Calls::CutOff(Call& call, std::string reason) {
 
 void Calls::Watch(const absl::Status& kafka, const Troubles& troubles) {
   const int64_t now_ns = backend_.plans.NowNs();
+  const absl::Time now = absl::Now();
   const std::vector<Entry> entries = Entries();
   for (const Entry& entry : entries) {
+    const absl::Status valid = entry.call->caller().principal->CheckExpiry(now);
+    if (!valid.ok()) entry.call->End(valid);
     std::string trouble(kafka.message());
     if (trouble.empty() && !troubles.empty()) {
       for (const std::string& topic : entry.planner->topics()) {
@@ -249,47 +308,13 @@ void Calls::CloseAll(absl::Duration grace) {
 
 void Calls::Report(v1::GetStatusResponse& status) const {
   const std::vector<Entry> entries = Entries();
-  std::vector<std::pair<const Entry*, Stream::State>> states;
-  states.reserve(entries.size());
-  v1::Totals& totals = *status.mutable_totals();
+  std::vector<OpenStream> streams;
+  streams.reserve(entries.size());
   for (const Entry& entry : entries) {
-    states.emplace_back(&entry, entry.call->stream().state());
-    totals.set_streams_behind(totals.streams_behind() + (states.back().second.behind ? 1 : 0));
+    streams.push_back({entry.id, entry.start_time_ns, entry.call.get(), entry.planner.get()});
   }
-  totals.set_streams(std::ssize(entries));
-  std::ranges::sort(states, {}, [](const auto& one) {
-    return std::tuple(!one.second.behind, -one.second.backlog_bytes, one.first->id);
-  });
-  states.resize(std::min(states.size(), kMaxReportedStreams));
-
-  for (const auto& [entry, state] : states) {
-    const Call& call = *entry->call;
-    const v1::SubscribeRequest& request = call.subscription().request;
-    v1::StreamStatus& out = *status.add_streams();
-    out.set_id(entry->id);
-    out.set_client_name(request.client_name());
-    out.set_principal(call.caller().principal->name);
-    out.set_peer(call.caller().peer);
-    if (!request.topics().empty()) {
-      for (std::string& topic : entry->planner->topics()) {
-        if (out.topics_size() < 2 * kMaxReportedNames) out.add_topics(std::move(topic));
-      }
-    }
-    for (int i = 0; i < request.symbols_size() && i < kMaxReportedNames; ++i) {
-      out.add_symbols(request.symbols(i));
-    }
-    for (int i = 0; i < request.symbol_prefixes_size() && out.symbols_size() < kMaxReportedNames;
-         ++i) {
-      out.add_symbols(request.symbol_prefixes(i) + "*");
-    }
-    out.set_symbol_count(request.symbols_size() + request.symbol_prefixes_size());
-    out.set_all_symbols(request.all_symbols());
-    out.set_phase(state.behind && state.phase == v1::PHASE_LIVE ? v1::PHASE_REPLAY : state.phase);
-    out.set_backlog_bytes(state.backlog_bytes);
-    out.set_updates_sent(call.updates_sent());
-    out.set_start_time_ns(entry->start_time_ns);
-    out.set_relayed(call.subscription().kind == CallKind::kRelayed);
-  }
+  ReportStreams(streams, backend_, status);
+  v1::Totals& totals = *status.mutable_totals();
   const MutexLock lock(mutex_);
   totals.mutable_streams_closed()->insert(closed_.begin(), closed_.end());
   totals.mutable_requests_refused()->insert(refused_.begin(), refused_.end());

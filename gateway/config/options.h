@@ -41,6 +41,10 @@ struct AccessOptions {
   std::string tls_key;
   std::string tls_client_ca;
   std::string tokens;
+  std::string jwt_issuer;
+  std::string jwt_audience;
+  std::string jwt_keys;  // A JWKS file, in place of the issuer's discovery document.
+  std::string jwt_ca;
   bool insecure = false;
   // For calls to other members: the authority of their certificates, and a file with our token.
   std::string peer_ca;
@@ -75,7 +79,8 @@ struct Options {
   }
 
   kafka::ClientConfig kafka{.brokers = "127.0.0.1:9092"};
-  std::string group;  // Empty for a replica, which reads everything in a group of its own.
+  std::string group;          // Empty for a replica, which reads everything in a group of its own.
+  std::string replica_group;  // The name of that group. Empty: by the host and the port.
   std::vector<std::string> topics = {"market_data.*", "signals.*"};
   std::vector<std::string> publish_topics;
   std::string listen = "127.0.0.1:50051";      // Port 0 takes a free one.
@@ -93,8 +98,7 @@ struct Options {
   absl::Duration max_lag = absl::Seconds(5);
   // How long Kafka may be unreachable at start before the gateway gives up.
   absl::Duration connect_timeout = absl::Seconds(10);
-  // How long a stopping gateway goes on serving while it says that it is not ready.
-  absl::Duration drain_time;
+  std::string audit_log;  // A file, "-" for standard output, or empty for none.
   RegistryOptions registry;
   AccessOptions access;
   Limits limits;

@@ -175,6 +175,8 @@ void AddGroup(Builder& table) {
   table.Section("Group");
   table.Text("group", "NAME", FIELD(group),
              "Divide the partitions with this group's other members; unset, read them all");
+  table.Text("replica-group", "NAME", FIELD(replica_group),
+             "Without --group: this gateway's own consumer group; unset, tickgate-HOST-PORT");
   table.Address("advertise", FIELD(advertise),
                 "Where other members reach this one; unset, the address listened on");
   table.Text("state-dir", "DIR", FIELD(state_dir), "The folder of the local copy of checkpoints");
@@ -194,6 +196,15 @@ void AddAccess(Builder& table) {
              "Require client certificates that this authority signed");
   table.Text("tokens", "FILE", FIELD(access.tokens),
              "Admit only the tokens and certificates in this file");
+  table.Text("jwt-issuer", "URL", FIELD(access.jwt_issuer),
+             "Also admit this OIDC issuer's JWTs, by the claims in the tokens file");
+  table.Text("jwt-audience", "NAME", FIELD(access.jwt_audience), "What their aud claim must hold");
+  table.Text("jwt-keys", "FILE", FIELD(access.jwt_keys),
+             "Its keys, as JWKS; unset, they come from its discovery document");
+  table.Text("jwt-ca", "FILE", FIELD(access.jwt_ca),
+             "The authority of its certificate; unset, the system's");
+  table.Text("audit-log", "FILE", FIELD(audit_log),
+             "Records who received what, as JSON Lines; - is standard output");
   table.Switch("insecure", FIELD(access.insecure),
                "Allow listening beyond loopback without TLS and authentication");
   table.Text("peer-ca", "FILE", FIELD(access.peer_ca),
@@ -271,6 +282,23 @@ absl::Status CheckRegistry(const RegistryOptions& registry) {
   return status;
 }
 
+absl::Status CheckJwt(const AccessOptions& access) {
+  const std::string& issuer = access.jwt_issuer;
+  const char* problem = nullptr;
+  if (issuer.empty() != access.jwt_audience.empty()) {
+    problem = "--jwt-issuer and --jwt-audience go together";
+  } else if (issuer.empty() && (!access.jwt_keys.empty() || !access.jwt_ca.empty())) {
+    problem = "--jwt-keys and --jwt-ca need --jwt-issuer";
+  } else if (!issuer.empty() && access.tokens.empty()) {
+    problem = "--jwt-issuer needs --tokens, the file that says which claims may have what";
+  } else if (!issuer.empty() && access.jwt_keys.empty() &&
+             !(CheckUrl(issuer).ok() && IsPrivateUrl(issuer))) {
+    problem = "--jwt-issuer must be an https URL, or on loopback, unless --jwt-keys has its keys";
+  }
+  if (problem != nullptr) return absl::InvalidArgumentError(problem);
+  return access.jwt_ca.empty() ? absl::OkStatus() : ReadTextFile(access.jwt_ca).status();
+}
+
 #undef FIELD
 
 }  // namespace
@@ -313,8 +341,13 @@ absl::Status CheckConsistency(const Options& options) {
     problem = "--history-bytes must be 0 or at least 64KiB; give a unit, as in 20GiB";
   } else if (options.kafka.brokers.empty()) {
     problem = "--brokers is empty";
+  } else if (!options.group.empty() && !options.replica_group.empty()) {
+    problem = "give --group for a member or --replica-group for a replica, not both";
   }
-  return problem == nullptr ? CheckRegistry(options.registry) : absl::InvalidArgumentError(problem);
+  if (problem != nullptr) return absl::InvalidArgumentError(problem);
+  absl::Status status = CheckRegistry(options.registry);
+  status.Update(CheckJwt(access));
+  return status;
 }
 
 }  // namespace tickgate::gateway

@@ -32,15 +32,20 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-absl::StatusOr<Caller> Identify(const GrpcServer::Parts& parts, const Context& context,
-                                bool member) {
-  Credentials credentials = CredentialsOf(context);
-  auto principal = parts.authenticator.Authenticate(credentials);
+Caller CallerOf(const Context& context) {
+  return {CredentialsOf(context), nullptr, context.peer()};
+}
+
+// Sets the caller's principal.
+absl::Status Identify(const GrpcServer::Parts& parts, Caller& caller, bool member) {
+  auto principal = parts.authenticator.Authenticate(caller.credentials);
   if (!principal.ok()) return principal.status();
-  if (member && !(*principal)->is_member) {
+  caller.principal = *std::move(principal);
+  caller.credentials.admitted = true;
+  if (member && !caller.principal->is_member) {
     return absl::PermissionDeniedError("only members of the group may call the relay service");
   }
-  return Caller{std::move(credentials), std::move(*principal), context.peer()};
+  return absl::OkStatus();
 }
 
 // The bytes last as long as `slice`.
@@ -63,12 +68,13 @@ class StreamReactor final : public grpc::ServerWriteReactor<grpc::ByteBuffer>, p
   StreamReactor(const GrpcServer::Parts& parts, Context& context, CallKind kind,
                 const grpc::ByteBuffer& request)
       : calls_(parts.calls), context_(context) {
-    absl::StatusOr<Caller> caller = Identify(parts, context, kind == CallKind::kRelayed);
+    Caller caller = CallerOf(context);
+    const absl::Status known = Identify(parts, caller, kind == CallKind::kRelayed);
     grpc::Slice slice;
-    const auto bytes = caller.ok() ? Flatten(request, slice) : caller.status();
-    auto call = bytes.ok() ? calls_.Admit(kind, std::move(*caller), *bytes, *this) : bytes.status();
+    const auto bytes = known.ok() ? Flatten(request, slice) : known;
+    auto call = bytes.ok() ? calls_.Admit(kind, caller, *bytes, *this) : bytes.status();
     if (!call.ok()) {
-      calls_.OnRefused(call.status().code());
+      calls_.OnRefused(kind, caller, bytes.value_or(""), call.status());
       ServerWriteReactor::Finish(ToGrpc(call.status()));
       return;
     }
@@ -131,35 +137,46 @@ class Queries {
           AddTrailers add_trailers = nullptr)
       : parts_(parts), for_members_(for_members), add_trailers_(add_trailers), tasks_(name, 2) {}
 
-  // `answer` is given the principal, the threads, and a function to call once with the outcome.
+  // `answer` is given the call's entry for the audit log, which has the principal; the threads; and
+  // a function to call once with the outcome. A success is logged if it gives the entry an event.
   template <typename Message, typename Answer>
-  grpc::ServerUnaryReactor* Post(Context& context, Message& response, Answer answer) {
+  grpc::ServerUnaryReactor* Post(std::string_view rpc, Context& context, Message& response,
+                                 Answer answer) {
     grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
-    absl::StatusOr<Caller> caller = Identify(parts_, context, for_members_);
-    if (caller.ok() && ++waiting_ > kMaxWaitingQueries) {
+    Caller caller = CallerOf(context);
+    absl::Status admitted = Identify(parts_, caller, for_members_);
+    if (admitted.ok() && ++waiting_ > kMaxWaitingQueries) {
       --waiting_;
-      caller = absl::ResourceExhaustedError("too many requests are waiting; try again later");
+      admitted = absl::ResourceExhaustedError("too many requests are waiting; try again later");
     }
-    if (!caller.ok()) {
-      Finish(context, *reactor, caller.status());
+    const auto entry = std::make_shared<AuditEntry>(
+        AuditEntry{.rpc = rpc, .principal = caller.principal, .peer = std::move(caller.peer)});
+    if (!admitted.ok()) {
+      Finish(context, *reactor, *entry, admitted);
       return reactor;
     }
-    tasks_.Post([this, &context, &response, reactor, answer, principal = caller->principal] {
+    tasks_.Post([this, &context, &response, reactor, answer, entry] {
       const auto done = [this, &context, &response, reactor,
-                         principal](absl::StatusOr<Message> outcome) {
+                         entry](absl::StatusOr<Message> outcome) {
         if (outcome.ok()) response = std::move(*outcome);
         --waiting_;
-        Finish(context, *reactor, outcome.status());
+        Finish(context, *reactor, *entry, outcome.status());
       };
-      context.IsCancelled() ? done(absl::CancelledError()) : answer(*principal, tasks_, done);
+      context.IsCancelled() ? done(absl::CancelledError()) : answer(*entry, tasks_, done);
     });
     return reactor;
   }
 
  private:
-  void Finish(Context& context, grpc::ServerUnaryReactor& reactor, const absl::Status& status) {
+  void Finish(Context& context, grpc::ServerUnaryReactor& reactor, AuditEntry entry,
+              const absl::Status& status) {
     if (!status.ok() && add_trailers_ != nullptr) add_trailers_(context, status);
-    if (!status.ok() && !absl::IsCancelled(status)) parts_.calls.OnRefused(status.code());
+    entry.status = status;
+    if (entry.event != AuditEntry::Event::kRefusal) {
+      parts_.audit.Write(std::move(entry));
+    } else if (!status.ok() && !absl::IsCancelled(status)) {
+      parts_.calls.OnRefused(std::move(entry));
+    }
     reactor.Finish(ToGrpc(status));
   }
 
@@ -192,27 +209,27 @@ class MarketDataService final
 
   grpc::ServerUnaryReactor* ListTopics(Context* context, const v1::ListTopicsRequest* /*request*/,
                                        v1::ListTopicsResponse* response) override {
-    return listings_.Post(*context, *response,
-                          [this](const Principal& principal, Executor& tasks, auto done) {
-                            gateway::ListTopics({parts_.backend, principal, tasks}, done);
+    return listings_.Post("ListTopics", *context, *response,
+                          [this](const AuditEntry& call, Executor& tasks, auto done) {
+                            gateway::ListTopics({parts_.backend, *call.principal, tasks}, done);
                           });
   }
 
   grpc::ServerUnaryReactor* ListSymbols(Context* context, const v1::ListSymbolsRequest* request,
                                         v1::ListSymbolsResponse* response) override {
-    return listings_.Post(*context, *response,
-                          [this, request](const Principal& principal, Executor& tasks, auto done) {
-                            gateway::ListSymbols({parts_.backend, principal, tasks}, *request,
+    return listings_.Post("ListSymbols", *context, *response,
+                          [this, request](const AuditEntry& call, Executor& tasks, auto done) {
+                            gateway::ListSymbols({parts_.backend, *call.principal, tasks}, *request,
                                                  done);
                           });
   }
 
   grpc::ServerUnaryReactor* GetStatus(Context* context, const v1::GetStatusRequest* /*request*/,
                                       v1::GetStatusResponse* response) override {
-    return statuses_.Post(*context, *response,
-                          [this](const Principal& principal, Executor&, auto done) {
+    return statuses_.Post("GetStatus", *context, *response,
+                          [this](const AuditEntry& call, Executor&, auto done) {
                             v1::GetStatusResponse status = parts_.status();
-                            Redact(principal, status);
+                            Redact(*call.principal, status);
                             done(std::move(status));
                           });
   }
@@ -221,12 +238,12 @@ class MarketDataService final
   grpc::ServerUnaryReactor* Publish(Context* context, const grpc::ByteBuffer* request,
                                     grpc::ByteBuffer* response) override {
     return publications_.Post(
-        *context, *response,
-        [this, request](const Principal& principal, Executor& tasks, auto done) {
+        "Publish", *context, *response,
+        [this, request](AuditEntry& call, Executor& tasks, auto done) {
           grpc::Slice slice;
           const absl::StatusOr<std::string_view> bytes = Flatten(*request, slice);
           if (!bytes.ok()) return done(bytes.status());
-          parts_.publisher.Publish(principal, *bytes, tasks,
+          parts_.publisher.Publish(call, *bytes, tasks,
                                    [done](const absl::StatusOr<v1::PublishResponse>& outcome) {
                                      if (!outcome.ok()) return done(outcome.status());
                                      const grpc::Slice answer(outcome->SerializeAsString());
@@ -258,17 +275,17 @@ class RelayService final
   grpc::ServerUnaryReactor* FindSymbols(Context* context,
                                         const internal::v1::FindSymbolsRequest* request,
                                         internal::v1::FindSymbolsResponse* response) override {
-    return queries_.Post(*context, *response,
-                         [this, request](const Principal& principal, Executor&, auto done) {
-                           done(FindOwnSymbols(parts_.backend, principal, *request));
+    return queries_.Post("Relay.FindSymbols", *context, *response,
+                         [this, request](const AuditEntry& call, Executor&, auto done) {
+                           done(FindOwnSymbols(parts_.backend, *call.principal, *request));
                          });
   }
 
   grpc::ServerUnaryReactor* ReadPast(Context* context, const internal::v1::ReadPastRequest* request,
                                      internal::v1::ReadPastResponse* response) override {
-    return readings_.Post(*context, *response,
-                          [this, request](const Principal& principal, Executor&, auto done) {
-                            done(ReadOwnPast(parts_.backend, principal, *request));
+    return readings_.Post("Relay.ReadPast", *context, *response,
+                          [this, request](const AuditEntry& call, Executor&, auto done) {
+                            done(ReadOwnPast(parts_.backend, *call.principal, *request));
                           });
   }
 

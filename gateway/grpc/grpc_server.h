@@ -21,6 +21,7 @@ class GrpcServer {
     const Authenticator& authenticator;
     Calls& calls;
     Publisher& publisher;
+    AuditLog& audit;
     std::function<v1::GetStatusResponse()> status;
   };
 

@@ -72,7 +72,10 @@ class Server final : public HttpServer {
   // All that the page shows.
   HttpResponse StatusJson(const HttpRequest& request) const {
     const auto viewer = IdentifyViewer(access_, authenticator_, request);
-    if (!viewer.ok()) return Text(401, viewer.status().message());
+    if (!viewer.ok()) {
+      if (sources_.on_refused) sources_.on_refused(request.peer_ip, viewer.status());
+      return Text(absl::IsUnavailable(viewer.status()) ? 503 : 401, viewer.status().message());
+    }
     const Principal* principal = viewer->get();
     v1::GetStatusResponse status = sources_.status();
     if (principal != nullptr) {

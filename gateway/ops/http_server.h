@@ -14,10 +14,12 @@ namespace tickgate::gateway {
 // Serves /metrics, /healthz, /readyz and the status page, on threads of its own.
 class HttpServer {
  public:
-  // Both are thread-safe, and neither calls Kafka.
+  // All are thread-safe, and none calls Kafka.
   struct Sources {
     std::function<v1::GetStatusResponse()> status;
     std::function<absl::Status()> readiness;
+    // Is told of a viewer's token that was refused. It may be null.
+    std::function<void(const std::string& peer, const absl::Status&)> on_refused;
   };
 
   // `authenticator` outlives the server. Fails, in one line, if the port is taken.

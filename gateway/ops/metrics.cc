@@ -104,6 +104,12 @@ void AddTopics(const v1::GetStatusResponse& status, Exposition& out) {
   for (const v1::TopicStatus& topic : status.topics()) {
     out.Add(topic.partition_count(), {{"topic", topic.name()}});
   }
+  out.Gauge("tickgate_last_record_timestamp_seconds",
+            "When the last record of the owned partitions reached Kafka.");
+  for (const v1::TopicStatus& topic : status.topics()) {
+    if (topic.last_record_time_ns() == 0) continue;
+    out.Add(topic.last_record_time_ns() / 1e9, {{"topic", topic.name()}});
+  }
   out.Gauge("tickgate_topic_problem", "1 while the topic is not served, or is held back.");
   std::set<std::string_view> troubled;
   for (const v1::TopicProblem& problem : status.problems()) {
@@ -188,6 +194,22 @@ void AddStreams(const v1::Totals& totals, Exposition& out) {
       .Add(totals.buffered_bytes_limit());
 }
 
+void AddLateness(const v1::GetStatusResponse& status, Exposition& out) {
+  double seconds = 0;
+  for (const auto& stream : status.streams()) seconds = std::max(seconds, stream.late_seconds());
+  out.Gauge("tickgate_stream_late_seconds", "How late the latest stream is, at least.")
+      .Add(seconds);
+}
+
+void AddAccess(const v1::Totals& totals, Exposition& out) {
+  out.Counter("tickgate_audit_lines_total", "Lines written to the audit log.")
+      .Add(totals.audit_lines());
+  out.Counter("tickgate_audit_lines_lost_total", "Lines that could not be written to it.")
+      .Add(totals.audit_lines_lost());
+  out.Counter("tickgate_jwt_key_failures_total", "Failed attempts to read the JWT issuer's keys.")
+      .Add(totals.jwt_key_failures());
+}
+
 void AddPublishing(const v1::Totals& totals, Exposition& out) {
   out.Counter("tickgate_records_published_total", "Clients' records that Kafka has acknowledged.")
       .Add(totals.records_published());
@@ -270,6 +292,8 @@ std::string RenderMetrics(const v1::GetStatusResponse& status, const ProcessUsag
   AddTopics(status, out);
   AddPipeline(status, out);
   AddStreams(status.totals(), out);
+  AddLateness(status, out);
+  AddAccess(status.totals(), out);
   AddPublishing(status.totals(), out);
   AddReplays(status.totals(), out);
   AddHistory(status, out);

@@ -272,6 +272,7 @@ Partitions Planner::SelectTopics(const TopologyRef& topology) {
   stream_.SetTrouble(Stream::kTopic, trouble);
   topology_ = topology;
   const MutexLock lock(mutex_);
+  std::ranges::set_difference(topics_, topics, std::inserter(former_topics_, former_topics_.end()));
   topics_ = std::move(topics);
   return partitions;
 }
@@ -455,6 +456,13 @@ void Planner::CheckRelays(int64_t now_ns) {
 std::vector<std::string> Planner::topics() const {
   const MutexLock lock(mutex_);
   return topics_;
+}
+
+std::vector<std::string> Planner::topics_ever() const {
+  const MutexLock lock(mutex_);
+  std::vector<std::string> all;
+  std::ranges::set_union(topics_, former_topics_, std::back_inserter(all));
+  return all;
 }
 
 }  // namespace tickgate::gateway

@@ -37,6 +37,8 @@ class Planner : public std::enable_shared_from_this<Planner> {
   void CheckRelays(int64_t now_ns);
   // The selected topics, sorted. Empty before the first plan.
   std::vector<std::string> topics() const;
+  // Likewise, with those that it no longer selects.
+  std::vector<std::string> topics_ever() const;
 
  private:
   void Schedule(int64_t due_ns);
@@ -89,6 +91,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   // When a source last failed, if that is yet to be looked into.
   int64_t failed_ns_ ABSL_GUARDED_BY(mutex_) = 0;
   std::vector<std::string> topics_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> former_topics_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<RelaySource>> relays_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -16,6 +16,7 @@ cc_library(
         "//base:text",
         "//base:threads",
         "//gateway/access",
+        "//gateway/audit",
         "//gateway/config:options",
         "//gateway/ingest",
         "//kafka",

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "base/threads.h"
 #include "gateway/access/principal.h"
+#include "gateway/audit/audit_log.h"
 #include "gateway/config/options.h"
 #include "gateway/ingest/cluster_watch.h"
 #include "gateway/publish/allowance.h"
@@ -25,9 +26,10 @@ class Publisher {
   // The first two outlive it. `make_topic` may be null.
   Publisher(const Options& options, ClusterWatch& cluster, MakeTopic make_topic);
 
-  // `bytes` is a serialized v1::PublishRequest. `done` is called once, on any thread, and
-  // `principal` and `tasks` must last until then. A failure without a payload wrote nothing.
-  void Publish(const Principal& principal, std::string_view bytes, Executor& tasks,
+  // `bytes` is a serialized v1::PublishRequest. `done` is called once, on any thread, and `call`
+  // and `tasks` must last until then. A failure without a payload wrote nothing. `call` has the
+  // principal, and is told what was asked and whether any of it may have been written.
+  void Publish(AuditEntry& call, std::string_view bytes, Executor& tasks,
                const Courier::Done& done);
   // As Courier::Close. One thread calls it.
   void Stop(absl::Duration patience);
@@ -38,7 +40,7 @@ class Publisher {
   // Asks Kafka for its topics afresh, as this one may have just been created.
   void LookFor(const std::string& topic, Executor& tasks,
                const ClusterWatch::Then<TopologyRef>& then);
-  void Write(const Principal& principal, v1::PublishRequest request,
+  void Write(AuditEntry& call, v1::PublishRequest request,
              const absl::StatusOr<const market::Schema*>& schema, const Clock& clock,
              const Courier::Done& done);
 

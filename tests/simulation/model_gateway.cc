@@ -53,7 +53,7 @@ ModelGateway::ModelGateway(ModelGroup& group, size_t number, const Setup& setup)
                [] { return gateway::Troubles(); }},
       authenticator_(*gateway::Authenticator::Create({})),
       writers_(setup.writes, 1),
-      calls_(backend_, writers_) {
+      calls_(backend_, writers_, audit_) {
   for (const Partition* partition : partitions_) {
     if (Has(*partition)) Own(*partition, 0);
   }

@@ -88,6 +88,7 @@ class ModelGateway final : private gateway::Share, private gateway::Peers {
   const gateway::Backend backend_;
   const std::unique_ptr<gateway::Authenticator> authenticator_;
   gateway::Writers writers_;
+  gateway::AuditLog audit_;
   gateway::Calls calls_;
 
   Mutex mutex_;

@@ -9,6 +9,7 @@ cc_test(
         "//base:values",
         "//gateway/access",
         "//gateway/access:grpc_credentials",
+        "//gateway/access:jwt",
         "@conda//:absl",
         "@conda//:gtest",
     ],

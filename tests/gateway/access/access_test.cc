@@ -166,6 +166,7 @@ TEST_F(TokensFile, AMistakeIsAnErrorAndNeverAWiderGrant) {
       {"symbol_prefixes: ['']", "has an empty item"},
       {"symbols: [A, null]", "plain or quoted"},
       {"member: true, symbols: [A]", "cannot be limited"},
+      {"member: true, expires: 2027-01-31", "or expire"},
       {"sha256: abc", "either sha256 or certificate"},
       {"tg_secret: x", "unknown setting \"tg_...\""}};
   for (const auto& [text, error] : errors) {
@@ -176,6 +177,42 @@ TEST_F(TokensFile, AMistakeIsAnErrorAndNeverAWiderGrant) {
   }
   EXPECT_THAT(ParseGrants("version: 2\n", "f").status().message(), HasSubstr("only version 1"));
   EXPECT_THAT(ParseGrants("", "f").status().message(), HasSubstr("no version"));
+}
+
+TEST_F(TokensFile, KeepsClaimsAndAnExpiry) {
+  Grant grant{.claims = {{"groups", "a"}, {"groups", "b, c"}, {"https://firm/role", "NO"}}};
+  grant.principal.name = "research";
+  grant.principal.expires = absl::FromUnixSeconds(1'801'414'800);
+  ASSERT_EQ(AddGrant(path_, grant), absl::OkStatus());
+  EXPECT_THAT(Grants(), ElementsAre(grant));
+
+  for (const char* text : {"2027-01-31T17:00:00Z", "2027-01-31 17:00", "2027-01-31t12:00-05:00",
+                           "2027-01-31 18:00:00 +01:00"}) {
+    absl::Time time;
+    EXPECT_EQ(ParseExpiry(text, time), absl::OkStatus()) << text;
+    EXPECT_EQ(time, grant.principal.expires) << text;
+  }
+  for (const std::string bad : {"claims: {}", "claims: {groups: []}", "claims: {groups: }",
+                                "claims: research", "certificate: a, expires: 01/02/2027"}) {
+    EXPECT_THAT(
+        ParseGrants("version: 1\nprincipals:\n- {name: a, " + bad + "}", "f").status().message(),
+        HasSubstr("f:3: "))
+        << bad;
+  }
+}
+
+TEST(KeySet, RefusesWhatIsNoPublicKeyOrNoToken) {
+  for (const std::string& jwks :
+       {std::string(R"({"keys": [{"kty": "oct", "k": "c2VjcmV0"}]})"),
+        std::string(R"({"keys": [{"kty": "RSA", "n": "AQAB", "e": "AQAB"}]})"),
+        std::string(R"({"keys": [{"kty": "EC", "crv": "P-256", "x": "AA", "y": "AA"}, 1e999]})"),
+        std::string(R"({"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "!"}, null]})"),
+        std::string(1'000'000, '[')}) {
+    EXPECT_TRUE(KeySet::Parse(jwks).value_or(KeySet()).empty());
+  }
+  for (const char* token : {"", "..", "e30.e30.", "W10.W10.AA", "e30.e30.e30.e30"}) {
+    EXPECT_TRUE(absl::IsUnauthenticated(KeySet().Verify(token, "i", "a", {}).status())) << token;
+  }
 }
 
 TEST_F(TokensFile, ShortTopicNamesGrantOnlyTheTopicsMeant) {

@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "line_file_test",
+    size = "small",
+    srcs = ["line_file_test.cc"],
+    deps = [
+        "//gateway/audit",
+        "@conda//:absl",
+        "@conda//:gtest",
+    ],
+)
