@@ -4,6 +4,7 @@ import json
 import os
 import select
 import subprocess
+from contextlib import contextmanager
 
 from tests.ops.programs import program
 from tests.support import DEADLINE, wait_until
@@ -25,6 +26,8 @@ _FLAGS = [
     f"--host-resolver-rules=MAP {OTHER_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
+_KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35}
+
 
 class Browser:
     """One tab. `events` holds what the protocol has reported since the last `open`."""
@@ -45,6 +48,7 @@ class Browser:
         self._last_id = 0
         self._session = {}
         tab = self.call("Target.createTarget", url="about:blank")
+        self._tab = tab
         self._session = self.call("Target.attachToTarget", flatten=True, **tab)
         for domain in "Runtime", "Log", "Network":
             self.call(f"{domain}.enable")
@@ -66,8 +70,12 @@ class Browser:
         assert "error" not in answer, answer
         return answer["result"]
 
-    def open(self, url):
+    def open(self, url, phone=False):
         self.call("Page.navigate", url="about:blank")
+        width, height = (360, 740) if phone else (1280, 900)
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": phone}
+        self.call("Emulation.setDeviceMetricsOverride", **screen)
+        self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
         self.events.clear()
         self.call("Page.navigate", url=url)
 
@@ -79,6 +87,27 @@ class Browser:
     def text(self, selector="body"):
         return self.evaluate(f"document.querySelector({selector!r})?.textContent ?? ''")
 
+    def count(self, selector):
+        return self.evaluate(f"document.querySelectorAll({selector!r}).length")
+
+    def rows(self, selector):
+        """The cells of each matching table row, by their columns' titles."""
+        cells = "[...row.cells].map(cell => [cell.dataset.label ?? '', cell.textContent.trim()])"
+        rows = f"[...document.querySelectorAll({selector!r})]"
+        return self.evaluate(f"{rows}.map(row => Object.fromEntries({cells}))")
+
+    def point(self, selector):
+        """Scrolls down to an element, never sideways. Returns its middle, if all of it shows."""
+        return self.evaluate(f"""(() => {{
+            const node = document.querySelector({selector!r});
+            scrollBy(0, node.getBoundingClientRect().top - innerHeight / 2);
+            const {{left, right, top, bottom}} = node.getBoundingClientRect();
+            const x = (left + right) / 2, y = (top + bottom) / 2;
+            const clipped = node.scrollWidth > right - left + 1;
+            const whole = left >= 0 && right <= document.documentElement.clientWidth && !clipped;
+            return whole && node.contains(document.elementFromPoint(x, y)) ? {{x, y}} : null;
+        }})()""")
+
     def wait_for_text(self, selector, wanted):
         try:
             wait_until(lambda: wanted in self.text(selector), f"{wanted!r} in {selector}")
@@ -89,7 +118,30 @@ class Browser:
         """Types into a field and presses Enter."""
         self.evaluate(f"document.querySelector({selector!r}).focus()")
         self.call("Input.insertText", text=text)
-        self.call("Input.dispatchKeyEvent", type="keyDown", key="Enter", text="\r")
+        self.press("Enter")
+
+    def press(self, key):
+        which = {"key": key, "windowsVirtualKeyCode": _KEY_CODES[key]}
+        text = "\r" if key == "Enter" else ""
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **which)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **which)
+
+    def tap(self, selector):
+        point = self.point(selector)
+        assert point, f"{selector} is out of view"
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    @contextmanager
+    def in_background(self):
+        """Puts another tab in front."""
+        other = self.call("Target.createTarget", url="about:blank")
+        try:
+            wait_until(lambda: self.evaluate("document.hidden"), "the tab to be hidden")
+            yield
+        finally:
+            self.call("Target.closeTarget", **other)
+            self.call("Target.activateTarget", **self._tab)
 
     def requests(self):
         return [params["request"]["url"] for params in self._all("Network.requestWillBeSent")]

@@ -36,3 +36,9 @@ export function ranges(numbers) {
   }
   return runs.map(([first, last]) => first === last ? first : `${first}-${last}`).join(', ');
 }
+
+// Whole seconds from one time in nanoseconds to another, which a clock's step cannot make negative.
+export const secondsBetween = (fromNs, toNs) => Math.max(0, Math.round((toNs - fromNs) / 1e9));
+
+export const plural = (number, noun) =>
+    `${count(number)} ${noun}${Number(number) === 1 ? '' : 's'}`;
