@@ -1,7 +1,5 @@
 #include "cli/client.h"
 
-#include <vector>
-
 #include "absl/strings/str_cat.h"
 #include "cli/terminal.h"
 #include "client/errors.h"
@@ -47,26 +45,6 @@ absl::Status Drain(const client::Gateways::Opened<Response>& call,
     if (!handler(response)) break;
   }
   return (*call)->status();
-}
-
-absl::StatusOr<std::vector<v1::GetSnapshotResponse>> WholeSnapshot(
-    client::Gateways& gateways, const v1::GetSnapshotRequest& request) {
-  const client::Options& options = gateways.options();
-  bool begun = false;
-  for (client::Renewal renewal;;) {
-    std::vector<v1::GetSnapshotResponse> responses;
-    const auto keep = [&responses](const v1::GetSnapshotResponse& response) {
-      responses.push_back(response);
-      return true;
-    };
-    absl::Status status = Drain<v1::GetSnapshotResponse>(gateways.GetSnapshot(request), keep);
-    if (status.ok()) return responses;
-    begun |= !responses.empty();
-    if (begun && absl::IsUnauthenticated(status)) {
-      status = renewal.Await(options, status, options.renew_for);
-    }
-    if (!status.ok()) return status;
-  }
 }
 
 template <typename Response>
@@ -129,15 +107,7 @@ absl::Status Client::Subscribe(const v1::SubscribeRequest& request,
 
 absl::Status Client::GetSnapshot(const v1::GetSnapshotRequest& request,
                                  Handler<v1::GetSnapshotResponse> handler) {
-  if (!gateways_->options().token_function) {
-    return Explain(Drain(gateways_->GetSnapshot(request), handler));
-  }
-  const auto responses = WholeSnapshot(*gateways_, request);
-  if (!responses.ok()) return Explain(responses.status());
-  for (const v1::GetSnapshotResponse& response : *responses) {
-    if (!handler(response)) break;
-  }
-  return absl::OkStatus();
+  return Explain(Drain(gateways_->GetSnapshot(request), handler));
 }
 
 absl::StatusOr<v1::ListSymbolsResponse> Client::ListSymbols(const v1::ListSymbolsRequest& request) {

@@ -39,8 +39,7 @@ class Client {
                                                         client::Options options = {});
   explicit Client(std::shared_ptr<client::Gateways> gateways) : gateways_(std::move(gateways)) {}
 
-  // Neither resumes. Both are OK if the handler or a stop ended the call. With a token file, a
-  // snapshot is held back until it is whole, so that it can start again if the token expires.
+  // Neither resumes. Both are OK if the handler or a stop ended the call.
   absl::Status Subscribe(const v1::SubscribeRequest& request,
                          Handler<v1::SubscribeResponse> handler);
   absl::Status GetSnapshot(const v1::GetSnapshotRequest& request,

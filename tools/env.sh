@@ -88,7 +88,7 @@ need_kafka() {
 }
 
 # Runs Bazel with a fixed environment, so that its cache holds from one shell to the next.
-bazel() {
+run_bazel() {
   need_build_env
   local command=$1 install=("$BUILD_ENV"/share/bazel/install/*/) options=()
   shift
@@ -101,23 +101,36 @@ bazel() {
     --install_base="${install[0]%/}" --max_idle_secs=1800 "$command" "${options[@]}" "$@")
 }
 
+# Runs Bazel with precompiled library headers. They differ from one build to the next, so as inputs
+# they would defeat the cache; they are built first instead.
+bazel() {
+  local command=$1 argument folder=bazel-out/k8-opt options=()
+  shift
+  if [[ $command =~ ^(build|test|run)$ ]]; then
+    for argument; do
+      [[ $argument == --config=?san ]] || continue
+      options=("$argument")
+      folder+=-${argument#*=}
+    done
+    # Tests take far longer to optimise than to run. The simulations are the exception.
+    local headers=$folder/bin/bazel simulations='^tests/(simulation|gateway/history)/'
+    options+=(
+      "--per_file_copt=^[a-z],-^bazel/,-^tests/@-include,$headers/libraries.h"
+      "--per_file_copt=$simulations@-include,$headers/libraries.h"
+      "--per_file_copt=^tests/,-$simulations@-O0,-U_FORTIFY_SOURCE,-include,$headers/test_libraries.h"
+    )
+    run_bazel build "${options[@]}" --ui_event_filters=-info --show_result=0 \
+      //bazel:{,test_}libraries_precompiled || return
+  fi
+  run_bazel "$command" "${options[@]}" "$@"
+}
+
 # Builds a target and prints its executable's absolute path.
 built() {
   bazel build "$1" >&2
   local label=${1#//}
   [[ $label == *:* ]] || label=$label:${label##*/}
   realpath "$ROOT/bazel-bin/${label/://}"
-}
-
-# Runs tests under a sanitizer, with precompiled library headers. The ordinary build has none, so
-# it still notices a missing #include.
-test_under() {
-  local sanitizer=$1 options
-  shift
-  options=(--config="$sanitizer"
-    --per_file_copt=".*\.cc,-bazel.libraries@-include,bazel-out/k8-opt-$sanitizer/bin/bazel/libraries.h")
-  bazel build "${options[@]}" //bazel:precompiled
-  bazel test "${options[@]}" --build_tests_only "$@"
 }
 
 # Runs a command with the Python environment and Kafka's jars at hand.

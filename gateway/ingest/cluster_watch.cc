@@ -147,15 +147,14 @@ absl::StatusOr<std::vector<int64_t>> ClusterWatch::OffsetsAt(const dispatch::Par
   return offsets;
 }
 
-dispatch::Partitions ClusterWatch::FindBadlyTimed(const dispatch::Partitions& partitions) {
-  dispatch::Partitions found;
+absl::flat_hash_map<const dispatch::Partition*, int64_t> ClusterWatch::LatestTimes(
+    const dispatch::Partitions& partitions) {
+  absl::flat_hash_map<const dispatch::Partition*, int64_t> found;
   if (partitions.empty()) return found;
   const auto times_ms = admin_.LatestTimes(KafkaNames(partitions), kKafkaTimeout);
   for (size_t i = 0; times_ms.ok() && i < partitions.size(); ++i) {
     const int64_t time_ms = std::min((*times_ms)[i], INT64_MAX / kMillisecond);
-    if (time_ms != kafka::Admin::kUnknown && market::IsBadKafkaTime(time_ms * kMillisecond)) {
-      found.push_back(partitions[i]);
-    }
+    if (time_ms != kafka::Admin::kUnknown) found[partitions[i]] = time_ms * kMillisecond;
   }
   return found;
 }

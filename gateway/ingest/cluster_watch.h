@@ -66,8 +66,9 @@ class ClusterWatch {
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(const dispatch::Partitions& partitions,
                                                  absl::Time time, int64_t otherwise,
                                                  absl::Duration timeout = kLookUpTimeout);
-  // Those whose latest record time is bad, as far as the brokers can tell.
-  dispatch::Partitions FindBadlyTimed(const dispatch::Partitions& partitions);
+  // The latest Kafka time in each, in nanoseconds, where the brokers can tell.
+  absl::flat_hash_map<const dispatch::Partition*, int64_t> LatestTimes(
+      const dispatch::Partitions& partitions);
 
   // The same without blocking. `then` is called on a waiter's thread, and should only post a task.
   void AskTopology(int64_t since_ns, Then<TopologyRef> then);

@@ -210,6 +210,7 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
   const absl::Time now = absl::Now();
   const int64_t schemas_by_ns = MonotonicNs() + kSchemaWaitNs;
   std::map<absl::Time, Partitions> by_start;
+  Partitions quiet;  // They have records, but none that will be read.
   for (const Partition* partition : partitions) {
     const auto range = (*bounds)->ranges.find(partition);
     if (range == (*bounds)->ranges.end()) continue;
@@ -234,6 +235,8 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     }
     if (image && image->position.next_offset >= begin && image->position.next_offset <= end) {
       gain(*partition, *image)->imaged_offset = image->position.next_offset;
+      if (image->rows.empty() && image->position.next_offset == end && begin < end)
+        quiet.push_back(partition);
       continue;
     }
     LOG_IF(WARNING, image) << partition->key << ": its checkpoint, at offset "
@@ -247,7 +250,6 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
   }
   absl::Status failure;
   bool answered = true;
-  Partitions quiet;
   for (const auto& [start, asked] : by_start) {
     const auto offsets = parts_.cluster.OffsetsAt(asked, start, /*otherwise=*/0, look_up_timeout_);
     failure.Update(offsets.status());
@@ -264,8 +266,16 @@ absl::Status Ownership::Restore(const Partitions& partitions) {
     }
   }
   look_up_timeout_ = answered ? kKafkaTimeout : std::min(look_up_timeout_ * 2, kLookUpTimeout);
-  // The look-back has found nothing in these, which may be for want of usable times.
-  for (const Partition* partition : parts_.cluster.FindBadlyTimed(quiet)) {
+  // The feed may have stopped long ago, or its records may lack usable times.
+  const auto latest = parts_.cluster.LatestTimes(quiet);
+  for (const auto& owned : gained) {
+    const Partition* partition = &owned->partition;
+    const auto time_ns = latest.find(partition);
+    if (time_ns == latest.end()) continue;
+    if (!market::IsBadKafkaTime(time_ns->second)) {
+      owned->arrived_ns = std::min(time_ns->second, absl::ToUnixNanos(now));
+      continue;
+    }
     const market::Faults faults = market::Bit(market::Fault::kBadKafkaTime);
     partition->topic->rules.OnFaults(faults);
     partition->topic->rules.Describe(

@@ -12,15 +12,15 @@ LAST = "tickgate_last_record_timestamp_seconds"
 def test_the_last_record_is_timed_by_its_arrival(feed, serve, tmp_path):
     old, empty, live = (feed.create(f"signals.{name}", 1) for name in ("old", "empty", "live"))
     then = int(time.time()) - 600
-    before = feed.send(old, "AAPL", {"score": 1}, time_ms=then * 1000)
+    before = feed.send(old, "AAPL", {"score": 1}, time=then)
     gateway = serve("--state-dir", tmp_path)
     gateway.wait_for([before])
     assert gateway.metric(LAST, topic=old) == pytest.approx(then, abs=0.01)
     assert gateway.metric(LAST, topic=empty) is None
 
     for error in -3600, 1800:  # Neither a back-dated feed nor a fast clock misleads it.
-        stamp = int((time.time() + error) * 1000)
-        gateway.wait_for([feed.send(live, "AAPL", {"score": 1}, time_ms=stamp)])
+        stamp = time.time() + error
+        gateway.wait_for([feed.send(live, "AAPL", {"score": 1}, time=stamp)])
         assert then + 540 < gateway.metric(LAST, topic=live) <= time.time()
 
     gateway.restart()

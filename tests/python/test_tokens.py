@@ -149,22 +149,6 @@ def test_every_call_in_progress_outlasts_a_source_that_fails(gateway, shared_fee
             assert not codes
 
 
-def test_the_snapshot_command_starts_again_and_prints_each_row_once(
-    gateway, tbbo, symbol, tmp_path
-):
-    codes = [REFUSED] * 3
-
-    def fault(_, response):
-        ends = any(notice.kind == pb.NOTICE_KIND_SNAPSHOT_END for notice in response.notices)
-        return codes.pop() if codes and ends else None
-
-    (tmp_path / "token").write_text("a")
-    with relay(gateway, fault) as address:
-        flags = "--json", "--gateway", address, "--token-file", tmp_path / "token"
-        done = run_tickgate("snapshot", tbbo, symbol(), *flags)
-    assert (done.returncode, len(done.stdout.splitlines()), codes) == (0, 1, []), done.stderr
-
-
 def test_a_stream_fails_with_the_cause_and_keeps_its_place(gateway, shared_feed, tbbo, symbol):
     name = symbol()
     source = answers("opaque-secret", KeyError(f"opaque-secret, {JWT} or {STATIC}"))
