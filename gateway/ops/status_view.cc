@@ -36,6 +36,10 @@ absl::StatusOr<std::shared_ptr<const Principal>> IdentifyViewer(const AccessOpti
 void RedactForAnonymous(v1::GetStatusResponse& status) {
   status.clear_streams();
   status.clear_group();
+  for (v1::TopicStatus& topic : *status.mutable_topics()) topic.clear_examples();
+  if (!status.history().problem().empty()) {
+    status.mutable_history()->set_problem("an operator can see why");
+  }
 }
 
 }  // namespace tickgate::gateway

@@ -30,6 +30,17 @@ def token(tokens):
     return add
 
 
+def test_a_bad_records_key_is_not_for_anonymous_viewers(feed, serve, tokens, token):
+    topic = feed.create(partitions=1)
+    operator = token("operator", "--operator")
+    gateway = serve("--tokens", tokens)
+    gateway.token = operator
+    feed.send(topic, "SECRET", b"not json")
+    wait_until(lambda: "SECRET" in str(gateway.status()), "the example")
+    code, body = gateway.get("/status.json")
+    assert (code, topic in body, "SECRET" in body) == (200, True, False)
+
+
 def test_shows_names_only_to_those_allowed(browser, feed, serve, tokens, token):
     topic = feed.create(partitions=1)
     operator, desk = token("operator", "--operator"), token("desk", "--symbol", "MSFT")
