@@ -27,9 +27,43 @@ cc_library(
     name = "config",
     srcs = ["client_config.cc"],
     hdrs = ["client_config.h"],
+    implementation_deps = [":token_settings"],
     deps = [
         "@conda//:absl",
         "@conda//:rdkafka",
+    ],
+)
+
+cc_library(
+    name = "token_settings",
+    hdrs = ["token_settings.h"],
+    visibility = ["//visibility:private"],
+)
+
+cc_library(
+    name = "tokens",
+    srcs = [
+        "bearer_token.cc",
+        "token_command.cc",
+        "token_source.cc",
+    ],
+    hdrs = [
+        "bearer_token.h",
+        "token_command.h",
+        "token_source.h",
+    ],
+    visibility = ["//tests/kafka:__pkg__"],
+    deps = [
+        ":config",
+        ":token_settings",
+        "//base:clock",
+        "//base:files",
+        "//base:mutex",
+        "//base:text",
+        "//base:threads",
+        "@conda//:absl",
+        "@conda//:rdkafka",
+        "@conda//:simdjson",
     ],
 )
 
@@ -88,6 +122,10 @@ cc_library(
         "reader.h",
         "refusal.h",
         "tuning.h",
+    ],
+    implementation_deps = [
+        ":token_settings",
+        ":tokens",
     ],
     deps = [
         ":config",

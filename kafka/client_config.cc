@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "kafka/token_settings.h"
 
 namespace tickgate::kafka {
 namespace {
@@ -60,6 +61,7 @@ absl::Status Validate(const ClientConfig& config) {
   const std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> conf(
       rd_kafka_conf_new(), rd_kafka_conf_destroy);
   for (const auto& [name, value] : config.settings) {
+    if (IsTokenSetting(name)) continue;
     for (const Reserved& reserved : kReserved) {
       if (absl::StripPrefix(name, "topic.") == reserved.name &&
           (reserved.value.empty() || value != reserved.value)) {

@@ -21,6 +21,8 @@
 #include "base/mutex.h"
 #include "kafka/api_keys.h"
 #include "kafka/connect_pacer.h"
+#include "kafka/token_settings.h"
+#include "kafka/token_source.h"
 
 namespace tickgate::kafka {
 namespace {
@@ -37,12 +39,16 @@ constexpr auto kChatter = std::to_array<std::string_view>(
     {"BROKER", "COMMITFAIL", "CONFWARN", "ERROR", "FAIL", "FATAL", "GETPID", "LIBSASL", "MOCK",
      "REQTMOUT", "SASL", "SSL", "TERMINATE", "TXNERR"});
 
+// Those in which librdkafka says that an OIDC issuer gave it no token.
+constexpr auto kIssuerFailures = std::to_array<std::string_view>({"JWT", "OIDC"});
+
 // The states of a connection that a broker has accepted and that is not yet usable.
 constexpr auto kHandshakeStates = std::to_array<std::string_view>(
     {"APIVERSION_QUERY", "AUTH_HANDSHAKE", "AUTH_LEGACY", "AUTH_REQ", "REAUTH", "SSL_HANDSHAKE"});
 
 // Each connection has a thread, which reports its states and its failures.
 thread_local bool in_handshake = false;
+thread_local bool in_sign_in = false;
 
 std::string OneLine(std::string_view text) {
   std::string line(absl::StripAsciiWhitespace(text));
@@ -103,11 +109,18 @@ absl::StatusCode CodeOf(rd_kafka_resp_err_t code) {
 // What librdkafka's threads may touch. It lives until the client is destroyed.
 class Handle::Context {
  public:
-  explicit Context(void* owner) : owner_(owner) {}
+  Context(void* owner, std::shared_ptr<TokenSource> tokens)
+      : owner_(owner), tokens_(std::move(tokens)) {}
 
   void* owner() const { return owner_; }
   bool has_sent_fetch() const { return has_sent_fetch_; }
-  void OnClosing() { pacer_.Stop(); }
+  absl::Status OnOpened(rd_kafka_t* client) {
+    return tokens_ == nullptr ? absl::OkStatus() : tokens_->Add(client);
+  }
+  void OnClosing(rd_kafka_t* client) {
+    pacer_.Stop();
+    if (tokens_ != nullptr) std::exchange(tokens_, nullptr)->Remove(client);
+  }
 
   static rd_kafka_resp_err_t Intercept(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/,
                                        void* context, char* /*error*/, size_t /*error_size*/) {
@@ -129,6 +142,11 @@ class Handle::Context {
     if (context != nullptr && level < LOG_DEBUG && std::string_view(facility) == "FAIL") {
       context->Remember(text);
     }
+    // The text may quote the issuer's answer, which is not for clients.
+    if (context != nullptr && level <= LOG_ERR &&
+        std::ranges::count(kIssuerFailures, facility) > 0) {
+      context->Remember("sasl.oauthbearer.token.endpoint.url gives no token; the log says why");
+    }
     if (level == LOG_DEBUG) {  // Asked for with the "debug" setting.
       LOG(INFO) << "librdkafka " << facility << ": " << OneLine(text);
     } else if (level > LOG_WARNING || std::ranges::count(kChatter, facility) > 0) {
@@ -139,11 +157,18 @@ class Handle::Context {
   }
 
   std::string LastCause() const {
+    if (tokens_ != nullptr) {
+      if (std::string problem = tokens_->Problem(); !problem.empty()) return problem;
+    }
     const MutexLock lock(mutex_);
     const absl::Time now = absl::Now();
     // A host's other address, which nobody listens on, must not hide handshakes that keep failing.
     const Cause& cause = now - handshake_.time < absl::Seconds(2) ? handshake_ : last_;
     if (now - cause.time >= kCauseLifetime) return "";
+    if (cause.signing_in && tokens_ != nullptr) {
+      return cause.text +
+             " (is the token from an issuer, and for an audience, that Kafka accepts?)";
+    }
     return cause.hung_up ? cause.text + " (does security.protocol match the listener?)"
                          : cause.text;
   }
@@ -157,7 +182,8 @@ class Handle::Context {
   struct Cause {
     std::string text;  // librdkafka's, for people only.
     absl::Time time = absl::InfinitePast();
-    bool hung_up = false;  // The broker closed the connection at our first request.
+    bool hung_up = false;     // The broker closed the connection at our first request.
+    bool signing_in = false;  // The broker had been sent our credentials.
   };
 
   // librdkafka's threads block every signal, and a fault whose signal is blocked kills the process
@@ -177,6 +203,7 @@ class Handle::Context {
                                      const char* /*protocol*/, const char* /*host*/, int /*port*/,
                                      const char* state, void* /*context*/) {
     in_handshake = std::ranges::count(kHandshakeStates, state) > 0;
+    in_sign_in = std::string_view(state) == "AUTH_REQ";
     if (std::string_view(state) == "UP") ConnectPacer::OnConnected();
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   }
@@ -210,11 +237,12 @@ class Handle::Context {
 
   void Remember(std::string_view text) {
     const MutexLock lock(mutex_);
-    last_ = {OneLine(text), absl::Now()};
+    last_ = {.text = OneLine(text), .time = absl::Now(), .signing_in = in_sign_in};
     if (in_handshake) handshake_ = last_;
   }
 
   void* const owner_;
+  std::shared_ptr<TokenSource> tokens_;  // May be null. librdkafka's threads do not use it.
   ConnectPacer pacer_;
   std::atomic<bool> has_sent_fetch_ = false;
   mutable Mutex mutex_;
@@ -255,13 +283,17 @@ absl::StatusOr<std::unique_ptr<Handle>> Handle::Open(rd_kafka_type_t type,
   if (!config.brokers.empty()) settings.emplace_back("bootstrap.servers", config.brokers);
   settings.insert(settings.end(), config.settings.begin(), config.settings.end());
   for (const auto& [name, value] : settings) {
+    if (IsTokenSetting(name)) continue;
     if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), error.data(), error.size()) !=
         RD_KAFKA_CONF_OK) {
       return absl::InvalidArgumentError(absl::StrCat("librdkafka refuses the value of ", name));
     }
   }
 
-  auto context = std::make_unique<Context>(callbacks.owner);
+  absl::StatusOr<std::shared_ptr<TokenSource>> tokens = TokenSource::For(settings, conf.get());
+  if (!tokens.ok()) return tokens.status();
+
+  auto context = std::make_unique<Context>(callbacks.owner, *std::move(tokens));
   rd_kafka_conf_set_opaque(conf.get(), context.get());
   rd_kafka_conf_set_log_cb(conf.get(), &Context::Log);
   rd_kafka_conf_set_socket_cb(conf.get(), &Context::OpenSocket);
@@ -280,14 +312,16 @@ absl::StatusOr<std::unique_ptr<Handle>> Handle::Open(rd_kafka_type_t type,
         absl::StrCat("the Kafka settings are refused: ", OneLine(error.data())));
   }
   std::ignore = conf.release();  // The client has taken it.
-  return std::unique_ptr<Handle>(new Handle(client, std::move(context), config.brokers));
+  std::unique_ptr<Handle> handle(new Handle(client, std::move(context), config.brokers));
+  if (absl::Status status = handle->context_->OnOpened(client); !status.ok()) return status;
+  return handle;
 }
 
 Handle::Handle(rd_kafka_t* client, std::unique_ptr<Context> context, std::string brokers)
     : client_(client), context_(std::move(context)), brokers_(std::move(brokers)) {}
 
 Handle::~Handle() {
-  context_->OnClosing();
+  context_->OnClosing(client_);
   // Destroying waits for a name look-up under way, and for commits that no broker will take.
   std::packaged_task<void()> destroy([client = client_, context = std::move(context_)] {
     rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);

@@ -173,12 +173,20 @@ class RdProducer final : public Producer {
 
   static void OnDelivery(rd_kafka_t* client, const rd_kafka_message_t* message, void* /*opaque*/) {
     auto& self = *static_cast<RdProducer*>(Handle::OwnerOf(client));
-    const absl::Status status = self.StatusOf(rd_kafka_topic_name(message->rkt), message->err);
+    // A user who may write to no topic is refused a producer id. That is fatal, and purges the
+    // queue before anything has been sent.
+    const bool never_admitted =
+        message->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE && self.delivered_ == 0 &&
+        rd_kafka_message_status(message) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED &&
+        rd_kafka_fatal_error(client, nullptr, 0) == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+    const absl::Status status =
+        self.StatusOf(rd_kafka_topic_name(message->rkt),
+                      never_admitted ? RD_KAFKA_RESP_ERR__FATAL : message->err);
     if (status.ok()) ++self.delivered_;
     if (!self.on_delivery_) return self.failure_.Update(status);
     self.on_delivery_({.tag = reinterpret_cast<uint64_t>(message->_private),
                        .status = status,
-                       .in_doubt = !status.ok() && !WasRefused(*message),
+                       .in_doubt = !status.ok() && !never_admitted && !WasRefused(*message),
                        .partition = message->partition,
                        .offset = message->offset});
   }
@@ -188,6 +196,11 @@ class RdProducer final : public Producer {
     std::array<char, 512> fatal{};
     if (code == RD_KAFKA_RESP_ERR__FATAL) {
       code = rd_kafka_fatal_error(handle_->get(), fatal.data(), fatal.size());
+    }
+    if (code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED) {
+      return handle_->Failure(absl::StrCat("write to ", topic), code,
+                              "Cluster authorization failed; grant Write on the topic, and before "
+                              "Kafka 2.8 IdempotentWrite on the cluster");
     }
     return handle_->Failure(absl::StrCat("write to ", topic), code,
                             code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE

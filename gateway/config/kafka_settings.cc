@@ -47,8 +47,9 @@ absl::Status SetKafkaSetting(std::string_view name, std::string_view value,
     return absl::InvalidArgumentError("expected the name of a librdkafka setting, then its value");
   }
   std::string text(value);
-  // librdkafka has names of its own that end so, all in this family.
-  const bool names_a_path = name.starts_with("sasl.oauthbearer.assertion.");
+  // librdkafka has names of its own that end so, all in one family. A token's file is read again.
+  const bool names_a_path =
+      name.starts_with("sasl.oauthbearer.assertion.") || name == "sasl.oauthbearer.token.file";
   if (!names_a_path && absl::ConsumeSuffix(&name, ".file")) {
     absl::StatusOr<std::string> secret = ReadSecretFile(text);
     if (!secret.ok()) return secret.status();

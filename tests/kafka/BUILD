@@ -8,6 +8,7 @@ cc_test(
         "//kafka",
         "//kafka:config",
         "//kafka:record",
+        "//kafka:tokens",
         "@conda//:absl",
         "@conda//:gtest",
     ],

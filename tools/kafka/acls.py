@@ -1,4 +1,4 @@
-"""Takes rights away from the SASL user of a Cluster that has an authorizer, and gives them back."""
+"""Changes the rights of a SASL user of a Cluster that has an authorizer."""
 
 import time
 
@@ -20,15 +20,24 @@ _SECONDS = 60
 class Acls:
     """The user may do all that it is not denied. The plain-text listener's clients always may.
 
+    On a cluster with allow.everyone.if.no.acl.found=false, it may do only what `allow` has named.
+
     `kind` is "TOPIC", "GROUP" or "TRANSACTIONAL_ID". Each call returns once a broker has the
     change; other brokers follow within moments.
     """
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, user: str | None = None) -> None:
         if not (cluster.authorizer and cluster.sasl):
             raise KafkaError("ACLs need a cluster with `authorizer` and `sasl`")
-        self._user = f"User:{cluster.sasl.user}"
+        self._user = f"User:{user or cluster.sasl.user}"
         self._admin = AdminClient({"bootstrap.servers": cluster.address, "log_level": 0})
+
+    def allow(self, name: str, operation: str, kind: str = "TOPIC") -> None:
+        """A name that ends with "*" is a prefix."""
+        fields = self._fields(kind, name, operation, "ALLOW")
+        for created in self._admin.create_acls([AclBinding(*fields)]).values():
+            created.result(_SECONDS)
+        self._wait(AclBindingFilter(*fields), present=True)
 
     def deny(self, name: str, operation: str = "ALL", kind: str = "TOPIC") -> None:
         """With "READ" a topic can still be described; with "ALL" it is hidden."""
@@ -50,7 +59,9 @@ class Acls:
     def _fields(
         self, kind: str, name: str, operation: str, permission: str
     ) -> tuple[ResourceType, str, ResourcePatternType, str, str, AclOperation, AclPermissionType]:
-        resource = ResourceType[kind], name, ResourcePatternType.LITERAL
+        prefix = name[:-1] if name.endswith("*") else ""
+        pattern = ResourcePatternType.PREFIXED if prefix else ResourcePatternType.LITERAL
+        resource = ResourceType[kind], prefix or name, pattern
         return *resource, self._user, "*", AclOperation[operation], AclPermissionType[permission]
 
     def _wait(self, acls: AclBindingFilter, present: bool) -> None:

@@ -22,6 +22,15 @@ _AUTHORIZER = {
     "super.users": "User:ANONYMOUS",
     "allow.everyone.if.no.acl.found": "true",
 }
+# Kafka's validator for tests takes unsigned JWTs. A connection's session ends with its token.
+_OAUTHBEARER = {
+    "sasl.enabled.mechanisms": "SCRAM-SHA-512,OAUTHBEARER",
+    "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+        "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
+        ' unsecuredLoginStringClaim_sub="broker";'
+    ),
+    "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,
+}
 
 
 class KafkaError(RuntimeError):
@@ -30,13 +39,17 @@ class KafkaError(RuntimeError):
 
 @dataclass(frozen=True)
 class Sasl:
-    """A second listener, which requires SCRAM-SHA-512 over TLS. The key is PKCS #8, in PEM."""
+    """A second listener, which requires SCRAM-SHA-512 over TLS. The key is PKCS #8, in PEM.
+
+    With `oauthbearer` it also takes an unsigned JWT, as the user that its `sub` names.
+    """
 
     cert: Path
     key: Path
     ca: Path
     user: str = "gateway"
     password: str = "scram-test-password"
+    oauthbearer: bool = False
 
     def client_settings(self) -> dict[str, str]:
         """What librdkafka needs to connect."""
@@ -180,6 +193,8 @@ class Broker:
                     "org.apache.kafka.common.security.scram.ScramLoginModule required;"
                 ),
             }
+            if sasl.oauthbearer:
+                security |= _OAUTHBEARER
         if self._cluster.authorizer:
             security |= _AUTHORIZER
         return {
