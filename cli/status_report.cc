@@ -73,7 +73,8 @@ std::string Shares(const v1::GroupStatus& group) {
 }
 
 std::string Age(int64_t from_ns, int64_t to_ns) {
-  return absl::FormatDuration(absl::Trunc(absl::Nanoseconds(to_ns - from_ns), absl::Seconds(1)));
+  const absl::Duration age = absl::Trunc(absl::Nanoseconds(to_ns - from_ns), absl::Seconds(1));
+  return age > absl::ZeroDuration() ? absl::FormatDuration(age) : "0s";
 }
 
 // A stream has no phase until its first response.
@@ -151,6 +152,10 @@ class Report {
     for (const v1::TopicProblem& problem : now_.problems()) {
       absl::StrAppend(&out, "problem: ", Printable(problem.message()), "\n");
     }
+    if (const int64_t failures = now_.totals().jwt_key_failures(); failures > 0) {
+      absl::StrAppend(&out, "note: the JWT issuer's keys could not be read ", WithCommas(failures),
+                      " times since the start\n");
+    }
     if (const int64_t lost = now_.totals().audit_lines_lost(); lost > 0) {
       absl::StrAppend(&out, "problem: the audit log has lost ", WithCommas(lost), " lines\n");
     }
@@ -187,7 +192,7 @@ class Report {
       const int64_t last_ns = topic.last_record_time_ns();
       table.AddRow({ShortTopic(topic.name()), Rate(records), WithCommas(lag),
                     absl::StrFormat("%.1f", lag_seconds), WithCommas(rows), LagMarks(topic),
-                    last_ns == 0 ? "-" : Age(last_ns, std::max(last_ns, now_.time_ns())) + " ago"});
+                    last_ns == 0 ? "-" : Age(last_ns, now_.time_ns()) + " ago"});
     }
     return absl::StrCat(
         "\n", table.Render(),

@@ -77,7 +77,7 @@ void AddToken(CLI::App& root) {
     if (equals == 0 || equals == std::string_view::npos) {
       return absl::InvalidArgumentError("expected NAME=VALUE, as in groups=research");
     }
-    claims.emplace(pair.substr(0, equals), pair.substr(equals + 1));
+    gateway::AddClaim(pair.substr(0, equals), pair.substr(equals + 1), claims);
     return absl::OkStatus();
   };
   flag("--claim", "NAME=VALUE", claim,

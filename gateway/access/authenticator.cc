@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/mutex.h"
@@ -19,6 +21,8 @@ namespace tickgate::gateway {
 namespace {
 
 using Found = absl::StatusOr<std::shared_ptr<const Principal>>;
+
+constexpr size_t kMaxQuotedBytes = 500;
 
 // With no tokens file: anyone, or anyone with a verified certificate, has everything. But under
 // access control only an entry in the file gives the right to publish.
@@ -32,7 +36,7 @@ class OpenAuthenticator : public Authenticator {
           "this gateway needs a client certificate that has a name; connect with one");
     }
     Principal principal{.name = credentials.certificate_name};
-    if (needs_certificate_) principal.publish_topics.clear();
+    if (!needs_certificate_) principal.publish_topics = {"*"};
     return std::make_shared<const Principal>(std::move(principal));
   }
 
@@ -50,8 +54,9 @@ class FileAuthenticator : public Authenticator {
 
   Found Authenticate(const Credentials& credentials) const override {
     Found found = Recognise(credentials);
-    const absl::Status valid = found.ok() ? (*found)->CheckExpiry(absl::Now()) : found.status();
-    return valid.ok() ? found : valid;
+    if (!found.ok()) return found;
+    const absl::Status valid = (*found)->CheckExpiry(absl::Now());
+    return valid.ok() ? found : Naming(**found, valid);
   }
 
   bool Reload() override {
@@ -92,8 +97,7 @@ class FileAuthenticator : public Authenticator {
       MutexLock lock(index_mutex_);
       if (auto principal = Find(by_hash_, hash)) return principal;
       lock.Unlock();
-      if (issuer_ != nullptr && LooksLikeJwt(token))
-        return RecogniseJwt(token, !credentials.admitted);
+      if (LooksLikeJwt(token)) return RecogniseJwt(token, !credentials.admitted);
       return absl::UnauthenticatedError(
           "the token is not known, or was revoked; ask the gateway's operator for one");
     }
@@ -109,6 +113,10 @@ class FileAuthenticator : public Authenticator {
   }
 
   Found RecogniseJwt(const std::string& token, bool may_ask) const {
+    if (issuer_ == nullptr) {
+      return absl::UnauthenticatedError(
+          "the token is not known; it looks like a JWT, and the gateway has no --jwt-issuer");
+    }
     const absl::StatusOr<Jwt> jwt = issuer_->Verify(token, may_ask);
     if (!jwt.ok()) return jwt.status();
     const MutexLock lock(index_mutex_);
@@ -121,9 +129,13 @@ class FileAuthenticator : public Authenticator {
       principal->expires = std::min(principal->expires, jwt->expires);
       return principal;
     }
-    return absl::PermissionDeniedError(
-        absl::StrCat("the JWT of ", JsonString(jwt->subject),
-                     " is valid, but its claims have no entitlements; ask the gateway's operator"));
+    std::set<std::string> names;
+    for (const auto& [name, value] : jwt->claims) names.insert(name);
+    return Naming({.subject = jwt->subject},
+                  absl::PermissionDeniedError(
+                      absl::StrCat("the JWT is valid, but no entitlements go with its claims (",
+                                   Printable(absl::StrJoin(names, ", ").substr(0, kMaxQuotedBytes)),
+                                   "); ask the gateway's operator")));
   }
 
   absl::Status Load(absl::StatusOr<std::string> text) ABSL_EXCLUSIVE_LOCKS_REQUIRED(reload_mutex_) {

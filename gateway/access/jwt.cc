@@ -6,9 +6,11 @@
 #include <array>
 #include <exception>
 #include <optional>
+#include <stdexcept>
 
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
@@ -74,7 +76,7 @@ void Flatten(const std::string& name, const Json& value, Claims& claims) {
   } else if (name == "scope" || name == "scp") {
     for (std::string_view word : absl::StrSplit(value.to_str(), ' ')) claims.emplace(name, word);
   } else if (!value.is<picojson::null>()) {
-    claims.emplace(name, value.to_str());
+    AddClaim(name, value.to_str(), claims);
   }
 }
 
@@ -102,7 +104,10 @@ void AddJwk(const Json& jwk, Keys& keys) try {
   namespace alg = jwt::algorithm;
   const std::string type = Text(jwk, "kty");
   const std::string curve = Text(jwk, "crv");
-  if (type == "RSA" && Bytes(jwk, "n").size() >= kLeastModulusBytes) {
+  if (type == "RSA") {
+    if (Bytes(jwk, "n").size() < kLeastModulusBytes || Bytes(jwk, "e").empty()) {
+      throw std::invalid_argument("it needs n, of 2048 bits or more, and e");
+    }
     AddKeys<alg::rs256, alg::rs384, alg::rs512, alg::ps256, alg::ps384, alg::ps512>(
         jwk, jwt::helper::create_public_key_from_rsa_components(Text(jwk, "n"), Text(jwk, "e")),
         keys);
@@ -161,6 +166,13 @@ absl::Status CheckSignature(const Keys& keys, const Parts& parts) {
 
 }  // namespace
 
+void AddClaim(std::string_view name, std::string_view value, Claims& claims) {
+  for (const std::string_view truth : {"true", "false"}) {
+    if (absl::EqualsIgnoreCase(value, truth)) value = truth;
+  }
+  claims.emplace(name, value);
+}
+
 bool LooksLikeJwt(std::string_view token) { return std::ranges::count(token, '.') == 2; }
 
 absl::StatusOr<std::string> KeysUrlOf(const std::string& document, const std::string& issuer) {
@@ -179,7 +191,8 @@ absl::StatusOr<KeySet> KeySet::Parse(const std::string& jwks) {
   const Json root = ParseObject(jwks);
   const Json member = Member(root, "keys");
   if (!member.is<picojson::array>()) {
-    return absl::InvalidArgumentError(R"(expected a JSON Web Key Set, {"keys": [...]})");
+    return absl::InvalidArgumentError(
+        R"(expected a JSON Web Key Set: valid JSON of the form {"keys": [...]})");
   }
   const auto& list = member.get<picojson::array>();
   if (list.size() > kMaxKeys) {
@@ -208,14 +221,18 @@ absl::StatusOr<Jwt> KeySet::Verify(const std::string& token, const std::string& 
   }
   // Before the signature, so that another issuer's token is no reason to fetch keys.
   if (Text(parts->payload, "iss") != issuer) {
-    return UnauthenticatedError(absl::StrCat("the JWT's issuer is not ", Quoted(issuer)));
+    return UnauthenticatedError(absl::StrCat("the JWT's issuer is not ", Quoted(issuer), " but ",
+                                             Quoted(Text(parts->payload, "iss"))));
   }
   if (absl::Status status = CheckSignature(keys_, *parts); !status.ok()) return status;
 
-  Jwt jwt{.subject = Text(parts->payload, "sub")};
+  const Json subject = Member(parts->payload, "sub");
+  Jwt jwt{.subject = subject.is<double>() ? subject.to_str() : Text(parts->payload, "sub")};
   Flatten("", parts->payload, jwt.claims);
   if (!jwt.claims.contains({"aud", audience})) {
-    return UnauthenticatedError(absl::StrCat("the JWT's audience is not ", Quoted(audience)));
+    return UnauthenticatedError(absl::StrCat(
+        "the JWT's audience is not ", Quoted(audience), " but ",
+        Printable(Member(parts->payload, "aud").serialize().substr(0, kMaxQuotedBytes))));
   }
   const std::optional<absl::Time> expires = TimeOf(parts->payload, "exp");
   if (!expires) return UnauthenticatedError("the JWT has no expiry (exp), and it needs one");

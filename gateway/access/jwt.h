@@ -17,6 +17,9 @@ namespace tickgate::gateway {
 // The members of an object are named with dots, as in "realm_access.roles".
 using Claims = std::set<std::pair<std::string, std::string>>;
 
+// "True" and "TRUE" become "true", and likewise false.
+void AddClaim(std::string_view name, std::string_view value, Claims& claims);
+
 struct Jwt {
   std::string subject;
   absl::Time expires;

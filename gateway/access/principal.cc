@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "kafka/group_member.h"
 
 namespace tickgate::gateway {
 namespace {
+
+constexpr std::string_view kNameKey = "tickgate/principal";
+constexpr std::string_view kSubjectKey = "tickgate/subject";
 
 template <typename Prefixes>
 bool StartsWithAny(std::string_view text, const Prefixes& prefixes) {
@@ -49,6 +53,17 @@ absl::Status Principal::CheckExpiry(absl::Time now) const {
   return absl::UnauthenticatedError(absl::StrCat(
       "the token expired at ", absl::FormatTime("%FT%TZ", expires, absl::UTCTimeZone()),
       "; get a new one, and resume from the cursor"));
+}
+
+absl::Status Naming(const Principal& principal, absl::Status refusal) {
+  refusal.SetPayload(kNameKey, absl::Cord(principal.name));
+  refusal.SetPayload(kSubjectKey, absl::Cord(principal.subject));
+  return refusal;
+}
+
+Principal NamedIn(const absl::Status& refusal) {
+  return {.name = std::string(refusal.GetPayload(kNameKey).value_or(absl::Cord())),
+          .subject = std::string(refusal.GetPayload(kSubjectKey).value_or(absl::Cord()))};
 }
 
 absl::Status NarrowSymbols(const Principal& principal, v1::SubscribeRequest& request) {

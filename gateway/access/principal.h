@@ -11,20 +11,18 @@
 
 namespace tickgate::gateway {
 
-// Who is calling, and what they may have. The default is anyone on a gateway with no access
-// control.
+// Who is calling, and what they may have. By default that is all there is to read.
 struct Principal {
   std::string name;
   std::vector<std::string> topics = {"*"};  // Patterns of full names.
   // A symbol is allowed if it is one of `symbols` or starts with one of `symbol_prefixes`.
   std::vector<std::string> symbols;
   std::vector<std::string> symbol_prefixes = {""};
-  int64_t max_streams = 0;  // Zero for no quota of its own.
-  bool is_operator = true;  // Sees other clients in the status.
-  bool is_member = true;    // May call the relay service.
-  // Patterns. Unlike the other rights, a grant has none unless it names them.
-  std::vector<std::string> publish_topics = {"*"};
-  std::string subject;  // Of a JWT. Many subjects may share a name.
+  int64_t max_streams = 0;                  // Zero for no quota of its own.
+  bool is_operator = true;                  // Sees other clients in the status.
+  bool is_member = true;                    // May call the relay service.
+  std::vector<std::string> publish_topics;  // Patterns. This right is never given by default.
+  std::string subject;                      // Of a JWT. Many subjects may share a name.
   absl::Time expires = absl::InfiniteFuture();
 
   bool operator==(const Principal&) const = default;
@@ -33,6 +31,11 @@ struct Principal {
   // Unauthenticated once it has expired.
   absl::Status CheckExpiry(absl::Time now) const;
 };
+
+// A refusal that says whose credentials they were, for the audit log. No client is sent that.
+absl::Status Naming(const Principal& principal, absl::Status refusal);
+// Has only the name and the subject, which are empty unless Naming gave them.
+Principal NamedIn(const absl::Status& refusal);
 
 // Rewrites the request's symbols, prefixes and all_symbols to select only what is allowed, so that
 // nothing later has to check. PermissionDenied if it names a symbol that is not allowed, or if

@@ -56,7 +56,7 @@ absl::Status ParseClaims(const YamlNode& node, Claims& claims) {
     std::vector<std::string> values;
     if (absl::Status status = ParseList(claim, values); !status.ok()) return status;
     if (values.empty()) return claim.Error("is empty");
-    for (std::string& value : values) claims.emplace(claim.key, std::move(value));
+    for (const std::string& value : values) AddClaim(claim.key, value, claims);
   }
   return absl::OkStatus();
 }
@@ -281,8 +281,12 @@ absl::Status AddGrant(const std::string& path, const Grant& grant) {
   }
   return Edit(path, [&](std::vector<std::string>& lines, Document& document) {
     for (const Grant& other : document.grants) {
+      if (!grant.claims.empty() && other.claims == grant.claims) {
+        return absl::AlreadyExistsError(
+            absl::StrCat("\"", other.principal.name, "\" in ", path,
+                         " has the same claims, and a JWT gets only one entry; edit that one"));
+      }
       if (other.principal.name == grant.principal.name ||
-          (!grant.claims.empty() && other.claims == grant.claims) ||
           (!grant.certificate.empty() && other.certificate == grant.certificate)) {
         return absl::AlreadyExistsError(absl::StrCat(path, " already has \"", other.principal.name,
                                                      "\"; choose another or --revoke it"));

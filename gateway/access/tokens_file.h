@@ -13,7 +13,7 @@ namespace tickgate::gateway {
 
 // A principal, and how it is recognised: by exactly one of the other members.
 struct Grant {
-  Principal principal{.is_operator = false, .is_member = false, .publish_topics = {}};
+  Principal principal{.is_operator = false, .is_member = false};
   std::string sha256;       // Of the token, in lower-case hexadecimal.
   std::string certificate;  // The name in a verified client certificate.
   Claims claims;            // A JWT must have them all.

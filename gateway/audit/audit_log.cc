@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -21,9 +22,11 @@ constexpr auto kEventNames = std::to_array<std::string_view>(
     {"stream_start", "stream_end", "snapshot", "publish", "refusal"});
 
 std::string Begin(std::string_view event) {
+  static const auto run = absl::Uniform<uint64_t>(absl::BitGen());
   return absl::StrCat(R"({"version":)", kVersionOfLines, R"(,"time":")",
                       absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone()),
-                      R"(","event":")", event, "\"");
+                      R"(","run":")", absl::Hex(run, absl::kZeroPad16), R"(","event":")", event,
+                      "\"");
 }
 
 std::string Apology(int64_t lost) { return absl::StrCat(Begin("lost"), R"(,"lines":)", lost, "}"); }
@@ -49,8 +52,10 @@ std::string Line(AuditEntry& entry) {
     absl::StrAppend(&line, ",\"", name, "\":", json);
   };
   add("rpc", JsonString(entry.rpc));
-  add("principal", JsonString(entry.principal != nullptr ? entry.principal->name : ""));
-  add("subject", JsonString(entry.principal != nullptr ? entry.principal->subject : ""));
+  const Principal refused = NamedIn(entry.status);
+  const Principal& principal = entry.principal != nullptr ? *entry.principal : refused;
+  add("principal", JsonString(principal.name));
+  add("subject", JsonString(principal.subject));
   add("peer", JsonString(entry.peer));
   if (entry.stream != 0) add("stream", entry.stream);
   if (entry.selection) {

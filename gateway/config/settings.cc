@@ -139,8 +139,7 @@ void AddKafka(Builder& table) {
 void AddRegistry(Builder& table) {
   table.Section("Schema registry");
   table.Text("schema-registry", "URL", FIELD(registry.url),
-             "A Confluent-compatible registry, for Avro, Protobuf and JSON Schema",
-             [](std::string_view url) { return CheckUrl(std::string(url)); });
+             "A Confluent-compatible registry, for Avro, Protobuf and JSON Schema");
   table.Text("schema-registry-ca", "FILE", FIELD(registry.ca),
              "The authority of its certificate; unset, the system's");
   table.Text("schema-registry-cert", "FILE", FIELD(registry.cert), "A client certificate for it");
@@ -275,6 +274,9 @@ absl::Status CheckRegistry(const RegistryOptions& registry) {
     problem = "there are settings for a schema registry, but no --schema-registry";
   }
   absl::Status status = problem == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+  if (const absl::Status url = CheckUrl(registry.url); !registry.url.empty() && !url.ok()) {
+    return At("--schema-registry", url);
+  }
   for (const std::string& file :
        {registry.ca, registry.cert, registry.key, registry.password_file, registry.token_file}) {
     if (!file.empty()) status.Update(ReadSecretFile(file).status());

@@ -34,6 +34,7 @@ def test_each_use_and_refusal_has_a_line(feed, serve, tmp_path):
         flags = "--tokens", tokens, *issuer.flags, "--publish-topics", signals
         gateway = serve(*flags, "--audit-log", log)
         gateway.token = token = issuer.token()
+        expired, stranger = issuer.token(seconds=-5, sub=1234), issuer.token(sub=1234, groups=None)
         stream = gateway.subscribe(topics=[topic], all_symbols=True, client_name=NAME)
         feed.trades(topic, ["AAPL", "MSFT", "AAPL"])
         stream.take(2)
@@ -45,6 +46,7 @@ def test_each_use_and_refusal_has_a_line(feed, serve, tmp_path):
         assert (line["version"], line["principal"], line["subject"]) == (1, "research", "u17")
         assert line["selection"] == {"topics": [topic], "symbols": ["AAPL"], "client_name": NAME}
         assert (line["topics"], line["stream"]) == ([topic], start["stream"])
+        assert line["run"] == start["run"]
         assert "127.0.0.1" in line["peer"]
     assert (end["updates"], end["reason"]) == (2, "client_left")
     assert end["bytes"] > 0
@@ -71,6 +73,10 @@ def test_each_use_and_refusal_has_a_line(feed, serve, tmp_path):
     gateway.open(topics=["absent"], symbols=["AAPL"]).end()
     assert next_line("event", "reason") == ["refusal", "not_found"]
 
+    for other, name in (expired, "research"), (stranger, ""):
+        gateway.token = other
+        assert outcome(gateway) != Code.OK
+        assert next_line("event", "principal", "subject") == ["refusal", name, "1234"]
     gateway.token = wrong = "tg_" + "x" * 43
     assert outcome(gateway) == Code.UNAUTHENTICATED
     assert next_line("rpc", "principal", "reason") == ["ListTopics", "", "unauthenticated"]

@@ -16,7 +16,7 @@ from tests.support.issuer import Issuer, Key
 TOKENS = """version: 1
 principals:
   - {name: trial, claims: {groups: staff}, expires: 2020-01-31}
-  - {name: admins, claims: {realm.roles: admin, scope: read, mfa: true}, operator: true}
+  - {name: admins, claims: {realm.roles: admin, scope: read, mfa: True}, operator: true}
   - {name: research, claims: {groups: research}, symbols: [AAPL]}
 """
 ALGORITHMS = ["RS256", "RS512", "PS256", "ES256", "ES384", "ES512", "EdDSA"]

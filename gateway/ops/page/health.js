@@ -20,7 +20,8 @@ export const isBehind = (partition, status) =>
 
 export const isLate = (stream, status) => stream.late_seconds > status.max_lag_seconds;
 
-export const clientName = (stream) => stream.client_name || `stream ${stream.id}`;
+export const clientName = (stream) =>
+    stream.client_name || stream.subject || stream.principal || `stream ${stream.id}`;
 
 // Until it has started, a gateway reports little more than why it is not ready.
 const isStarting = (status) => !status.totals;

@@ -21,7 +21,10 @@ export function withAttributes(node, attributes) {
 export const keyed = (key, node) => withAttributes(node, {'data-key': key});
 
 // Text that someone else chose. It can neither widen the page nor reverse what stands beside it.
-export const foreign = (text) => element('bdi', 'foreign', text);
+export const foreign = (text) => element(
+    'bdi', 'foreign',
+    String(text).replace(
+        /\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`));
 
 // A second line under a cell's main text.
 export const aside = (...children) => element('span', 'muted aside', ...children);
