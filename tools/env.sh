@@ -104,22 +104,22 @@ run_bazel() {
 # Runs Bazel with precompiled library headers. They differ from one build to the next, so as inputs
 # they would defeat the cache; they are built first instead.
 bazel() {
-  local command=$1 argument folder=bazel-out/k8-opt options=()
+  local command=$1 argument folder=bazel-out/k8-opt config=() options=()
   shift
   if [[ $command =~ ^(build|test|run)$ ]]; then
     for argument; do
       [[ $argument == --config=?san ]] || continue
-      options=("$argument")
+      config=("$argument")
       folder+=-${argument#*=}
     done
     # Tests take far longer to optimise than to run. The simulations are the exception.
     local headers=$folder/bin/bazel simulations='^tests/(simulation|gateway/history)/'
-    options+=(
+    options=(
       "--per_file_copt=^[a-z],-^bazel/,-^tests/@-include,$headers/libraries.h"
       "--per_file_copt=$simulations@-include,$headers/libraries.h"
       "--per_file_copt=^tests/,-$simulations@-O0,-U_FORTIFY_SOURCE,-include,$headers/test_libraries.h"
     )
-    run_bazel build "${options[@]}" --ui_event_filters=-info --show_result=0 \
+    run_bazel build "${config[@]}" "${options[@]}" --ui_event_filters=-info --show_result=0 \
       //bazel:{,test_}libraries_precompiled || return
   fi
   run_bazel "$command" "${options[@]}" "$@"

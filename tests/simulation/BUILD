@@ -2,7 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 
 exports_files(
     ["tsan.supp"],
-    visibility = ["//tests/gateway/ingest:__pkg__"],
+    visibility = ["//tests/gateway:__subpackages__"],
 )
 
 cc_test(

@@ -4,6 +4,7 @@ cc_test(
     name = "line_file_test",
     size = "small",
     srcs = ["line_file_test.cc"],
+    data = ["//tests/simulation:tsan.supp"],
     deps = [
         "//gateway/audit",
         "@conda//:absl",
