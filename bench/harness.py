@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from bench import nats
+from bench import peers
 from bench.cpu import Process
-from bench.processes import Gateway, Load, Receivers, Report
-from tests.support import Feed
-from tools.kafka import free_port
+from bench.processes import Gateway, Load, Receivers, Report, Tool
+from tests.support import Feed, wait_until
 
 SYMBOLS = 10_000
 CONTRACTS = 12_762
@@ -108,11 +107,45 @@ class Bench:
 
     def nats(self, clients: int) -> tuple[Process, Load, Receivers]:
         """A server, its publisher, and subscribers to everything."""
-        port = free_port()
-        server = self._scopes[-1][0].enter_context(nats.server(port, self.path("nats.log")))
+        server = self.nats_server()
+        port = server.port
         load = self._load({"symbols": SYMBOLS}, {"nats_port": port, "linger_ms": LINGER_MS})
         subscribers = self._receivers("nats_clients", load, {"port": port, "clients": clients})
         return server, load, subscribers
+
+    def nats_server(self) -> peers.Server:
+        return self._scopes[-1][0].enter_context(peers.nats(self.path("nats.log")))
+
+    def centrifugo(self, topic: str) -> peers.Server:
+        """Returns once it has been assigned the topic's partitions."""
+        group = self.feed.name
+        starting = peers.centrifugo(self.brokers, topic, group, self.path("centrifugo.log"))
+        server = self._scopes[-1][0].enter_context(starting)
+
+        def has_joined() -> bool:
+            asked = self.feed.admin.describe_consumer_groups([group])[group]
+            members = [] if asked.exception() else asked.result().members
+            return any(member.assignment.topic_partitions for member in members)
+
+        wait_until(has_joined, "Centrifugo to join its consumer group")
+        return server
+
+    def stock_load(self, symbols: int, **to: object) -> Load:
+        """The producer of bench/stock/load.go. Only `stock_clients` can check its records."""
+        return self._load(
+            {"symbols": symbols}, {**to, "linger_ms": LINGER_MS}, peers.built("stock")
+        )
+
+    def stock_clients(
+        self, load: Load, system: str, address: str, **arguments: object
+    ) -> Receivers:
+        """Clients of a load that has not begun. bench/stock/clients.go lists the arguments."""
+        arguments |= {"system": system, "address": address}
+        return self._receivers("clients", load, arguments, peers.built("stock"))
+
+    def stock_tool(self, name: str, **arguments: object) -> Tool:
+        tool = Tool(name, arguments, self.path(name), peers.built("stock"))
+        return self._scopes[-1][0].enter_context(closing(tool))
 
     def drive(self, load: Load, rate: int, seconds: int, *receivers: Receivers) -> list[Report]:
         """Sends at `rate`, and waits until all of it has been received and checked."""
@@ -123,12 +156,17 @@ class Bench:
         load.fill(1)  # A new producer's first record waits for its producer id.
         self.drive(load, rate, WARM_UP_SECONDS, *receivers)
 
-    def _load(self, feed: dict[str, object], to: dict[str, object]) -> Load:
-        load = Load(feed, to, self.path("load.log"))
+    def _load(
+        self, feed: dict[str, object], to: dict[str, object], program: Path | None = None
+    ) -> Load:
+        load = Load(feed, to, self.path("load.log"), program)
         self._scopes[-1][0].callback(load.close)
         return load
 
-    def _receivers(self, name: str, load: Load, arguments: dict[str, object]) -> Receivers:
-        tool = Receivers(name, {**load.feed, "first": load.sent, **arguments}, self.path(name))
+    def _receivers(
+        self, name: str, load: Load, arguments: dict[str, object], program: Path | None = None
+    ) -> Receivers:
+        arguments = {**load.feed, "first": load.sent, **arguments}
+        tool = Receivers(name, arguments, self.path(name), program)
         self._scopes[-1][0].callback(tool.close)
         return tool

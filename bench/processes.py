@@ -1,4 +1,4 @@
-"""Handles on what a benchmark runs: the tools of bench/tools, and gateways."""
+"""Handles on what a benchmark runs: the tools of bench/tools and bench/stock, and gateways."""
 
 import json
 import select
@@ -20,15 +20,21 @@ _ANSWER_SECONDS = 180
 
 
 class Tool:
-    """A running tool. bench/tools/control.h describes the dialogue."""
+    """A running tool. bench/tools/control.h describes the dialogue.
 
-    def __init__(self, name: str, arguments: Mapping[str, object], log: Path) -> None:
+    With `program`, it is that program's subcommand rather than a binary of bench/tools.
+    """
+
+    def __init__(
+        self, name: str, arguments: Mapping[str, object], log: Path, program: Path | None = None
+    ) -> None:
         self._name = name
         self._log = log
         words = [f"{key}={int(v) if isinstance(v, bool) else v}" for key, v in arguments.items()]
+        command = [str(program), name] if program else [str(BINARIES / "tools" / name)]
         with log.open("wb") as errors:
             self._process = subprocess.Popen(
-                [BINARIES / "tools" / name, *words],
+                [*command, *words],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -80,11 +86,17 @@ class Tool:
 class Load(Tool):
     """A producer. `feed` describes its records to the tools that check them."""
 
-    def __init__(self, feed: Mapping[str, object], to: Mapping[str, object], log: Path) -> None:
+    def __init__(
+        self,
+        feed: Mapping[str, object],
+        to: Mapping[str, object],
+        log: Path,
+        program: Path | None = None,
+    ) -> None:
         self.feed = {**feed, "topic": to.get("topic", "")}
         self.sent = 0
         self.payload_bytes = 0
-        super().__init__("load", {**feed, **to}, log)
+        super().__init__("load", {**feed, **to}, log, program)
 
     def start(self, rate: int, count: int) -> None:
         self.tell("send", rate, count)

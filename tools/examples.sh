@@ -28,12 +28,17 @@ example_dir() {
   )
 }
 
-# Exports TICKGATE_DEV_NODE, and each built example's folder as TICKGATE_DEV_EXAMPLE_<LANGUAGE>.
-need_examples() {
-  local language copy build builds=() status=0
+# Go and Node.js.
+need_clients_env() {
   need_dev_env
   CLIENTS_ENV=$(keyed_dir clients "$ROOT/environment-clients.yml")
   install_once "$CLIENTS_ENV" create_conda_env "$ROOT/environment-clients.yml"
+}
+
+# Exports TICKGATE_DEV_NODE, and each built example's folder as TICKGATE_DEV_EXAMPLE_<LANGUAGE>.
+need_examples() {
+  local language copy build builds=() status=0
+  need_clients_env
   export TICKGATE_DEV_NODE=$CLIENTS_ENV/bin/node
   for language in go java typescript; do
     copy=$(example_dir "$language")

@@ -8,6 +8,7 @@ _MODULES = (
     "suite.ingest",
     "suite.crowd",
     "suite.fanout",
+    "suite.peers",
     "suite.latency",
     "suite.recovery",
     "suite.conflation",
