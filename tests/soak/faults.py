@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
-from confluent_kafka import ElectionType
+from confluent_kafka import ElectionType, KafkaException
 
 from tests.soak.clients import Client, PackageClient, PlainClient
 from tests.soak.footprint import ProbedGateway, Sampler, describe
@@ -359,11 +359,15 @@ class Soak:
         """Kafka survives one failure at a time. Its leaders then go back to where they were."""
 
         def everywhere(holds: Callable[[Any], bool]) -> bool:
-            topics = self.feed.admin.list_topics(timeout=DEADLINE).topics.values()
-            return all(holds(p) for topic in topics for p in topic.partitions.values())
+            with suppress(KafkaException):
+                topics = self.feed.admin.list_topics(timeout=DEADLINE).topics.values()
+                return all(holds(p) for topic in topics for p in topic.partitions.values())
+            return False
 
         def moved_back() -> bool:
-            self.feed.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
+            # Our own client drops its requests to a broker that has just left the metadata.
+            with suppress(KafkaException):
+                self.feed.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
             return everywhere(lambda p: p.leader == p.replicas[0])
 
         in_sync = partial(everywhere, lambda p: len(p.isrs) == self._BROKERS)
