@@ -175,8 +175,8 @@ class Report {
                  {"LAG", true},
                  {"LAG_S", true},
                  {"ROWS", true},
-                 {"PARTITIONS"},
-                 {"LAST_RECORD"}});
+                 {"LAST_RECORD", true},
+                 {"PARTITIONS"}});
     for (const v1::TopicStatus& topic : now_.topics()) {
       int64_t records = 0;
       int64_t lag = 0;
@@ -191,8 +191,8 @@ class Report {
       }
       const int64_t last_ns = topic.last_record_time_ns();
       table.AddRow({ShortTopic(topic.name()), Rate(records), WithCommas(lag),
-                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows), LagMarks(topic),
-                    last_ns == 0 ? "-" : Age(last_ns, now_.time_ns()) + " ago"});
+                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows),
+                    last_ns == 0 ? "-" : Age(last_ns, now_.time_ns()) + " ago", LagMarks(topic)});
     }
     return absl::StrCat(
         "\n", table.Render(),

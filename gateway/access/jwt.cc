@@ -85,6 +85,17 @@ std::string Bytes(const Json& jwk, const std::string& name) {
   return absl::WebSafeBase64Unescape(Text(jwk, name), &bytes) ? bytes : "";
 }
 
+// Some issuers drop a coordinate's leading zeros, which the library needs.
+std::string EllipticPem(const Json& jwk, size_t coordinate_bytes) {
+  const auto padded = [&](const std::string& name) {
+    std::string bytes = Bytes(jwk, name);
+    if (bytes.size() < coordinate_bytes) bytes.insert(0, coordinate_bytes - bytes.size(), '\0');
+    return absl::WebSafeBase64Escape(bytes);
+  };
+  return jwt::helper::create_public_key_from_ec_components(Text(jwk, "crv"), padded("x"),
+                                                           padded("y"));
+}
+
 template <typename... Algorithms>
 void AddKeys(const Json& jwk, const std::string& pem, Keys& keys) {
   const auto add = [&](const auto& algorithm) {
@@ -112,11 +123,9 @@ void AddJwk(const Json& jwk, Keys& keys) try {
         jwk, jwt::helper::create_public_key_from_rsa_components(Text(jwk, "n"), Text(jwk, "e")),
         keys);
   } else if (type == "EC") {
-    const std::string pem =
-        jwt::helper::create_public_key_from_ec_components(curve, Text(jwk, "x"), Text(jwk, "y"));
-    if (curve == "P-256") AddKeys<alg::es256>(jwk, pem, keys);
-    if (curve == "P-384") AddKeys<alg::es384>(jwk, pem, keys);
-    if (curve == "P-521") AddKeys<alg::es512>(jwk, pem, keys);
+    if (curve == "P-256") AddKeys<alg::es256>(jwk, EllipticPem(jwk, 32), keys);
+    if (curve == "P-384") AddKeys<alg::es384>(jwk, EllipticPem(jwk, 48), keys);
+    if (curve == "P-521") AddKeys<alg::es512>(jwk, EllipticPem(jwk, 66), keys);
   } else if (type == "OKP" && curve == "Ed25519") {
     // Every such key begins alike in PEM, with a whole number of base64 groups (RFC 8410).
     AddKeys<alg::ed25519>(

@@ -105,7 +105,7 @@ class Gatherer {
 absl::Status ReadSecret(const std::string& file, std::string& secret) {
   if (file.empty()) return absl::OkStatus();
   absl::StatusOr<std::string> text = ReadSecretFile(file);
-  if (text.ok()) secret = *std::move(text);
+  if (text.ok()) secret = *text;
   return text.status();
 }
 

@@ -27,8 +27,8 @@ constexpr int64_t kLeastNanos = 100'000'000'000'000'000;
 class Digits {
  public:
   template <typename T>
-  explicit Digits(T value)  // NOLINT(*-member-init): written before read.
-      : end_(std::to_chars(text_.begin(), text_.end(), value).ptr) {
+  explicit Digits(T value) {
+    end_ = std::to_chars(text_.begin(), text_.end(), value).ptr;
     if (std::is_floating_point_v<T> && view().find_first_of(".e") == std::string_view::npos) {
       *end_++ = '.';
       *end_++ = '0';
@@ -63,7 +63,7 @@ bool ValueSink::Decimal(std::string_view unscaled, int64_t scale) {
   const bool negative = !unscaled.empty() && static_cast<int8_t>(unscaled.front()) < 0;
   absl::uint128 bits = negative ? absl::Uint128Max() : 0;
   for (const char byte : unscaled) {
-    if (bits >> 119 != (negative ? 0x1FF : 0)) return Fail("a decimal has over 38 digits");
+    if ((bits >> 119) != (negative ? 0x1FF : 0)) return Fail("a decimal has over 38 digits");
     bits = bits << 8 | static_cast<uint8_t>(byte);
   }
   if (scale < -kMaxScale || scale > kMaxScale) return Fail("a decimal's scale is over 100");

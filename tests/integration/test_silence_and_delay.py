@@ -1,5 +1,6 @@
 """What the status says of a feed that has stopped, and of a client that has."""
 
+import re
 import time
 
 import pytest
@@ -27,8 +28,7 @@ def test_the_last_record_is_timed_by_its_arrival(feed, serve, tmp_path):
     assert gateway.metric(LAST, topic=old) == pytest.approx(then, abs=0.01)
     report = run_tickgate("status", "--gateway", gateway.address).stdout.splitlines()
     (row,) = (line for line in report if line.startswith(old))
-    assert row.endswith("s ago")
-    assert row.split()[-2].startswith("1")
+    assert re.search(r" 1\dm(\d+s)? ago ", row)
 
 
 def test_a_client_that_stops_reading_comes_first_with_its_delay(feed, serve):

@@ -48,6 +48,9 @@ def test_only_a_whole_valid_jwt_is_admitted(feed, serve, authority, tokens):
     topic = feed.create()
     with closing(Issuer(authority.issue("issuer"))) as issuer:
         issuer.keys = [Key(name, name) for name in ALGORITHMS]
+        # Half of these have a leading zero in x, which this issuer drops.
+        candidates = (Key("short", "ES512") for _ in range(100))
+        issuer.keys.append(next(key for key in candidates if len(key.public["x"]) < 88))
         gateway = serve("--tokens", tokens, *issuer.flags, "--jwt-ca", authority.cert)
         for key in issuer.keys:
             assert outcome(showing(gateway, issuer.token(key))) == Code.OK, key.algorithm
@@ -153,6 +156,9 @@ def test_keys_come_from_a_file(serve, issuer, tokens, tmp_path):
     assert issuer.requests == 0
 
 
+@pytest.mark.filterwarnings(
+    "ignore::tickgate.StaleWarning", "ignore::tickgate.UnknownSymbolWarning"
+)
 def test_a_stream_ends_at_expiry_and_our_client_goes_on(feed, serve, issuer, tokens):
     topic = feed.create()
     gateway = serve("--tokens", tokens, *issuer.flags)
