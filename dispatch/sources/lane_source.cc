@@ -219,7 +219,7 @@ void LaneSource::OnLate(bool late) {
   owes_live_ = !late && options_.conflate && (!copies_.empty() || changes_bytes() > 0);
   if (ended_) return;
   if (late) {
-    outbox_.Push(event::Late{
+    outbox_.PushLate(event::Late{
         "the gateway is reading records more than --max-lag after they reached Kafka; they come "
         "late, with nothing lost"});
   } else if (!slow_ && !owes_live_) {

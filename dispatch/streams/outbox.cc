@@ -18,6 +18,14 @@ void Outbox::PushRows(std::shared_ptr<Source> rows) {
   items_.emplace_back(NextRows{});
 }
 
+void Outbox::PushLate(const event::Late& late) {
+  for (auto item = items_.begin(); !rows_.empty() && item != items_.end(); ++item) {
+    if (!std::holds_alternative<NextRows>(*item)) continue;
+    item = std::next(items_.emplace(item, std::make_unique<Event>(late)));
+  }
+  Push(Event(late));
+}
+
 void Outbox::Clear() {
   for (const auto& rows : rows_) rows->Close();
   rows_.clear();

@@ -19,6 +19,8 @@ class Outbox {
   void Push(const Chunks& chunks);
   void Push(Event event) { items_.emplace_back(std::make_unique<Event>(std::move(event))); }
   void PushRows(std::shared_ptr<Source> rows);
+  // As Push, and also ahead of all rows that wait, since those may be read from the lane after now.
+  void PushLate(const event::Late& late);
   void Clear();
 
   // As Source::Take.
