@@ -167,6 +167,16 @@ void Planner::Select() {
       return Conclude(absl::OkStatus());
     }
     topology = topology_;
+  } else if (subscription_.kind != CallKind::kRelayed && subscription_.stream.snapshot &&
+             (subscription_.stream.snapshot_only || to_recall_ ||
+              stream_.state().phase == v1::PHASE_UNSPECIFIED)) {
+    // Without a topic that it names, the snapshot would pass for a whole one.
+    for (const std::string& name : named_) {
+      if (topology->Find(name) != nullptr) continue;
+      stream_.End(
+          absl::UnavailableError("the snapshot was cut short: " + topology->WhyNotServed(name)));
+      return Conclude(absl::OkStatus());
+    }
   }
   Partitions partitions = SelectTopics(topology);
   if (subscription_.kind == CallKind::kRelayed) {
