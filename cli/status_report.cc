@@ -119,8 +119,8 @@ class Report {
         seconds_(std::max(static_cast<double>(now.time_ns() - before.time_ns()) / 1e9, 1e-9)) {}
 
   std::string Render() const {
-    return absl::StrCat(Summary(), Problems(), Topics(), Findings(), History(), Shards(), Group(),
-                        Streams());
+    return absl::StrCat(Summary(), Problems(), Topics(), LastRecords(), Findings(), History(),
+                        Shards(), Group(), Streams());
   }
 
  private:
@@ -175,7 +175,6 @@ class Report {
                  {"LAG", true},
                  {"LAG_S", true},
                  {"ROWS", true},
-                 {"LAST_RECORD", true},
                  {"PARTITIONS"}});
     for (const v1::TopicStatus& topic : now_.topics()) {
       int64_t records = 0;
@@ -189,14 +188,22 @@ class Report {
         rows += partition.rows();
         lag_seconds = std::max(lag_seconds, partition.lag_seconds());
       }
-      const int64_t last_ns = topic.last_record_time_ns();
       table.AddRow({ShortTopic(topic.name()), Rate(records), WithCommas(lag),
-                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows),
-                    last_ns == 0 ? "-" : Age(last_ns, now_.time_ns()) + " ago", LagMarks(topic)});
+                    absl::StrFormat("%.1f", lag_seconds), WithCommas(rows), LagMarks(topic)});
     }
     return absl::StrCat(
         "\n", table.Render(),
         "lag: . under 1 s, o 10 s, O 60 s, # more; R restoring, - not this gateway's\n");
+  }
+
+  std::string LastRecords() const {
+    Table table({{"TOPIC"}, {"LAST RECORD"}});
+    for (const v1::TopicStatus& topic : now_.topics()) {
+      const int64_t last_ns = topic.last_record_time_ns();
+      table.AddRow({ShortTopic(topic.name()),
+                    last_ns == 0 ? "none known" : Age(last_ns, now_.time_ns()) + " ago"});
+    }
+    return now_.topics().empty() ? "" : "\n" + table.Render();
   }
 
   std::string Findings() const {

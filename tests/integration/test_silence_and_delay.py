@@ -26,9 +26,8 @@ def test_the_last_record_is_timed_by_its_arrival(feed, serve, tmp_path):
 
     gateway.restart()
     assert gateway.metric(LAST, topic=old) == pytest.approx(then, abs=0.01)
-    report = run_tickgate("status", "--gateway", gateway.address).stdout.splitlines()
-    (row,) = (line for line in report if line.startswith(old))
-    assert re.search(r" 1\dm(\d+s)? ago ", row)
+    report = run_tickgate("status", "--gateway", gateway.address).stdout
+    assert re.search(rf"{old} +1\dm(\d+s)? ago\n", report)
 
 
 def test_a_client_that_stops_reading_comes_first_with_its_delay(feed, serve):
