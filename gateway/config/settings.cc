@@ -125,15 +125,16 @@ void AddKafka(Builder& table) {
   table.Section("Kafka");
   table.Text("brokers", "HOST:PORT,...", FIELD(kafka.brokers), "Kafka's bootstrap servers");
   table.Last().list = true;
-  Setting& topics = table.Add("topics", "PATTERN,...", "Topics to serve, later ones too");
+  Setting& topics = table.Add("topics", "PATTERN,...",
+                              "Topics to serve, including those created later; * matches any text");
   topics.list = true;
   topics.parse = [](std::string_view text, Options& o) { return ParsePatterns(text, o.topics); };
   topics.format = [](const Options& options) { return absl::StrJoin(options.topics, ","); };
   table.Duration("connect-timeout", FIELD(connect_timeout), absl::Milliseconds(100),
-                 "How long to try Kafka at start before giving up");
+                 "How long to wait for Kafka at start before exiting");
   table.Duration("time-skew", FIELD(time_skew), absl::ZeroDuration(),
-                 "How far Kafka times may step back in an orderly log; raise it if producers' "
-                 "clocks differ more");
+                 "How far Kafka timestamps may go backwards within a partition; raise it if "
+                 "producers' clocks differ by more");
 }
 
 void AddRegistry(Builder& table) {
@@ -141,81 +142,96 @@ void AddRegistry(Builder& table) {
   table.Text("schema-registry", "URL", FIELD(registry.url),
              "A Confluent-compatible registry, for Avro, Protobuf and JSON Schema");
   table.Text("schema-registry-ca", "FILE", FIELD(registry.ca),
-             "The authority of its certificate; unset, the system's");
-  table.Text("schema-registry-cert", "FILE", FIELD(registry.cert), "A client certificate for it");
-  table.Text("schema-registry-key", "FILE", FIELD(registry.key), "That certificate's private key");
-  table.Text("schema-registry-user", "NAME", FIELD(registry.user), "For basic authentication");
-  table.Text("schema-registry-password", "SECRET", FIELD(registry.password),
-             "That user's; prefer the variable or the file to the flag");
+             "CA certificate for verifying the registry; if unset, the system's CAs");
+  table.Text("schema-registry-cert", "FILE", FIELD(registry.cert),
+             "Client certificate to present to the registry");
+  table.Text("schema-registry-key", "FILE", FIELD(registry.key),
+             "Private key of --schema-registry-cert");
+  table.Text("schema-registry-user", "NAME", FIELD(registry.user),
+             "User name for basic authentication to the registry");
+  table.Text(
+      "schema-registry-password", "SECRET", FIELD(registry.password),
+      "Password for the registry; other users can see a flag, so prefer the variable or a file");
   table.Text("schema-registry-password-file", "FILE", FIELD(registry.password_file),
-             "Holds the password, and is read for each request");
+             "File with the registry's password, reread for each request");
   table.Text("schema-registry-token", "SECRET", FIELD(registry.token),
-             "For bearer authentication; likewise");
+             "Bearer token for the registry; other users can see a flag, so prefer the variable or "
+             "a file");
   table.Text("schema-registry-token-file", "FILE", FIELD(registry.token_file),
-             "Holds the token, and is read for each request");
+             "File with the registry's bearer token, reread for each request");
 }
 
 void AddServing(Builder& table) {
   table.Section("Serving");
-  table.Address("listen", FIELD(listen), "Where gRPC listens; port 0 takes a free one");
-  table.Address("http-listen", FIELD(http_listen), "Where metrics, probes and the status page are");
+  table.Address("listen", FIELD(listen), "Address for gRPC; port 0 picks a free port");
+  table.Address("http-listen", FIELD(http_listen),
+                "Address for metrics, health probes and the status page");
   table.Duration("max-lag", FIELD(max_lag), absl::Milliseconds(500),
-                 "Updates that are later than this are announced, and not called live");
+                 "How late a stream's updates may be before it is told that it is not live");
   table.Count("shards", FIELD(shards), 0, 256,
-              "Threads that decode, in each lane; 0 goes by the cores");
+              "Decoding threads in each lane; 0 chooses by the number of cores");
   table.Count("lanes", FIELD(lanes), 0, 64,
-              "Independent paths for topics that are not bulk; 0 goes by the cores");
-  table.Choice("log-format", "text|json", FIELD(log.format), "Of the lines on standard error");
+              "Independent paths from Kafka to the streams, besides the one for bulk topics; 0 "
+              "chooses by the number of cores");
+  table.Choice("log-format", "text|json", FIELD(log.format), "Format of the log on standard error");
   table.Choice("log-level", "debug|info|warning|error", FIELD(log.level),
-               "The least that is logged; debug adds all that gRPC logs");
+               "Lowest level to log; debug includes gRPC's own log");
 }
 
 void AddGroup(Builder& table) {
   table.Section("Group");
   table.Text("group", "NAME", FIELD(group),
-             "Divide the partitions with this group's other members; unset, read them all");
+             "Join this group of gateways, which divide the partitions; if unset, run as a "
+             "replica, which reads them all");
   table.Text("replica-group", "NAME", FIELD(replica_group),
-             "Without --group: this gateway's own consumer group; unset, tickgate-HOST-PORT");
+             "Kafka consumer group of a replica; if unset, tickgate-HOST-PORT");
   table.Address("advertise", FIELD(advertise),
-                "Where other members reach this one; unset, the address listened on");
-  table.Text("state-dir", "DIR", FIELD(state_dir), "The folder of the local copy of checkpoints");
+                "Address at which other members reach this one; if unset, that of --listen");
+  table.Text("state-dir", "DIR", FIELD(state_dir),
+             "Folder for local checkpoints and the history cache");
   table.Bytes("history-bytes", FIELD(history_bytes), 0, 1024 * 1024 * kGiB,
-              "Disk for past records by symbol, in --state-dir; 0 keeps none");
+              "Disk space for the history cache, in --state-dir; 0 turns the cache off");
   table.Duration("checkpoint-interval", FIELD(checkpoint_interval), absl::Milliseconds(100),
-                 "How often changed rows are written; less makes a takeover's replay shorter");
+                 "How often changed rows are saved; a shorter interval leaves less to reread at a "
+                 "restart or takeover");
   table.Duration("session-timeout", FIELD(session_timeout), absl::Seconds(1),
-                 "How long a silent member keeps its partitions; brokers set a minimum");
+                 "How long an unresponsive member keeps its partitions; brokers set a minimum");
 }
 
 void AddAccess(Builder& table) {
   table.Section("Access");
-  table.Text("tls-cert", "FILE", FIELD(access.tls_cert), "The PEM certificate chain; turns TLS on");
-  table.Text("tls-key", "FILE", FIELD(access.tls_key), "Its private key");
+  table.Text("tls-cert", "FILE", FIELD(access.tls_cert),
+             "The gateway's PEM certificate chain; turns TLS on");
+  table.Text("tls-key", "FILE", FIELD(access.tls_key), "Private key of --tls-cert");
   table.Text("tls-client-ca", "FILE", FIELD(access.tls_client_ca),
-             "Require client certificates that this authority signed");
+             "Require client certificates signed by this CA");
   table.Text("tokens", "FILE", FIELD(access.tokens),
-             "Admit only the tokens and certificates in this file");
-  table.Text("jwt-issuer", "URL", FIELD(access.jwt_issuer),
-             "Also admit this OIDC issuer's JWTs, by the claims in the tokens file");
-  table.Text("jwt-audience", "NAME", FIELD(access.jwt_audience), "What their aud claim must hold");
+             "Admit only the tokens and certificates listed in this file");
+  table.Text(
+      "jwt-issuer", "URL", FIELD(access.jwt_issuer),
+      "Also admit JWTs from this OIDC issuer; the --tokens file maps their claims to rights");
+  table.Text("jwt-audience", "NAME", FIELD(access.jwt_audience),
+             "Value that a JWT's aud claim must contain");
   table.Text("jwt-keys", "FILE", FIELD(access.jwt_keys),
-             "Its keys, as JWKS; unset, they come from its discovery document");
+             "JWKS file with the issuer's keys; if unset, they are fetched by OIDC discovery");
   table.Text("jwt-ca", "FILE", FIELD(access.jwt_ca),
-             "The authority of its certificate; unset, the system's");
+             "CA certificate for verifying the issuer; if unset, the system's CAs");
   table.Text("audit-log", "FILE", FIELD(audit_log),
-             "Records who received what, as JSON Lines; - is standard output");
+             "File that records who received what, as JSON Lines; - is standard output");
   table.Switch("insecure", FIELD(access.insecure),
                "Allow listening beyond loopback without TLS and authentication");
   table.Text("peer-ca", "FILE", FIELD(access.peer_ca),
-             "The authority of other members' certificates; unset, the clients' or the system's");
+             "CA certificate for verifying other members; if unset, --tls-client-ca, or else the "
+             "system's CAs");
   table.Text("peer-token-file", "FILE", FIELD(access.peer_token_file),
-             "Holds the token that this member shows to the others");
+             "File with the token that this member presents to other members");
 }
 
 void AddPublishing(Builder& table) {
   table.Section("Publishing");
-  Setting& topics = table.Add("publish-topics", "PATTERN,...",
-                              "Served topics that clients may publish to; unset, none");
+  Setting& topics =
+      table.Add("publish-topics", "PATTERN,...",
+                "Served topics that clients may publish to; if unset, publishing is off");
   topics.list = true;
   topics.parse = [](std::string_view text, Options& options) {
     options.publish_topics.clear();
@@ -226,38 +242,38 @@ void AddPublishing(Builder& table) {
   };
   topics.format = [](const Options& options) { return absl::StrJoin(options.publish_topics, ","); };
   table.Count("max-publish-rate", FIELD(limits.publish_rate), 1, kBillion,
-              "Records a second that each principal may publish");
+              "Records per second that each authenticated caller may publish");
   table.Bytes("max-publish-bytes", FIELD(limits.publish_bytes), kKiB, 1024 * kGiB,
-              "Published records that Kafka has yet to acknowledge");
+              "Memory for published records that Kafka has not yet acknowledged");
 }
 
 void AddLimits(Builder& table) {
   table.Section("Limits");
   table.Bytes("max-request-bytes", FIELD(limits.request_bytes), kKiB, kGiB,
-              "A larger request is refused");
+              "Size of the largest request that is accepted");
   table.Count("max-symbols-per-request", FIELD(limits.symbols_per_request), 1, kBillion,
               "Symbols, prefixes and contracts in one request");
   table.Count("max-streams", FIELD(limits.streams), 1, kBillion, "Streams open at once");
   table.Count("max-replays", FIELD(limits.replays), 1, kBillion,
-              "Streams at once that asked for the past and are not yet live");
+              "Streams open at once that asked for past records and are not yet live");
   table.Count("replay-readers", FIELD(limits.replay_readers), 1, 256,
               "Kafka readers that streams share to catch up; raise it if replays wait");
   table.Bytes("max-outbox-bytes", FIELD(limits.outbox_bytes), kKiB, kGiB,
-              "What may wait for one stream before it counts as slow");
+              "Unsent updates that one stream may have before it counts as slow");
   table.Bytes("max-buffered-bytes", FIELD(limits.buffered_bytes), kKiB, 1024 * kGiB,
-              "What may wait for all streams together");
+              "Memory for the unsent updates of all streams together");
   table.Bytes("max-ring-bytes", FIELD(limits.ring_bytes), 0, 1024 * kGiB,
-              "Recent records, kept to fill short holes without asking Kafka");
+              "Memory for recent records, so that a short catch-up need not read Kafka");
   table.Count("max-rows", FIELD(limits.rows), 1, kBillion,
-              "Latest rows; past it, rows are evicted");
+              "Latest rows to keep; beyond this, the oldest are evicted");
   table.Bytes("max-row-bytes", FIELD(limits.row_bytes), kKiB, 1024 * kGiB,
-              "Memory for latest rows; past it, rows are evicted");
+              "Memory for latest rows; beyond this, the oldest are evicted");
   table.Count("max-partitions", FIELD(limits.partitions), 1, kBillion,
-              "Partitions of the served topics; a topic that passes it is not served");
+              "Total partitions to serve; a topic that would exceed this is not served");
   table.Bytes("max-payload-bytes", FIELD(limits.payload.max_bytes), 64, kGiB,
-              "A larger update travels without its body; stock clients take 4MiB");
+              "A larger update is sent without its body; gRPC clients accept 4MiB by default");
   table.Count("max-payload-depth", FIELD(limits.payload.max_depth), 1, 1000,
-              "Levels of nesting in a payload");
+              "Deepest nesting allowed in a payload");
 }
 
 absl::Status CheckRegistry(const RegistryOptions& registry) {
