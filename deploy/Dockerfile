@@ -1,5 +1,5 @@
 # In the unpacked archive, or in a checkout after ./dev package:
-#   docker build -f deploy/Dockerfile -t tickgate:0.1.0 .
+#   docker build -f deploy/Dockerfile -t tickgate:0.2.0 .
 FROM debian:13-slim AS unpacked
 WORKDIR /context
 COPY . .

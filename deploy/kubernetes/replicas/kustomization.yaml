@@ -11,4 +11,4 @@ configMapGenerator:
       - tickgate.yaml
 images:
   - name: tickgate
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -31,7 +31,7 @@ from tickgate.errors import (
 )
 from tickgate.v1.market_data_pb2 import Update
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AuthenticationError",
