@@ -7,7 +7,7 @@ from tests.support.data import ROOT
 
 
 def test_the_documented_recipe_gives_the_old_names_with_the_new_messages(tmp_path):
-    recipe = re.search(r"^sed .*", (ROOT / "docs/clients.md").read_text(), re.MULTILINE)[0]
+    recipe = re.search(r"^sed .*", (ROOT / "docs/upgrading.md").read_text(), re.MULTILINE)[0]
     (tmp_path / "proto").symlink_to(ROOT / "proto")
     subprocess.run(recipe, shell=True, cwd=tmp_path, check=True)
     subprocess.run(["protoc", "--java_out=.", "market_data.proto"], cwd=tmp_path, check=True)
