@@ -15,7 +15,7 @@
 
 namespace tickgate::gateway {
 
-inline constexpr std::string_view kVersion = "0.1.0";
+inline constexpr std::string_view kVersion = "0.2.0";
 
 struct Limits {
   int64_t request_bytes = int64_t{4} << 20;
