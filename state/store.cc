@@ -223,8 +223,9 @@ absl::StatusOr<std::optional<std::string>> Store::GetBookmark() const {
   return impl_->Get(kBookmarkKey);
 }
 
-Store::View Store::Read() const {
+Store::View Store::Read(bool fill_cache) const {
   rocksdb::ReadOptions options;
+  options.fill_cache = fill_cache;
   options.prefix_same_as_start = true;
   auto view = std::make_unique<View::Impl>();
   view->folder = impl_->folder.get();

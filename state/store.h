@@ -41,7 +41,8 @@ class Store {
 
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const;
   // The store as it is now, unaffected by later writes. Do not keep it: it pins memory and files.
-  View Read() const;
+  // Without `fill_cache`, for a scan that will not soon be repeated, the cache does not grow.
+  View Read(bool fill_cache = true) const;
   // What the last batch that had one gave to SetBookmark.
   absl::StatusOr<std::optional<std::string>> GetBookmark() const;
 

@@ -39,7 +39,7 @@ bool Subscriber::NoteChanges(Delivery& delivery, Entries entries, std::span<cons
     const Batch::Entry& entry = delivery.batch().entries()[sifted.entries[n]];
     // A stream that comes from a faster gateway has had this record, and perhaps the next few.
     const bool ahead = entry.offset < from_->at(entry.partition);
-    changes_.push_back({entry.partition, write.cell->shared_from_this(),
+    changes_.push_back({entry.partition, Ref<Cell>(write.cell),
                         ahead ? Change::kUncounted : write.writes_before,
                         sifted.move(n) != Move::kEnters});
   }

@@ -3,14 +3,14 @@
 
 #include <cstdint>
 #include <deque>
-#include <memory>
+#include <string_view>
 
+#include "dispatch/rows/ref.h"
 #include "dispatch/rows/row.h"
 #include "dispatch/topics/catalog.h"
+#include "dispatch/topics/small_string.h"
 
 namespace tickgate::dispatch {
-
-struct SymbolRows;
 
 // Counts a lane's batches from 1. Moment N is just before batch N, and restored rows are of batch
 // 0.
@@ -18,27 +18,29 @@ using Moment = int64_t;
 
 // One row through all its versions. Under its lane's lock. It keeps its last version after it has
 // been removed, for the streams that have yet to send that.
-struct Cell : std::enable_shared_from_this<Cell> {
+struct Cell final : RefCounted {
+  Cell(std::string_view symbol, bool stray) : stray(stray), symbol(symbol) {}
+
   RowRef Share() {
     row->Share();
     return row;
   }
 
-  std::shared_ptr<Row> row;
+  // It has a record with no key or no contract. Conflation sends it, but it is no row to others.
+  bool stray : 1;
+  // Its record has passed a view that rows leave.
+  bool in_view : 1 = false;
+  bool moved : 1 = false;  // Since it was last put in order.
+  uint32_t slot : 29 = 0;  // Among its root's contracts.
+
+  const SmallString symbol;  // Of a contract, its root.
+  Ref<Row> row;
   Moment written = 0;
   int64_t writes = 0;
-  // It has a record with no key or no contract. Conflation sends it, but it is no row to others.
-  bool stray = false;
-  // Its record has passed a view that rows leave.
-  bool in_view = false;
-
-  // For PartitionRows.
-  bool moved = false;  // Since it was last put in order.
-  uint32_t slot = 0;   // Among its root's contracts.
-  int64_t ordered_at = -1;
   int64_t ts_event = 0;
-  SymbolRows* symbol = nullptr;
+  int64_t first_offset = 0;  // Of its symbol, unless that is a root.
 };
+static_assert(sizeof(Cell) == 56, "one byte more would cost 16 in every row");
 
 // What a record did to the rows. Valid until the lane's lock is let go.
 struct Write {
@@ -53,7 +55,7 @@ struct Change {
   static constexpr int64_t kUncounted = -1;
 
   const Partition* partition;
-  std::shared_ptr<Cell> cell;
+  Ref<Cell> cell;
   int64_t writes_before;
   bool was_in_view = true;
 };

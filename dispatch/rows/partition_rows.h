@@ -28,25 +28,18 @@ struct Contracts {
   };
 
   Table<Cell*, NameOf> by_name;
-  std::deque<std::shared_ptr<Cell>> cells;  // The last one fills the slot of one that leaves.
+  std::deque<Ref<Cell>> cells;  // The last one fills the slot of one that leaves.
   SymbolSummary summary;
 };
 
-// A symbol on one partition. It is its own row's cell, unless it is an option root.
-struct SymbolRows : Cell {
-  struct Root {
-    std::shared_ptr<Cell> tombstone;
-    std::shared_ptr<Cell> stray;
-    std::unique_ptr<Contracts> contracts;
-  };
-  struct NameOf {
-    std::string_view operator()(const SymbolRows& symbol) const { return symbol.name; }
-  };
-
-  std::string name;
+// An option root on one partition. A symbol of any other kind is just a cell.
+struct Root {
+  std::string symbol;
   int64_t first_offset = 0;
   int64_t last_offset = 0;
-  std::unique_ptr<Root> root;
+  Ref<Cell> tombstone;
+  Ref<Cell> stray;
+  std::unique_ptr<Contracts> contracts;
 };
 
 // One partition's rows, by name and in offset order. No call but the first and the last deals with
@@ -106,26 +99,44 @@ class PartitionRows {
 
  private:
   struct Cleared {
-    std::string root;
     Moment moment;
     std::unique_ptr<Contracts> contracts;
   };
 
-  SymbolRows& Touch(std::string_view name, int64_t offset);
-  static Cell& CellOf(SymbolRows& symbol, const market::Contract* contract, bool tombstone);
-  static void SetRow(Cell& cell, std::shared_ptr<Row> row);
-  void Count(Cell& cell, int sign);
+  struct Moved {
+    Cell* cell;
+    int64_t ordered_at;  // Its key in `by_offset_`, or below zero if it is new.
+  };
+  struct SymbolOf {
+    std::string_view operator()(const Cell& cell) const { return cell.symbol.view(); }
+    std::string_view operator()(const Root& root) const { return root.symbol; }
+  };
+  // A row's cell and, if it is a contract of a root, that root's contracts.
+  struct Home {
+    Cell& cell;
+    Contracts* contracts = nullptr;
+  };
+
+  // Finds or makes the record's cell. A new one has no row.
+  Home Touch(std::string_view symbol, const kafka::Record& record,
+             const market::Contract* contract);
+  Root& TouchRoot(std::string_view symbol, int64_t offset);
+  static void SetRow(Home home, Ref<Row> row);
+  void Count(Home home, int sign);
+  // Call it before the cell's row changes.
   void NoteMoved(Cell& cell);
   void PutInOrder();
-  void Drop(std::string_view symbol, Cell& cell, Moment gone, const Pins& pins);
+  void Drop(Home home, Moment gone, const Pins& pins);
   void Remove(Cell& cell, const Pins& pins);
 
   const Partition& partition_;
   Resources& resources_;
-  Table<std::shared_ptr<SymbolRows>, SymbolRows::NameOf> symbols_;
+  // The topic's kind decides which of the two is used.
+  Table<Ref<Cell>, SymbolOf> symbols_;
+  Table<std::unique_ptr<Root>, SymbolOf> roots_;
   // A busy row is written many times between two readings, so it is put in order only for those.
   absl::btree_map<int64_t, Cell*> by_offset_;
-  std::vector<Cell*> moved_;
+  std::vector<Moved> moved_;
   std::vector<Cleared> cleared_;
   int64_t complete_from_;
   int64_t tested_from_ = 0;  // Cell::in_view tells of the rows from this offset on.

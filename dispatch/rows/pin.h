@@ -22,8 +22,9 @@ struct Pin {
     int64_t writes;
   };
 
-  bool Wants(const Partition& partition, std::string_view symbol, const Cell& cell) const {
+  bool Wants(const Partition& partition, const Cell& cell) const {
     if (cell.written >= moment || cell.written < since || (cell.stray && !strays)) return false;
+    const std::string_view symbol = cell.symbol.view();
     const auto found = from->find(&partition);
     return found != from->end() && cell.row->offset() >= found->second &&
            selection->WantsRow(symbol, cell.row->contract()) && selection->symbols.Contains(symbol);
@@ -43,9 +44,9 @@ struct Pin {
 // A lane's present moment, and the pins that are at it or at earlier ones.
 struct Pins {
   // The cell's version is about to go, which batch `gone` has decided.
-  void Keep(const Partition& partition, std::string_view symbol, Cell& cell, Moment gone) const {
+  void Keep(const Partition& partition, Cell& cell, Moment gone) const {
     for (const std::shared_ptr<Pin>& pin : all) {
-      if (pin->moment > gone || !pin->Wants(partition, symbol, cell)) continue;
+      if (pin->moment > gone || !pin->Wants(partition, cell)) continue;
       pin->kept.try_emplace(&cell, Pin::Kept{{&partition, cell.Share()}, cell.writes});
       pin->kept_bytes += cell.row->memory_bytes();
     }

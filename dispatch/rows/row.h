@@ -2,13 +2,15 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "dispatch/resources.h"
+#include "dispatch/rows/ref.h"
 #include "dispatch/topics/catalog.h"
 #include "kafka/record.h"
 #include "market/encoder.h"
@@ -17,31 +19,32 @@
 namespace tickgate::dispatch {
 
 // The latest record of a symbol, or of one contract of an option root. It may be a tombstone. Its
-// owner writes to it only until it has shared it.
-class Row {
+// owner writes to it only until it has shared it. One allocation holds this object and, after it,
+// the contract if it has one, the key and the value.
+class Row final : public RefCounted {
  public:
-  Row(const kafka::Record& record, const market::Contract* contract) { Assign(record, contract); }
+  static Ref<Row> Make(const kafka::Record& record, const market::Contract* contract) {
+    // The allocator would round up as far, and a slightly longer record then fits in place.
+    const size_t capacity = ((BytesOf(record, contract) + 7) / kGranule * kGranule) + 8;
+    Ref<Row> row(new (Capacity{capacity}) Row);
+    row->Fill(record, contract, capacity);
+    return row;
+  }
   ~Row() {
     if (Budget* budget = retired_to_) budget->Add(-memory_bytes());
   }
+  static void operator delete(void* row) { ::operator delete(row); }
 
-  void Assign(const kafka::Record& record, const market::Contract* contract) {
-    offset_ = record.offset;
-    time_ns_ = record.time_ns;
-    epoch_ = record.epoch;
-    tombstone_ = record.tombstone ? 1 : 0;
-    has_contract_ = contract != nullptr ? 1 : 0;
-    key_bytes_ = static_cast<uint32_t>(record.key.size());
-    value_bytes_ = static_cast<uint32_t>(record.value.size());
-    const size_t needed = key_at() + key_bytes_ + value_bytes_;
-    if (bytes_ == nullptr || needed > capacity_ || (needed * 4) + kGranule < capacity_) {
-      // The allocator would round up as far, and a slightly longer record then fits in place.
-      capacity_ = static_cast<uint32_t>(((needed + 7) / kGranule * kGranule) + 8);
-      bytes_ = std::make_unique_for_overwrite<Bytes>(capacity_);
+  // Returns false, and changes nothing, if the row is shared or the record is too long or far too
+  // short for it.
+  bool Overwrite(const kafka::Record& record, const market::Contract* contract) {
+    const size_t needed = BytesOf(record, contract);
+    const size_t room = capacity();
+    if (id_ != 0 || needed > room || (needed * 4) + kGranule < room || room - needed > kMaxSpare) {
+      return false;
     }
-    if (contract != nullptr) new (bytes_.get()) market::Contract(*contract);
-    record.key.copy(bytes_.get() + key_at(), key_bytes_);
-    record.value.copy(bytes_.get() + key_at() + key_bytes_, value_bytes_);
+    Fill(record, contract, room);
+    return true;
   }
 
   void Share() {
@@ -59,7 +62,7 @@ class Row {
 
   // Views this row. The value has no padding.
   kafka::Record record() const {
-    const char* const key = bytes_.get() + key_at();
+    const char* const key = bytes() + key_at();
     return {.offset = offset_,
             .time_ns = time_ns_,
             .epoch = epoch_,
@@ -68,7 +71,7 @@ class Row {
             .value = {key + key_bytes_, value_bytes_}};
   }
   const market::Contract* contract() const {
-    return has_contract_ != 0 ? reinterpret_cast<const market::Contract*>(bytes_.get()) : nullptr;
+    return has_contract_ != 0 ? reinterpret_cast<const market::Contract*>(bytes()) : nullptr;
   }
   // The record as decoding takes it, with a copy of the payload in `padded`.
   market::Input input(const Partition& partition, std::string& padded) const {
@@ -88,29 +91,56 @@ class Row {
   int32_t epoch() const { return epoch_; }
   int64_t time_ns() const { return time_ns_; }
   bool tombstone() const { return tombstone_ != 0; }
-  // With an estimate of what the allocator and its partition's tables spend on it.
-  int64_t memory_bytes() const { return int64_t{sizeof(Row)} + capacity_ + 200; }
+  // With an estimate of the rest: the allocator's 8 bytes, its cell's 64, and 56 in its partition's
+  // tables and its checkpoint's ledger.
+  int64_t memory_bytes() const { return static_cast<int64_t>(sizeof(Row) + capacity()) + 128; }
 
  private:
-  using Bytes = char[];  // NOLINT(*-c-arrays): a vector would take 12 bytes more in every row.
+  enum class Capacity : size_t {};
   static constexpr size_t kGranule = 16;
+  static constexpr int kSpareBits = 12;
+  static constexpr size_t kMaxSpare = (size_t{1} << kSpareBits) - 1;
 
+  Row() = default;
+  static void* operator new(size_t size, Capacity capacity) {
+    return ::operator new(size + static_cast<size_t>(capacity));
+  }
+
+  static size_t BytesOf(const kafka::Record& record, const market::Contract* contract) {
+    return (contract != nullptr ? sizeof(*contract) : 0) + record.key.size() + record.value.size();
+  }
+  void Fill(const kafka::Record& record, const market::Contract* contract, size_t capacity) {
+    offset_ = record.offset;
+    time_ns_ = record.time_ns;
+    epoch_ = record.epoch;
+    tombstone_ = record.tombstone ? 1 : 0;
+    has_contract_ = contract != nullptr ? 1 : 0;
+    key_bytes_ = static_cast<uint32_t>(record.key.size());
+    value_bytes_ = static_cast<uint32_t>(record.value.size());
+    spare_bytes_ = capacity - BytesOf(record, contract);
+    char* const out = reinterpret_cast<char*>(this + 1);
+    if (contract != nullptr) new (out) market::Contract(*contract);
+    record.key.copy(out + key_at(), key_bytes_);
+    record.value.copy(out + key_at() + key_bytes_, value_bytes_);
+  }
+  const char* bytes() const { return reinterpret_cast<const char*>(this + 1); }
   size_t key_at() const { return has_contract_ != 0 ? sizeof(market::Contract) : 0; }
+  size_t capacity() const { return key_at() + key_bytes_ + value_bytes_ + spare_bytes_; }
 
-  uint64_t id_ = 0;
+  int32_t epoch_ = kafka::kNoEpoch;
+  uint64_t id_ : 64 - kSpareBits = 0;  // Enough for ten million a second for 14 years.
+  uint64_t spare_bytes_ : kSpareBits = 0;
   std::atomic<Budget*> retired_to_ = nullptr;
   int64_t offset_ = 0;
   int64_t time_ns_ = 0;
-  int32_t epoch_ = kafka::kNoEpoch;
   uint32_t key_bytes_ : 30 = 0;
   uint32_t tombstone_ : 1 = 0;
   uint32_t has_contract_ : 1 = 0;
   uint32_t value_bytes_ = 0;
-  uint32_t capacity_ = 0;
-  std::unique_ptr<Bytes> bytes_;  // The contract if it has one, the key and the value.
 };
+static_assert(sizeof(Row) == 48);
 
-using RowRef = std::shared_ptr<const Row>;
+using RowRef = Ref<const Row>;
 
 // A partition's rows as of one position. A row is named by its contract if it has one, and
 // otherwise by its key.

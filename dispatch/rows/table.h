@@ -25,11 +25,15 @@ class Table {
   void Prefetch(std::string_view name) const { parts_[PartOf(name)].prefetch(name); }
   void Insert(Pointer value) {
     if (parts_.size() == 1 && parts_[0].size() == kSplitAt) {
-      const Part all = std::move(parts_[0]);
+      Part all = std::move(parts_[0]);
       parts_ = std::vector<Part>(kParts);
-      for (const Pointer& old : all) parts_[PartOf(Name(old))].insert(old);
+      for (auto old = all.begin(); old != all.end();) {
+        Part& part = parts_[PartOf(Name(*old))];
+        part.insert(all.extract(old++));
+      }
     }
-    parts_[PartOf(Name(value))].insert(std::move(value));
+    Part& part = parts_[PartOf(Name(value))];
+    part.insert(std::move(value));
   }
   void Erase(std::string_view name) { parts_[PartOf(name)].erase(name); }
 

@@ -17,7 +17,7 @@ void Conflator::Add(const Batch& batch, Sifted sifted) {
     name.clear();
     absl::StrAppend(&name, entry.partition->index, "/", entry.symbol_bytes, "/",
                     batch.symbol(entry), contract ? contract->symbol() : (clears_root ? "x" : ""));
-    const auto row = std::make_shared<Row>(batch.record(entry), contract);
+    const auto row = Row::Make(batch.record(entry), contract);
     row->Share();
     row->Retire(held_bytes_);
     bytes_ += row->memory_bytes();

@@ -133,11 +133,11 @@ void Recall::OnRecords(Delivery& delivery, Entries entries) {
 void Recall::Keep(Kept& kept, const kafka::Record& record, const market::Contract* contract) {
   auto& records = kept.records;
   if (records.size() < depth_) {
-    records.push_back(std::make_shared<Row>(record, contract));
+    records.push_back(Row::Make(record, contract));
   } else if (record.offset > records.front()->offset()) {
     std::ranges::pop_heap(records, std::greater(), &Row::offset);
     charge_.Add(-records.back()->memory_bytes());
-    records.back()->Assign(record, contract);
+    if (!records.back()->Overwrite(record, contract)) records.back() = Row::Make(record, contract);
   } else {
     return;
   }

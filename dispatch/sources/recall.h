@@ -43,7 +43,7 @@ class Recall final : public Errand {
   // A row's last records on one partition, as a heap with the lowest offset on top.
   struct Kept {
     size_t index = 0;
-    std::vector<std::shared_ptr<Row>> records;
+    std::vector<Ref<Row>> records;
     // Once it has enough, or a tombstone: no record that is earlier than this can count.
     std::optional<int64_t> enough_since_ns;
   };

@@ -15,10 +15,10 @@ void SymbolIndex::Add(std::string_view symbol, const Partition& partition) {
   std::string folded = Fold(symbol);
   const MutexLock lock(mutex_);
   const auto next = homes_.lower_bound(symbol);
-  if (next != homes_.end() && next->first == symbol && next->second != &partition) {
+  if (next != homes_.end() && next->first.view() == symbol && next->second != &partition) {
     has_split_ = true;
   }
-  homes_.emplace_hint(next, symbol, &partition);
+  homes_.emplace_hint(next, SmallString(symbol), &partition);
   if (folded != symbol) folded_.emplace(std::move(folded), symbol);
 }
 
@@ -34,8 +34,8 @@ void SymbolIndex::Remove(std::string_view symbol, const Partition& partition) {
 }
 
 SymbolIndex::At SymbolIndex::Append(At first, std::vector<Entry>& out) const {
-  Entry& entry = out.emplace_back(first->first);
-  for (; first != homes_.end() && first->first == entry.symbol; ++first) {
+  Entry& entry = out.emplace_back(std::string(first->first.view()));
+  for (; first != homes_.end() && first->first.view() == entry.symbol; ++first) {
     entry.partitions.push_back(first->second);
   }
   return first;
@@ -43,7 +43,7 @@ SymbolIndex::At SymbolIndex::Append(At first, std::vector<Entry>& out) const {
 
 void SymbolIndex::AppendIfAny(std::string_view symbol, std::vector<Entry>& out) const {
   const auto first = homes_.lower_bound(symbol);
-  if (first != homes_.end() && first->first == symbol) Append(first, out);
+  if (first != homes_.end() && first->first.view() == symbol) Append(first, out);
 }
 
 std::optional<std::string> SymbolIndex::Find(const SymbolSet& set, const std::string& from,
@@ -61,9 +61,9 @@ std::optional<std::string> SymbolIndex::Find(const SymbolSet& set, const std::st
     }
     const std::string& first = std::max(from, *prefix);
     if (--steps < 0) return first;
-    for (At at = homes_.lower_bound(first); at != homes_.end() && at->first.starts_with(*prefix);
-         at = Append(at, out)) {
-      if (--steps < 0) return at->first;
+    for (At at = homes_.lower_bound(first);
+         at != homes_.end() && at->first.view().starts_with(*prefix); at = Append(at, out)) {
+      if (--steps < 0) return std::string(at->first.view());
     }
     ++prefix;
   }
@@ -72,7 +72,8 @@ std::optional<std::string> SymbolIndex::Find(const SymbolSet& set, const std::st
 
 std::optional<std::string_view> SymbolIndex::FirstFolded(const std::string& from) const {
   std::optional<std::string_view> first;
-  if (const auto plain = homes_.lower_bound(from); plain != homes_.end()) first = plain->first;
+  if (const auto plain = homes_.lower_bound(from); plain != homes_.end())
+    first = plain->first.view();
   const auto other = folded_.lower_bound({from, ""});
   if (other != folded_.end() && (!first || other->first < *first)) first = other->first;
   return first;

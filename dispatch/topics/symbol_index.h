@@ -11,6 +11,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/inlined_vector.h"
 #include "base/mutex.h"
+#include "dispatch/topics/small_string.h"
 #include "dispatch/topics/symbol_set.h"
 
 namespace tickgate::dispatch {
@@ -41,7 +42,14 @@ class SymbolIndex {
   void FindNear(std::string_view wanted, std::vector<Entry>& out) const;
 
  private:
-  using At = absl::btree_multimap<std::string, const Partition*>::const_iterator;
+  struct Less {
+    using is_transparent = void;
+    static std::string_view View(std::string_view text) { return text; }
+    static std::string_view View(const SmallString& text) { return text.view(); }
+    bool operator()(const auto& a, const auto& b) const { return View(a) < View(b); }
+  };
+  using Map = absl::btree_multimap<SmallString, const Partition*, Less>;
+  using At = Map::const_iterator;
 
   // Appends the symbol at `first`, with all its partitions. Returns where the next one is.
   At Append(At first, std::vector<Entry>& out) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -55,7 +63,7 @@ class SymbolIndex {
 
   std::atomic<bool> has_split_ = false;
   mutable Mutex mutex_;
-  absl::btree_multimap<std::string, const Partition*> homes_ ABSL_GUARDED_BY(mutex_);
+  Map homes_ ABSL_GUARDED_BY(mutex_);
   // The folded form and the symbol, of those symbols where the two differ.
   absl::btree_set<std::pair<std::string, std::string>> folded_ ABSL_GUARDED_BY(mutex_);
 };

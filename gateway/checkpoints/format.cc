@@ -1,7 +1,5 @@
 #include "gateway/checkpoints/format.h"
 
-#include <memory>
-
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "market/intake.h"
@@ -110,11 +108,11 @@ dispatch::RowRef DecodeRow(std::string_view key, std::string_view value) {
   const auto by = static_cast<RowName::By>(key[state::kPrefixBytes]);
   const std::string_view name = key.substr(state::kPrefixBytes + 1);
   if (by == RowName::By::kKey && name == record.key) {
-    return std::make_shared<dispatch::Row>(record, nullptr);
+    return dispatch::Row::Make(record, nullptr);
   }
   if (by != RowName::By::kContract) return nullptr;
   const std::optional<market::Contract> contract = market::ParseOcc(name);
-  return contract ? std::make_shared<dispatch::Row>(record, &*contract) : nullptr;
+  return contract ? dispatch::Row::Make(record, &*contract) : nullptr;
 }
 
 uint64_t Fingerprint(uint64_t key_hash, int64_t offset, std::string_view value) {

@@ -99,24 +99,24 @@ absl::StatusOr<dispatch::PartitionImage> ReadImage(const state::Store& store,
     return header && header->partition == partition && header->topic_id == topic_id;
   };
   // One scan, so that header and rows are of one moment even while a follower writes.
-  absl::Status scanned =
-      store.Read().Scan(prefix, [&](std::string_view key, std::string_view value) {
-        if (key == prefix) {
-          header = DecodeHeader(value);
-          readable = header.has_value();
-          if (!is_wanted()) return;
-          rows.reserve(std::min(header->digest.rows, kMaxReservedRows));
-          ledger.Reserve(rows.capacity());
-        } else if (is_wanted()) {
-          dispatch::RowRef row = DecodeRow(key, value);
-          if (row == nullptr) {
-            readable = false;
-            return;
-          }
-          ledger.Put(key, row->offset(), value);
-          rows.push_back(std::move(row));
-        }
-      });
+  absl::Status scanned = store.Read(/*fill_cache=*/false)
+                             .Scan(prefix, [&](std::string_view key, std::string_view value) {
+                               if (key == prefix) {
+                                 header = DecodeHeader(value);
+                                 readable = header.has_value();
+                                 if (!is_wanted()) return;
+                                 rows.reserve(std::min(header->digest.rows, kMaxReservedRows));
+                                 ledger.Reserve(rows.capacity());
+                               } else if (is_wanted()) {
+                                 dispatch::RowRef row = DecodeRow(key, value);
+                                 if (row == nullptr) {
+                                   readable = false;
+                                   return;
+                                 }
+                                 ledger.Put(key, row->offset(), value);
+                                 rows.push_back(std::move(row));
+                               }
+                             });
   if (!scanned.ok()) return scanned;
   if (!readable) return absl::DataLossError("it is malformed, or of another version");
   if (!is_wanted()) return absl::NotFoundError("there is none");
@@ -141,18 +141,18 @@ absl::Status WriteImage(const state::Store& store, const dispatch::PartitionImag
   if (image.whole) {
     ledger = {};
     ledger.Reserve(image.rows.size());
-    absl::Status scanned =
-        store.Read().Scan(prefix, [&](std::string_view key, std::string_view value) {
-          if (key == prefix) return;
-          while (!rows.done() && rows.key() < key) {
-            complete &= WriteRow(rows, std::nullopt, ledger, emit);
-          }
-          if (!rows.done() && rows.key() == key) {
-            complete &= WriteRow(rows, value, ledger, emit);
-          } else {
-            emit(key, std::nullopt);
-          }
-        });
+    absl::Status scanned = store.Read(/*fill_cache=*/false)
+                               .Scan(prefix, [&](std::string_view key, std::string_view value) {
+                                 if (key == prefix) return;
+                                 while (!rows.done() && rows.key() < key) {
+                                   complete &= WriteRow(rows, std::nullopt, ledger, emit);
+                                 }
+                                 if (!rows.done() && rows.key() == key) {
+                                   complete &= WriteRow(rows, value, ledger, emit);
+                                 } else {
+                                   emit(key, std::nullopt);
+                                 }
+                               });
     if (!scanned.ok()) return scanned;
   } else {
     const absl::StatusOr<std::optional<Header>> base = ReadHeader(store, image.partition);

@@ -206,7 +206,7 @@ TEST_F(LanesTest, RowsThatNoLaneHasCostNobodyTheirs) {
   PartitionImage image;
   for (int i = 0; i < 15'000; ++i) {
     const std::string key = absl::StrCat("K", i);
-    image.rows.push_back(std::make_shared<Row>(kafka::Record{.offset = i, .key = key}, nullptr));
+    image.rows.push_back(Row::Make(kafka::Record{.offset = i, .key = key}, nullptr));
   }
   const OwnedPartition restoring(*partitions_[kTicks], image, 0, resources_);
   EXPECT_EQ(lanes_.EnforceRowLimits(), nullptr);

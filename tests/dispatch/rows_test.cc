@@ -116,6 +116,45 @@ TEST_F(LatestRows, OnlyOffsetsThatWereSeenAreSkipped) {
       << "an evicted symbol is not known to be absent";
 }
 
+TEST_F(LatestRows, SymbolsOfAnyLengthAreFoundAndGiveBackTheirBytes) {
+  for (const size_t partition : {kTicks, kOptions}) {
+    PartitionRows rows = Make(partition);
+    const auto symbol = [](int n) { return std::string(n % 20, 'S') + std::to_string(n); };
+    constexpr int kSymbols = 4'000;  // Enough for the table to split.
+    for (int n = 0; n < 2 * kSymbols; ++n) {
+      Put(rows, symbol(n % kSymbols), n, 0, partition == kOptions ? "SPX251028C06875000" : "");
+    }
+    EXPECT_EQ(rows.count(), kSymbols);
+    for (int n = 0; n < kSymbols; ++n) {
+      const auto extent = rows.MayOccur({{symbol(n)}, {}}, 0, int64_t{2} * kSymbols);
+      ASSERT_TRUE(extent.has_value());
+      EXPECT_EQ((Offsets{extent->from, extent->to}), (Offsets{n, kSymbols + n + 1}));
+    }
+    while (rows.count() > 0) rows.Evict(pins_);
+    EXPECT_EQ(rows.bytes(), 0);
+    EXPECT_EQ(resources_.held_bytes.used(), 0);
+  }
+}
+
+TEST(Row, IsOverwrittenInPlaceOnlyIfUnsharedAndOfASimilarSize) {
+  const std::string value(20'000, 'v');
+  const auto record = [&](size_t bytes) {
+    return kafka::Record{.key = "K", .value = std::string_view(value).substr(0, bytes)};
+  };
+  const Ref<Row> row = Row::Make(record(200), nullptr);
+  const int64_t bytes = row->memory_bytes();
+  EXPECT_FALSE(row->Overwrite(record(300), nullptr));
+  EXPECT_FALSE(row->Overwrite(record(10), nullptr));
+  for (const size_t size : {100, 205}) {
+    EXPECT_TRUE(row->Overwrite(record(size), nullptr));
+    EXPECT_EQ(row->record().value, record(size).value);
+    EXPECT_EQ(row->memory_bytes(), bytes);
+  }
+  row->Share();
+  EXPECT_FALSE(row->Overwrite(record(205), nullptr));
+  EXPECT_FALSE(Row::Make(record(20'000), nullptr)->Overwrite(record(10'000), nullptr));
+}
+
 TEST(Epochs, APositionFromATruncatedLogLeadsBackToWhereItDiverged) {
   EpochHistory epochs;
   epochs.Observe(10, 3);

@@ -210,7 +210,7 @@ struct FakeCheckpoints final : Checkpoints {
     return dispatch::PartitionImage{.partition = partition,
                                     .topic_id = topic_id,
                                     .position = {offset},
-                                    .rows = {std::make_shared<dispatch::Row>(record, nullptr)}};
+                                    .rows = {dispatch::Row::Make(record, nullptr)}};
   }
   absl::Status Save(std::span<const dispatch::PartitionImage> images,
                     const kafka::GroupGeneration& /*generation*/,

@@ -33,7 +33,7 @@ RowRef MakeRow(std::string_view key, int64_t offset, std::optional<std::string_v
                              .tombstone = !value,
                              .key = key,
                              .value = value.value_or("")};
-  return std::make_shared<dispatch::Row>(record, parsed ? &*parsed : nullptr);
+  return dispatch::Row::Make(record, parsed ? &*parsed : nullptr);
 }
 
 PartitionImage Whole(std::vector<RowRef> rows, int64_t next_offset = 9) {

@@ -33,7 +33,7 @@ std::vector<dispatch::PartitionImage> MakeImages(int rows, int64_t first_offset,
       absl::StrAppendFormat(&value, R"(,"%s":%.4f)", field, random() % 1'000'000 / 1e4);
     }
     const kafka::Record record{.offset = first_offset + i, .key = root, .value = value += "}"};
-    images[i % kPartitions].rows.push_back(std::make_shared<dispatch::Row>(record, &*contract));
+    images[i % kPartitions].rows.push_back(dispatch::Row::Make(record, &*contract));
   }
   for (dispatch::PartitionImage& image : images) std::ranges::shuffle(image.rows, random);
   return images;
