@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "dispatch/streams/notices.h"
@@ -248,6 +249,9 @@ void Calls::ShedHeldRows(const std::vector<Entry>& entries, int64_t now_ns) {
     holder->second->End(absl::UnavailableError(
         "rows that wait for clients hold all the memory that they may (as much as "
         "--max-row-bytes), and this stream holds the most; read faster or ask for less"));
+    LOG_EVERY_N_SEC(WARNING, 10) << "ended the stream that held the most rows for its client ("
+                                 << (holder->first >> 10)
+                                 << " KiB), as such rows took more than --max-row-bytes";
   }
 }
 

@@ -179,7 +179,10 @@ def test_a_stream_ends_at_expiry_and_our_client_goes_on(feed, serve, issuer, tok
         sent += feed.trades(topic, ["AAPL"])
         assert_exactly([next(ours) for _ in sent], sent)
     assert outcome(showing(gateway, static)) == Code.UNAUTHENTICATED
-    assert gateway.metric("tickgate_streams_closed_total", reason="expired") >= 3
+    wait_until(  # A stream is counted only after its status has been sent.
+        lambda: gateway.metric("tickgate_streams_closed_total", reason="expired") >= 3,
+        "the expired streams to be counted",
+    )
     assert gateway.metric("tickgate_streams_closed_total", reason="revoked") == 0
 
 

@@ -5,7 +5,7 @@ from grpc import StatusCode
 from tickgate.v1 import market_data_pb2 as pb
 from tickgate.v1.market_data_pb2_grpc import MarketDataStub
 
-from tests.support import Stream, assert_rows
+from tests.support import Stream, assert_rows, wait_until
 
 # Rows of 20 kB: 8 MB of FEW, and 24 MB in ALL. The budget is 33.5 MB. A reader that stalls has
 # been sent 3 MB at most.
@@ -74,6 +74,8 @@ def test_over_the_budget_the_largest_holder_ends_and_the_others_finish(gateway, 
     smaller.append((stalled(symbol_prefixes=["A"]), rows))  # So the largest is not the newest.
     latest = write(ALL)
 
+    # The gateway checks the budget periodically, and reading before then would free the rows.
+    wait_until(lambda: "held the most rows" in gateway.log, "a snapshot to be ended")
     assert largest.end() == StatusCode.UNAVAILABLE
     assert not largest.notices("SNAPSHOT_END")
     for snapshot, rows in smaller:
