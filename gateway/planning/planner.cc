@@ -167,11 +167,17 @@ void Planner::Select() {
       return Conclude(absl::OkStatus());
     }
     topology = topology_;
-  } else if (subscription_.kind != CallKind::kRelayed && subscription_.stream.snapshot &&
-             (subscription_.stream.snapshot_only || to_recall_ ||
-              stream_.state().phase == v1::PHASE_UNSPECIFIED)) {
-    // Without a topic that it names, the snapshot would pass for a whole one.
-    for (const std::string& name : named_) {
+  } else if (subscription_.kind != CallKind::kRelayed && subscription_.stream.snapshot) {
+    // Without a topic, or with only those of its partitions that were covered in time, the snapshot
+    // would pass for a whole one. Once it has begun, its sources fail if they cannot finish.
+    const bool opening = to_recall_ || stream_.state().phase == v1::PHASE_UNSPECIFIED;
+    std::vector<std::string> owed;
+    if (opening) {
+      owed = topics();
+    } else if (subscription_.stream.snapshot_only) {
+      owed = named_;
+    }
+    for (const std::string& name : owed) {
       if (topology->Find(name) != nullptr) continue;
       stream_.End(
           absl::UnavailableError("the snapshot was cut short: " + topology->WhyNotServed(name)));
