@@ -16,7 +16,7 @@ import grpc
 from confluent_kafka import ElectionType, KafkaException
 
 from tests.soak.clients import Client, PackageClient, PlainClient
-from tests.soak.footprint import ProbedGateway, Sampler, describe
+from tests.soak.footprint import ProbedGateway, Sampler, describe, judge_memory
 from tests.soak.link import Link
 from tests.soak.liveness import Liveness
 from tests.soak.load import CHAIN_PARTITIONS, SYMBOLS, TRADE_PARTITIONS, Chain, Trades
@@ -33,6 +33,8 @@ G = TypeVar("G", bound=Gateway)
 _SESSION_SECONDS = 4
 _MOST_MEMBERS = 4
 _RECOVERY_SECONDS = 2 * DEADLINE
+# For Kafka's own recovery, which is not under test, and slows as its logs grow.
+_KAFKA_SECONDS = 10 * DEADLINE
 _CONFLATE_SECONDS = 0.5
 # How late a slow reader that asked for conflation may be.
 _SLOW_READER_SECONDS = 10
@@ -214,7 +216,8 @@ class Soak:
         broker = self._chance.choice(self._cluster.brokers)
         broker.kill()
         self._catch_up()
-        broker.start()
+        broker.start(wait=False)
+        broker.wait_until_started(_KAFKA_SECONDS)
         self._await_replicas()
 
     def pause_broker(self) -> None:
@@ -366,13 +369,13 @@ class Soak:
 
         def moved_back() -> bool:
             # Our own client drops its requests to a broker that has just left the metadata.
-            with suppress(KafkaException):
+            with suppress(KafkaException, TimeoutError):
                 self.feed.admin.elect_leaders(ElectionType.PREFERRED).result(DEADLINE)
             return everywhere(lambda p: p.leader == p.replicas[0])
 
         in_sync = partial(everywhere, lambda p: len(p.isrs) == self._BROKERS)
-        wait_until(in_sync, "the replicas to be in sync", _RECOVERY_SECONDS)
-        wait_until(moved_back, "the leaders to move back", _RECOVERY_SECONDS)
+        wait_until(in_sync, "the replicas to be in sync", _KAFKA_SECONDS)
+        wait_until(moved_back, "the leaders to move back", _KAFKA_SECONDS)
 
     def _catch_up(self) -> None:
         """Waits until each client has, from each partition, a trade written after this call."""
@@ -433,7 +436,8 @@ def run(directory: Path, minutes: float, plan: Plan) -> bool:
         finally:  # A run that is cut short still has these to show.
             sampler.stop()
             report.summarise_faults()
-            print(f"\n{describe(sampler.samples, report.seconds)}", flush=True)
+            memory_is_flat, why = judge_memory(sampler.samples, report.seconds)
+            print(f"\n{describe(sampler.samples)}\n{why}", flush=True)
         replayer.stop()
         caches = [member.status().history for member in soak.members]
         soak.finish()
@@ -443,5 +447,6 @@ def run(directory: Path, minutes: float, plan: Plan) -> bool:
             report.conclude(trades(), soak.clients),
             replayer.conclude(itertools.chain(trades(), chain)),
             judge_caches(caches),
+            memory_is_flat,
         )
         return all(verdicts)

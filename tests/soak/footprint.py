@@ -1,7 +1,8 @@
 """What a gateway holds over time, and whether that grows.
 
 Resident memory alone cannot tell a leak from free pages that the allocator keeps, so the bytes in
-use are read from the allocator too.
+use are read from the allocator too. Faults raise those by up to 10 MiB for minutes at a time. Only
+a leak raises their floor, so the floor is what is judged.
 """
 
 import math
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +23,10 @@ MIB = 1 << 20
 PROBE_SECONDS = 1
 # In MiB an hour. Less than this cannot be told from caches that are still filling.
 _FLAT = 5
-_LEAST_SECONDS = 600
+# A floor is taken over a quarter of the run, which must outlast any fault's effect.
+_LEAST_SECONDS = 45 * 60
+# Samples below the floor. The heap and the store's buffers are not read at the same instant.
+_OUTLIERS = 2
 
 
 class Footprint(NamedTuple):
@@ -71,7 +76,7 @@ class Sampler(threading.Thread):
         while not self._stopping.wait(1):
             try:
                 self.samples.append(self._gateway.footprint())
-            except (OSError, IndexError):
+            except (OSError, IndexError, HTTPException):
                 if self._gateway.process is None:
                     return
 
@@ -98,8 +103,8 @@ def _medians(parts: Sequence[Sequence[Footprint]], what: str) -> list[float]:
     return [statistics.median(getattr(sample, what) for sample in part) for part in parts]
 
 
-def describe(samples: Sequence[Footprint], seconds: float) -> str:
-    """A table by tenth of a run that was sampled evenly, and the trend of its second half."""
+def describe(samples: Sequence[Footprint]) -> str:
+    """A table by tenth of a run that was sampled evenly."""
     if len(samples) < 20:
         return "The run was too short to show a trend in memory."
     tenths = _parts(samples, 10)
@@ -114,25 +119,25 @@ def describe(samples: Sequence[Footprint], seconds: float) -> str:
     }
     lines = ["The member that ran throughout (medians):"]
     lines += (f"{name:>18}" + "".join(f"{v:7.4g}" for v in row) for name, row in rows.items())
+    return "\n".join(lines)
 
-    # Of medians, because each fault moves memory for many samples in a row.
-    late = _parts(samples[len(samples) // 2 :], 10)
-    scale = 3600 / (seconds / 20) / MIB
-    resident, in_use = (
-        [figure * scale for figure in slope(_medians(late, what))]
-        for what in ("resident", "in_use")
-    )
-    rise, error = in_use
+
+def judge_memory(samples: Sequence[Footprint], seconds: float) -> tuple[bool, str]:
+    """Whether a run that was sampled evenly passes, and why.
+
+    Caches fill in its first quarter. The floors of the second and the last are compared.
+    """
     if seconds < _LEAST_SECONDS:
-        verdict = "The run was too short to say whether memory is flat."
-    elif rise + error < _FLAT:
-        verdict = f"Memory in use is flat, to within {_FLAT} MiB an hour."
-    elif rise - error > _FLAT:
-        verdict = "Memory in use GROWS."
-    else:
-        verdict = f"It is not settled whether memory in use grows by {_FLAT} MiB an hour."
-    lines.append(
-        f"Over the second half, in MiB an hour: resident {resident[0]:+.1f} ± {resident[1]:.1f}, "
-        f"in use {rise:+.1f} ± {error:.1f}."
+        return True, "The run was too short to say whether memory is flat."
+    if len(samples) < seconds / 4:
+        return False, f"Memory CANNOT BE JUDGED from {len(samples)} samples in {seconds:.0f} s."
+    _, early, _, late = (
+        sorted(sample.in_use for sample in part)[_OUTLIERS] / MIB for part in _parts(samples, 4)
     )
-    return "\n".join([*lines, verdict])
+    rise = (late - early) * 3600 / (seconds / 2)
+    flat = rise < _FLAT
+    verdict = f"is flat, to within {_FLAT} MiB an hour" if flat else "GROWS"
+    return flat, (
+        f"The floor of memory in use was {early:.1f} MiB in the second quarter and {late:.1f} in "
+        f"the last: {rise:+.1f} MiB an hour.\nMemory in use {verdict}."
+    )

@@ -58,7 +58,7 @@ class Replayer(threading.Thread):
     def stop(self) -> None:
         """Lets the current request end."""
         self._stopping.set()
-        self.join(_CALL_SECONDS)
+        self.join(_ANSWER_SECONDS + _CALL_SECONDS)
 
     def conclude(self, messages: Iterable[Any]) -> bool:
         """Holds each answer against `messages`, which is all that Kafka has of both topics."""

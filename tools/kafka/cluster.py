@@ -143,8 +143,8 @@ class Broker:
         if wait:
             self.wait_until_started()
 
-    def wait_until_started(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
+    def wait_until_started(self, seconds: float = _START_SECONDS) -> None:
+        deadline = time.monotonic() + seconds
         while _STARTED not in (output := self.log.read_bytes()[self._log_start :]):
             if not self.running or time.monotonic() > deadline:
                 self.kill()
