@@ -1,1 +1,1 @@
-"""The benchmarks: `./dev bench`. docs/performance.md gives the method."""
+"""The benchmarks: `./dev bench`. docs/benchmarks.md gives the method."""

@@ -1,7 +1,8 @@
 """./dev bench: runs benchmarks on a real Kafka, and prints and saves their figures.
 
 A full run with default settings replaces its results in bench/results, from which --publish
-rewrites docs/performance.md. Any other run is saved only if --results names a folder.
+rewrites the figures in README.md, docs/performance.md and docs/benchmarks.md. Any other run is
+saved only if --results names a folder.
 """
 
 import argparse
@@ -39,7 +40,7 @@ def parse(names: list[str]) -> argparse.Namespace:
     add("--binary", type=Path, help="another tickgate to measure")
     add("--gateway-flags", default="", help="for every gateway: --gateway-flags='--lanes 2'")
     add("--results", type=Path, help="the folder to save to, or to publish from")
-    add("--publish", action="store_true", help="only rewrite the page from the saved results")
+    add("--publish", action="store_true", help="only rewrite the pages from the saved results")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in names]:
         parser.error(f"no benchmark is named {unknown[0]}; there are {', '.join(names)}")
@@ -110,7 +111,7 @@ def main() -> None:
     benchmarks = in_order()
     args = parse([each.name for each in benchmarks])
     if args.publish:
-        page.publish(benchmarks, results.load(args.results or PUBLISHED), ROOT / "docs")
+        page.publish(benchmarks, results.load(args.results or PUBLISHED), ROOT)
         return
     if args.binary:
         os.environ["TICKGATE_TEST_BINARY"] = str(args.binary.resolve())

@@ -2,8 +2,6 @@
 
 import ctypes
 import time
-from collections import defaultdict
-from pathlib import Path
 from typing import Protocol
 
 from bench.errors import BenchError
@@ -20,18 +18,6 @@ def process_seconds(pid: int) -> float:
     if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
         raise BenchError(f"process {pid} has ended")
     return time.clock_gettime(clock.value)
-
-
-def thread_seconds(pid: int) -> dict[str, float]:
-    """By thread name, summed over the living threads that share one."""
-    seconds: dict[str, float] = defaultdict(float)
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        try:
-            name = (task / "comm").read_text().strip()
-            seconds[name] += int((task / "schedstat").read_text().split()[0]) / 1e9
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-    return seconds
 
 
 class Meter:

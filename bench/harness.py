@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from bench import peers
-from bench.cpu import Process
 from bench.processes import Gateway, Load, Receivers, Report, Tool
 from tests.support import Feed, wait_until
 
@@ -104,14 +103,6 @@ class Bench:
         if started:
             consumer.ask("start")
         return consumer
-
-    def nats(self, clients: int) -> tuple[Process, Load, Receivers]:
-        """A server, its publisher, and subscribers to everything."""
-        server = self.nats_server()
-        port = server.port
-        load = self._load({"symbols": SYMBOLS}, {"nats_port": port, "linger_ms": LINGER_MS})
-        subscribers = self._receivers("nats_clients", load, {"port": port, "clients": clients})
-        return server, load, subscribers
 
     def nats_server(self) -> peers.Server:
         return self._scopes[-1][0].enter_context(peers.nats(self.path("nats.log")))

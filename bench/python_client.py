@@ -1,4 +1,4 @@
-"""The Python client's CPU per record, beside confluent-kafka with json.loads on the same records.
+"""The Python client's CPU per record, beside confluent-kafka on the same records.
 
 Each reader runs in a new interpreter, and counts all its threads from its first connection to its
 last record. Imports are left out. Both sides read the price of each record, or build a DataFrame.
@@ -33,9 +33,21 @@ def _from_kafka(brokers: str, topic: str, count: int) -> Iterator[list[Any]]:
     consumer.close()
 
 
+def _arrow_frame(batches: Iterator[list[Any]]) -> Any:
+    """The best plain way to a DataFrame: no record is parsed in Python."""
+    import pyarrow as pa
+    import pyarrow.json
+
+    options = pyarrow.json.ReadOptions(use_threads=False)  # Threads would only add CPU.
+    lines = (b"\n".join([message.value() for message in messages]) for messages in batches)
+    tables = [pyarrow.json.read_json(pa.BufferReader(each), options) for each in lines if each]
+    return pa.concat_tables(tables).to_pandas(use_threads=False)
+
+
 def _read(reader: str, address: str, topic: str, count: int) -> Sample:
+    import confluent_kafka  # noqa: F401
     import numpy as np
-    import pandas as pd
+    import pyarrow.json  # noqa: F401
     import tickgate
     import tickgate._frames
 
@@ -46,9 +58,8 @@ def _read(reader: str, address: str, topic: str, count: int) -> Sample:
         for messages in _from_kafka(address, topic, count):
             for message in messages:
                 prices.append(json.loads(message.value())["price"])
-    elif reader == "kafka_frame":
-        batches = _from_kafka(address, topic, count)
-        frame = pd.DataFrame([json.loads(m.value()) for messages in batches for m in messages])
+    elif reader == "arrow_frame":
+        frame = _arrow_frame(_from_kafka(address, topic, count))
     elif reader == "iterate":
         md = tickgate.connect(address)
         with md.subscribe(topic, all_symbols=True, start="-1h", end="now") as stream:
@@ -79,13 +90,22 @@ def _run(reader: str, address: str, topic: str, count: int) -> Sample:
 
 @benchmark(
     "python",
-    Figure("kafka_iterate", "confluent-kafka and json.loads, iterating", "µs/record"),
-    Figure("iterate", "Python client, iterating", "µs/record"),
-    Figure("iterate_ratio", "Python client to confluent-kafka, iterating", "times", at_most=0.5),
-    Figure("kafka_frame", "confluent-kafka and json.loads, to a DataFrame", "µs/record"),
-    Figure("frame", "Python client, to a DataFrame", "µs/record"),
-    Figure("frame_ratio", "Python client to confluent-kafka, to a DataFrame", "times", at_most=0.1),
-    Figure("frame_to_iterate", "Python client's DataFrame to confluent-kafka iterating", "times"),
+    Figure(
+        "iterate_ratio",
+        "Iterating in Python: CPU against confluent-kafka with `json.loads`",
+        "times",
+        at_most=0.5,
+    ),
+    Figure("iterate", "Python client's CPU per record", "µs"),
+    Figure("kafka_iterate", "confluent-kafka's CPU per record, with `json.loads`", "µs"),
+    Figure(
+        "arrow_ratio",
+        "Into a DataFrame: CPU against confluent-kafka with `pyarrow.json`",
+        "times",
+        at_most=0.1,
+    ),
+    Figure("frame", "Python client's CPU per record", "µs"),
+    Figure("arrow_frame", "confluent-kafka's CPU per record, with `pyarrow.json`", "µs"),
 )
 def python(bench: Bench) -> Iterator[Sample]:
     count = bench.scaled(RECORDS)
@@ -94,7 +114,7 @@ def python(bench: Bench) -> Iterator[Sample]:
         gateway = bench.gateway([topic])
         bench.load(topic).fill(count)
         gateway.wait_consumed(count)
-        sources = dict.fromkeys(("kafka_iterate", "kafka_frame"), bench.brokers)
+        sources = dict.fromkeys(("kafka_iterate", "arrow_frame"), bench.brokers)
         sources |= dict.fromkeys(("iterate", "frame"), gateway.address)
         for _ in range(bench.runs):
             runs = {name: _run(name, address, topic, count) for name, address in sources.items()}
@@ -105,8 +125,7 @@ def python(bench: Bench) -> Iterator[Sample]:
                 **micros,
                 **{f"{name}_seconds": run["seconds"] for name, run in runs.items()},
                 "iterate_ratio": micros["iterate"] / micros["kafka_iterate"],
-                "frame_ratio": micros["frame"] / micros["kafka_frame"],
-                "frame_to_iterate": micros["frame"] / micros["kafka_iterate"],
+                "arrow_ratio": micros["frame"] / micros["arrow_frame"],
             }
 
 

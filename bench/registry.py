@@ -12,6 +12,7 @@ A benchmark is a generator that yields one sample per run, with a value for each
 It raises if a run went wrong, as when a client missed a record. A missed target is a result.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -38,6 +39,11 @@ class Figure:
         if self.at_least is not None:
             return value >= self.at_least
         return None
+
+    def shortfall(self, value: float) -> float:
+        """The factor by which `value` misses the target."""
+        high, low = (self.at_least, value) if self.at_most is None else (value, self.at_most)
+        return high / low if high and low else math.inf
 
 
 @dataclass(frozen=True)

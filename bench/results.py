@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import statistics
 import subprocess
 from dataclasses import asdict, dataclass, field
@@ -13,6 +14,14 @@ from bench.registry import Sample
 from tests.support.data import ROOT
 
 VERSION = 1
+# What the gateway is compared with: the file that pins each, and what precedes its version there.
+_PINS = {
+    "Centrifugo": ("tools/peers.sh", "centrifugo/v6@v"),
+    "NATS": ("tools/peers.sh", "nats-server/v2@v"),
+    "librdkafka": ("environment.yml", "- librdkafka="),
+    "confluent-kafka": ("environment-dev.yml", "- python-confluent-kafka="),
+    "pyarrow": ("environment-dev.yml", "- pyarrow="),
+}
 
 
 def describe_machine() -> str:
@@ -29,6 +38,15 @@ def _revision() -> str:
     return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
 
+def _pinned_versions() -> dict[str, str]:
+    versions = {}
+    for name, (file, before) in _PINS.items():
+        if not (found := re.search(rf"{re.escape(before)}([\d.]+)", (ROOT / file).read_text())):
+            raise BenchError(f"{file} pins no version of {name}")
+        versions[name] = found[1]
+    return versions
+
+
 @dataclass
 class Result:
     name: str
@@ -36,12 +54,18 @@ class Result:
     error: str = ""  # Why it stopped early. Its samples are then not to be published.
     machine: str = field(default_factory=describe_machine)
     revision: str = field(default_factory=_revision)
+    # Saved, so that an upgrade does not put a new version's name on an old one's figures.
+    versions: dict[str, str] = field(default_factory=_pinned_versions)
 
     def values(self, key: str) -> list[float]:
         return [sample[key] for sample in self.samples if key in sample]
 
     def median(self, key: str) -> float:
         return statistics.median(self.values(key))
+
+    def has(self, *keys: str) -> bool:
+        """Whether those figures may be published."""
+        return not self.error and bool(self.samples) and all(map(self.values, keys))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

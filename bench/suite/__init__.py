@@ -6,7 +6,6 @@ from bench.registry import BENCHMARKS, Benchmark
 
 _MODULES = (
     "suite.ingest",
-    "suite.crowd",
     "suite.fanout",
     "suite.peers",
     "suite.latency",
@@ -19,6 +18,7 @@ _MODULES = (
     "suite.scaling",
     "suite.decode",
     "python_client",
+    "suite.crowd",  # Last, so that no other runs while the broker deletes its 2,000 topics.
 )
 
 

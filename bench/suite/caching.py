@@ -90,7 +90,12 @@ def _figures(label: str) -> tuple[Figure, ...]:
             at_most=1.2,
         ),
         Figure("on_busy_p99_ms", "Its p99 with the cache", "ms"),
-        Figure("calm_p99_ms_ratio", f"The ratio at {_CALM_RATE:,}/s", "times", at_most=1.2),
+        Figure(
+            "calm_p99_ms_ratio",
+            f"A live client's p99 at {_CALM_RATE:,}/s, against no cache",
+            "times",
+            at_most=1.2,
+        ),
         Figure("on_calm_p99_ms", "Its p99 with the cache", "ms"),
         Figure("on_behind", "`BEHIND` notices with the cache", "", at_most=0),
     )
@@ -101,6 +106,6 @@ def caching(bench: Bench) -> Iterator[Sample]:
     yield from _samples(bench, earlier=0)
 
 
-@benchmark("caching_large", *_figures("The same into a cache that holds 30 million"))
+@benchmark("caching_large", *_figures("Ingest into a cache that holds 30 million"))
 def caching_large(bench: Bench) -> Iterator[Sample]:
     yield from _samples(bench, bench.scaled(cache.LARGE_RECORDS))

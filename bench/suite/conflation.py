@@ -114,7 +114,12 @@ def _percent_with(
     ),
     Figure("typed_one", "Gateway's CPU with one", "% of a core"),
     Figure("typed_many", "With 100", "% of a core"),
-    Figure("columns_ratio", "The ratio in columns, as `table()` asks", "times", at_most=1.5),
+    Figure(
+        "columns_ratio",
+        "100 streams in columns, as `table()` asks: CPU against one",
+        "times",
+        at_most=1.5,
+    ),
     # So that no CPU is saved by sending less. The window's edges may cost one interval.
     Figure("fewest", "Fewest updates to one of the 100 in 6 s", "", at_least=5 * _BUSY_SYMBOLS),
 )

@@ -15,8 +15,8 @@ from bench.registry import Figure, Sample, benchmark
 @benchmark(
     "decode",
     Figure("ratio", "Decoding tbbo, against a decoder of one form only", "times", at_most=1.1),
-    Figure("avro", "Decoding it from Avro, against JSON", "times", at_most=1.5),
-    Figure("protobuf", "Decoding it from Protobuf, against JSON", "times", at_most=1.5),
+    Figure("avro", "Decoding tbbo from Avro, against JSON", "times", at_most=1.5),
+    Figure("protobuf", "Decoding tbbo from Protobuf, against JSON", "times", at_most=1.5),
     Figure("tbbo_clean", "A tbbo record with the main spellings", "ns"),
     Figure("tbbo_odd_forms", "One with other spellings, and numbers as text", "ns"),
     Figure("tbbo_databento", "One in Databento's form", "ns"),

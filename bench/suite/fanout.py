@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bench.cpu import Meter, Process
+from bench.cpu import Meter
 from bench.errors import BenchError
 from bench.harness import SYMBOLS, Bench
-from bench.processes import MAX_P99_MS, Load, Receivers
+from bench.processes import MAX_P99_MS
 from bench.registry import Figure, Sample, benchmark
 
 # Records a second, each a quarter above the last.
 LADDER = [int(round(1000 * 1.25**step, -2)) for step in range(32)]
 _FIRST_RUNG = 11
 _STEP_SECONDS = 2
+_HIGHEST = f"Highest input rate with p99 within {MAX_P99_MS} ms"
 
 
 @dataclass(frozen=True)
@@ -38,27 +39,20 @@ def highest(attempt: Callable[[int], Step | None], rung: int) -> Step:
     return best
 
 
-def _start(bench: Bench, system: str) -> tuple[Process, Load, Receivers]:
-    clients = bench.scaled(100)
-    if system == "nats":
-        return bench.nats(clients)
-    topic = bench.topic()
-    gateway = bench.gateway([topic])
-    load = bench.load(topic)
-    raw, light = system == "raw", system != "stock"
-    return gateway, load, bench.clients(load, gateway, clients=clients, raw=raw, light=light)
-
-
-def _best_step(bench: Bench, system: str, rung: int) -> Step:
+def _best_step(bench: Bench, kind: str, rung: int) -> Step:
     with bench.scope():
-        server, load, clients = _start(bench, system)
+        topic = bench.topic()
+        gateway = bench.gateway([topic])
+        load = bench.load(topic)
+        raw, light = kind == "raw", kind != "stock"
+        clients = bench.clients(load, gateway, clients=bench.scaled(100), raw=raw, light=light)
 
         def attempt(rate: int) -> Step | None:
-            meter = Meter(server)
+            meter = Meter(gateway)
             (report,) = bench.drive(load, rate, _STEP_SECONDS, clients)
-            step = Step(rate, report.deliveries / meter.seconds(server))
+            step = Step(rate, report.deliveries / meter.seconds(gateway))
             counts = rate <= LADDER[_FIRST_RUNG] if bench.quick else report.counts
-            print(f"  {system} at {rate:,}/s: p99 {report.p99_ms:.1f} ms, {report.behind} BEHIND")
+            print(f"  {kind} at {rate:,}/s: p99 {report.p99_ms:.1f} ms, {report.behind} BEHIND")
             return step if counts else None
 
         bench.warm_up(load, LADDER[rung], clients)
@@ -68,32 +62,22 @@ def _best_step(bench: Bench, system: str, rung: int) -> Step:
 @benchmark(
     "fanout",
     Figure(
-        "typed_ratio",
-        "Every record to 100 typed clients: deliveries per CPU-second, against NATS",
-        "times",
-        at_least=3,
+        "typed_millions", "Every record to 100 clients: typed deliveries per CPU-second", "million"
     ),
-    Figure("raw_ratio", "Likewise, raw", "times", at_least=1.5),
-    Figure("stock_ratio", "Likewise, typed to stock gRPC clients", "times", at_least=3),
-    Figure("typed_millions", "Typed deliveries per CPU-second", "million"),
     Figure("raw_millions", "Raw deliveries per CPU-second", "million"),
-    Figure("nats_millions", "NATS deliveries per CPU-second", "million"),
-    Figure("typed_rate", "Highest rate that counts, typed", "/s"),
-    Figure("raw_rate", "Highest rate that counts, raw", "/s"),
-    Figure("stock_rate", "Highest rate that counts, typed to stock clients", "/s"),
-    Figure("nats_rate", "Highest rate that counts, NATS", "/s"),
+    Figure("typed_rate", f"{_HIGHEST}, typed", "/s"),
+    Figure("raw_rate", f"{_HIGHEST}, raw", "/s"),
+    Figure("stock_rate", f"{_HIGHEST}, typed to stock C++ clients", "/s"),
 )
 def fanout(bench: Bench) -> Iterator[Sample]:
-    rungs = dict.fromkeys(("typed", "raw", "stock", "nats"), _FIRST_RUNG)
+    rungs = dict.fromkeys(("typed", "raw", "stock"), _FIRST_RUNG)
     for _ in range(bench.runs):
         sample: Sample = {}
-        for system, rung in rungs.items():
-            step = _best_step(bench, system, rung)
-            rungs[system] = LADDER.index(step.rate)
-            sample[f"{system}_rate"] = step.rate
-            sample[f"{system}_millions"] = step.per_cpu_second / 1e6
-        for system in "typed", "raw", "stock":
-            sample[f"{system}_ratio"] = sample[f"{system}_millions"] / sample["nats_millions"]
+        for kind, rung in rungs.items():
+            step = _best_step(bench, kind, rung)
+            rungs[kind] = LADDER.index(step.rate)
+            sample[f"{kind}_rate"] = step.rate
+            sample[f"{kind}_millions"] = step.per_cpu_second / 1e6
         yield sample
 
 
@@ -140,8 +124,8 @@ def _many(bench: Bench, light: bool) -> Sample:
     Figure("clients_percent", "Clients' CPU", "% of a core"),
     Figure("response_us", "Gateway's CPU per response, ingest included", "µs"),
     Figure("stream_kib", "Memory per stream and its connection", "KiB"),
-    Figure("stock_p99_ms", "With stock gRPC clients: p99", "ms", at_most=MAX_P99_MS),
-    Figure("stock_behind", "`BEHIND` notices", "", at_most=0),
+    Figure("stock_p99_ms", "1,000 stock C++ clients at 20,000/s: p99", "ms", at_most=MAX_P99_MS),
+    Figure("stock_behind", "`BEHIND` notices to the stock clients", "", at_most=0),
     Figure("stock_clients_percent", "Their CPU", "% of a core"),
 )
 def many(bench: Bench) -> Iterator[Sample]:

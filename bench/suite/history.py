@@ -216,7 +216,12 @@ def _figures(records: str) -> tuple[Figure, ...]:
             "times",
             at_most=1 / 50,
         ),
-        Figure("first_ratio", "The ratio for the very first request", "times", at_most=1 / 50),
+        Figure(
+            "first_ratio",
+            "The first request after a restart: CPU against a scan",
+            "times",
+            at_most=1 / 50,
+        ),
         Figure("cached_ms", "Gateway's CPU from the cache", "ms"),
         Figure("scan_ms", "Gateway's CPU for the scan", "ms"),
         Figure("row_us", "Gateway's CPU per row from the cache", "µs"),
@@ -226,14 +231,24 @@ def _figures(records: str) -> tuple[Figure, ...]:
         Figure(
             "disk_ratio", "The cache on disk against the payloads, tbbo", "times", at_most=1 / 3
         ),
-        Figure("chain_disk_ratio", "The ratio for the option chain", "times", at_most=1 / 3),
+        Figure(
+            "chain_disk_ratio",
+            "The cache on disk against the payloads, options",
+            "times",
+            at_most=1 / 3,
+        ),
         Figure(
             "ordered_ratio",
             "An ordered replay of all symbols from Kafka: CPU against the release's unordered one",
             "times",
             at_most=1.5,
         ),
-        Figure("ordered_cached_ratio", "The ratio from the cache", "times", at_most=1.5),
+        Figure(
+            "ordered_cached_ratio",
+            "An ordered replay from the cache: CPU against the release's unordered one",
+            "times",
+            at_most=1.5,
+        ),
         Figure("ordered_us", "Gateway's CPU per record of an ordered replay from Kafka", "µs"),
         Figure(
             "frame_speedup",

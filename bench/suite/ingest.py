@@ -70,7 +70,7 @@ def ingest(bench: Bench) -> Iterator[Sample]:
 @benchmark(
     "typed",
     Figure(
-        "ratio", "One typed client: CPU per record, against a bare consumer", "times", at_most=2
+        "ratio", "One typed client: CPU per record, against a bare consumer", "times", at_most=1.45
     ),
     Figure("gateway_us", "Gateway's CPU per record", "µs"),
     Figure("bare_us", "Bare consumer's CPU per record", "µs"),
@@ -106,7 +106,12 @@ def _cost_at_size(bench: Bench, symbols: int, idle_streams: int) -> tuple[float,
 @benchmark(
     "growth",
     Figure("cpu_ratio", "Ten times the symbols, rows and idle streams: CPU", "times", at_most=1.3),
-    Figure("memory_ratio", "Likewise, peak memory", "times", at_most=10),
+    Figure(
+        "memory_ratio",
+        "Ten times the symbols, rows and idle streams: peak memory",
+        "times",
+        at_most=10,
+    ),
     Figure("small_us", "CPU per record with 10,000 symbols and 100 idle streams", "µs"),
     Figure("large_us", "CPU per record with 100,000 symbols and 1,000 idle streams", "µs"),
 )

@@ -36,7 +36,9 @@ def _figures(rate: int) -> Iterator[Figure]:
     for key, name, limit, most_us in ("p50", "median", 1.5, None), ("p99", "p99", 2, _MAX_P99_US):
         label = f"At {rate:,}/s: {name}, against a direct consumer"
         yield Figure(f"{key}_ratio_{rate}", label, "times", at_most=limit)
-        yield Figure(f"gateway_{key}_us_{rate}", f"Its {name} through the gateway", "µs", most_us)
+        yield Figure(
+            f"gateway_{key}_us_{rate}", f"At {rate:,}/s: {name} through the gateway", "µs", most_us
+        )
         yield Figure(f"added_{key}_us_{rate}", "Of which the gateway adds", "µs")
     yield Figure(f"gateway_behind_{rate}", "`BEHIND` notices", "", at_most=0)
 

@@ -100,7 +100,7 @@ def _figures(case: Case) -> Iterator[Figure]:
     yield Figure(f"{case.key}_tickgate_per_cpu", "Gateway's deliveries per CPU-second", "")
     yield Figure(f"{case.key}_centrifugo_per_cpu", "Centrifugo's deliveries per CPU-second", "")
     for key, name in ("p50_ms", "median"), ("p99_ms", "p99"):
-        label = f"The {name} delay, against Centrifugo"
+        label = f"{case.label}: {name} delay, against Centrifugo"
         yield Figure(f"{case.key}_{key}_ratio", label, "times", at_most=1)
         yield Figure(f"{case.key}_tickgate_{key}", f"Gateway's {name}", "ms")
         yield Figure(f"{case.key}_centrifugo_{key}", f"Centrifugo's {name}", "ms")

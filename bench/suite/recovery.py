@@ -20,7 +20,9 @@ def _rejoin(clients: Receivers, gateway: Gateway) -> None:
 @benchmark(
     "reconnect",
     Figure("up_s", "200 clients reconnect at once under 20,000/s: all live in", "s", at_most=10),
-    Figure("restart_s", "Likewise after a restart, from the gateway's launch", "s", at_most=10),
+    Figure(
+        "restart_s", "After a restart: all live, from the gateway's launch, in", "s", at_most=10
+    ),
 )
 def reconnect(bench: Bench) -> Iterator[Sample]:
     rate = 20_000
@@ -99,7 +101,7 @@ def replay(bench: Bench) -> Iterator[Sample]:
 @benchmark(
     "restart",
     Figure("ready_s", "Restart with a million rows in `--state-dir`: ready in", "s", at_most=15),
-    Figure("row_bytes", "Memory per row after it", "bytes"),
+    Figure("row_bytes", "Memory per row of about 200 bytes", "bytes", at_most=400),
 )
 def restart(bench: Bench) -> Iterator[Sample]:
     rows = bench.scaled(1_000_000)

@@ -115,7 +115,9 @@ def _after(seconds: float) -> Callable[[], bool]:
     ),
     Figure("longest_with_ms", "Its longest with them", "ms"),
     Figure("longest_without_ms", "Its longest without them", "ms"),
-    Figure("live_ratio", "A live client's p99", "times", at_most=3),
+    Figure(
+        "live_ratio", "A live client's p99 during the snapshots, against none", "times", at_most=3
+    ),
     Figure("live_with_ms", "Its p99 with them", "ms"),
     Figure("live_without_ms", "Its p99 without them", "ms"),
     Figure("unavailable", "Snapshots that ended with `UNAVAILABLE`", "", at_most=0),

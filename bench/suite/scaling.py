@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from bench.cpu import Meter, thread_seconds
+from bench.cpu import Meter
 from bench.errors import BenchError
 from bench.harness import CONTRACTS, Bench
 from bench.processes import Gateway, Load, Receivers
@@ -13,58 +13,51 @@ from tests.support import wait_until
 from tests.support.group import owned
 
 SHARDS = (1, 2, 4)
-# The stages' costs are those of this number of shards.
-STAGE_SHARDS = 2
-_THREADS = {"fetch": "rdk:", "read": "tg-read-", "shard": "tg-shard-", "write": "tg-write-"}
+_ROOT_SHARDS = (1, 2)
 _CHECKPOINT_SECONDS = 30
 
 
-def _stage_seconds(gateway: Gateway) -> dict[str, float]:
-    threads = thread_seconds(gateway.pid)
-    status = gateway.status()
-    seconds = {
-        stage: sum(value for name, value in threads.items() if name.startswith(prefix))
-        for stage, prefix in _THREADS.items()
-    }
-    return seconds | {
-        "other": gateway.cpu() - sum(seconds.values()),
-        "total": gateway.cpu(),
-        "release": sum(lane.release_seconds for lane in status.lanes),
-        "shard_busy": sum(shard.busy_seconds for shard in status.shards),
-    }
-
-
-def _drain(bench: Bench, gateway: Gateway, load: Load, client: Receivers) -> tuple[float, Sample]:
-    """Records a second through a backlog, and what each stage spent on a record."""
+def _drain(bench: Bench, shards: int, chain: bool) -> tuple[float, float]:
+    """Records a second through a backlog, and the share of them that the busiest shard decoded."""
     records = bench.scaled(1_000_000)
-    before = _stage_seconds(gateway)
-    gateway.pause()
-    load.fill(records)
-    start_ns = time.time_ns()
-    gateway.resume()
-    report = client.report(load.sent)
-    after = _stage_seconds(gateway)
-    stages = {f"{stage}_us": (after[stage] - before[stage]) * 1e6 / records for stage in after}
-    return records * 1e9 / (report.last_ns - start_ns), stages | {"behind": report.behind}
+    with bench.scope():
+        topic = bench.topic("snaps_1s", partitions=1) if chain else bench.topic()
+        gateway = bench.gateway([topic], "--shards", shards)
+        load = bench.load(topic, chain=chain)
+        client = bench.clients(load, gateway)
+        bench.warm_up(load, 100_000, client)
+        before = gateway.status().shards
+        gateway.pause()
+        load.fill(records)
+        start_ns = time.time_ns()
+        gateway.resume()
+        report = client.report(load.sent)
+        after = gateway.status().shards
+    decoded = [now.records - then.records for then, now in zip(before, after, strict=True)]
+    return records * 1e9 / (report.last_ns - start_ns), max(decoded) / sum(decoded)
 
 
 @benchmark(
     "shards",
     *(Figure(f"rate_{n}", f"A backlog to one typed client, `--shards {n}`", "/s") for n in SHARDS),
+    *(
+        Figure(f"root_rate_{n}", f"A backlog of one option root, `--shards {n}`", "/s")
+        for n in _ROOT_SHARDS
+    ),
+    Figure(
+        "root_share_2",
+        "One option root on 2 shards: the busiest shard's share of the records",
+        "",
+        at_most=0.6,
+    ),
 )
 def shards(bench: Bench) -> Iterator[Sample]:
     for _ in range(bench.runs):
         sample: Sample = {}
-        for count in SHARDS:
-            with bench.scope():
-                topic = bench.topic()
-                gateway = bench.gateway([topic], "--shards", count)
-                load = bench.load(topic)
-                client = bench.clients(load, gateway)
-                bench.warm_up(load, 100_000, client)
-                sample[f"rate_{count}"], stages = _drain(bench, gateway, load, client)
-                if count == STAGE_SHARDS:
-                    sample |= stages
+        for prefix, counts, chain in ("", SHARDS, False), ("root_", _ROOT_SHARDS, True):
+            for count in counts:
+                rate, share = _drain(bench, count, chain)
+                sample |= {f"{prefix}rate_{count}": rate, f"{prefix}share_{count}": share}
         yield sample
 
 
@@ -138,8 +131,13 @@ def _beside_lone(bench: Bench, *member_flags: str) -> Sample:
     Figure("lone_percent", "Lone gateway's CPU", "% of a core"),
     Figure("busiest_ticks", "Most of the 12 tbbo partitions on one member", ""),
     Figure("backlog_ratio", "The ratio while clearing a backlog", "times"),
-    Figure("spread_ratio", "The ratio with the `roundrobin` assignor", "times", at_most=0.5),
-    Figure("spread_backlog_ratio", "Likewise, while clearing a backlog", "times"),
+    Figure(
+        "spread_ratio",
+        "Busiest member with the `roundrobin` assignor: CPU against a lone gateway",
+        "times",
+        at_most=0.5,
+    ),
+    Figure("spread_backlog_ratio", "The `roundrobin` ratio while clearing a backlog", "times"),
     Figure("checkpoint_ratio", "A lone gateway's CPU with `--state-dir`", "times", at_most=1.1),
 )
 def group(bench: Bench) -> Iterator[Sample]:

@@ -137,11 +137,16 @@ def _figures(case: _Case) -> Iterator[Figure]:
     for key, label, unit, at_most in (
         ("same", f"{case.title}: 200 streams of one filter against one stream", "times", 1.3),
         ("same_gross", "With the responses' cost left in", "times", None),
-        ("different", "200 different thresholds against one", "times", 2),
+        ("different", f"{case.title}: 200 different thresholds against one", "times", 2),
         ("different_gross", "With the responses' cost left in", "times", None),
         ("response_us", "The cost of a response", "µs", None),
-        ("gateway", "One filtered client against an unfiltered one: gateway's CPU", "times", 1),
-        ("python", "The Python client's CPU", "times", 0.05),
+        (
+            "gateway",
+            f"{case.title}: gateway's CPU for one client, filtered against not",
+            "times",
+            1,
+        ),
+        ("python", f"{case.title}: Python client's CPU, filtered against not", "times", 0.05),
     ):
         yield Figure(f"{case.key}_{key}", label, unit, at_most=at_most)
 

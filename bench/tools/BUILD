@@ -7,7 +7,6 @@ cc_library(
         "control.cc",
         "feed.cc",
         "ledger.cc",
-        "nats_connection.cc",
         "sockets.cc",
     ],
     hdrs = [
@@ -16,7 +15,6 @@ cc_library(
         "feed.h",
         "histogram.h",
         "ledger.h",
-        "nats_connection.h",
         "rdkafka.h",
         "sockets.h",
     ],
@@ -28,8 +26,8 @@ cc_binary(
     name = "load",
     srcs = [
         "load.cc",
-        "sinks.cc",
-        "sinks.h",
+        "producer.cc",
+        "producer.h",
     ],
     deps = [
         ":common",
@@ -83,10 +81,4 @@ cc_binary(
         ":protocol",
         "@conda//:nghttp2",
     ],
-)
-
-cc_binary(
-    name = "nats_clients",
-    srcs = ["nats_clients.cc"],
-    deps = [":common"],
 )

@@ -1,6 +1,6 @@
-// Clients of a gateway that speak gRPC over plain HTTP/2, a connection each, all on one thread as
-// the NATS clients are. A stock client spends more on a response than the gateway does, so many of
-// them would measure their own share of the machine.
+// Clients of a gateway that speak gRPC over plain HTTP/2, a connection each, all on one thread.
+// A stock client spends more on a response than the gateway does, so many of them would measure
+// their own share of the machine.
 //
 //   light_clients clients=N first=N (symbols=N | chain=1) SELECTION
 //

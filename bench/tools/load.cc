@@ -1,8 +1,7 @@
 // Sends the feed on a schedule. A record is stamped with the time at which it was due, so that
 // falling behind shows as latency and never lightens the load.
 //
-//   load (brokers=B topic=T compression=C | nats_port=N) linger_ms=N
-//        (symbols=N | chain=1 [contracts=N])
+//   load brokers=B topic=T compression=C linger_ms=N (symbols=N | chain=1 [contracts=N])
 //
 // `send RATE COUNT` sends COUNT records, or fewer if another command comes first, such as `stop`.
 // Ticks are evenly spaced. Of the chain, RATE records are due at once each second.
@@ -16,7 +15,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -24,7 +22,7 @@
 #include "bench/tools/audience.h"
 #include "bench/tools/control.h"
 #include "bench/tools/feed.h"
-#include "bench/tools/sinks.h"
+#include "bench/tools/producer.h"
 
 namespace tickgate::bench {
 namespace {
@@ -36,14 +34,11 @@ constexpr int64_t kLingeringSleepNs = 1'000'000;
 
 class Load {
  public:
-  explicit Load(const Arguments& arguments) : feed_(FeedFrom(arguments)) {
-    const int64_t linger_ms = ToInt(arguments.Text("linger_ms"));
-    min_sleep_ns_ = linger_ms > 0 ? kLingeringSleepNs : 0;
-    sink_ = arguments.Has("nats_port")
-                ? NatsSink(static_cast<int>(arguments.Int("nats_port", 0)), linger_ms)
-                : KafkaSink(arguments.Text("brokers"), arguments.Text("topic"), linger_ms,
-                            arguments.Text("compression"));
-  }
+  explicit Load(const Arguments& arguments)
+      : feed_(FeedFrom(arguments)),
+        producer_(arguments.Text("brokers"), arguments.Text("topic"),
+                  ToInt(arguments.Text("linger_ms")), arguments.Text("compression")),
+        min_sleep_ns_(ToInt(arguments.Text("linger_ms")) > 0 ? kLingeringSleepNs : 0) {}
 
   Answer Send(int64_t rate, int64_t count, std::optional<int64_t> from_ns = std::nullopt) {
     if (rate <= 0) Die("the rate must be positive");
@@ -60,10 +55,10 @@ class Load {
         checked_ns = due_ns;
       }
       feed_.Write({.scheduled_ns = due_ns, .sequence = sent_++}, key, payload);
-      sink_->Send(key, payload, from_ns ? due_ns / 1'000'000 : 0);
+      producer_.Send(key, payload, from_ns ? due_ns / 1'000'000 : 0);
       bytes_ += std::ssize(payload);
     }
-    sink_->Flush();
+    producer_.Flush();
     return {{"sent", sent_}, {"bytes", bytes_}, {"elapsed_ns", NowNs() - start_ns}};
   }
 
@@ -82,7 +77,7 @@ class Load {
  private:
   void SleepUntil(int64_t due_ns) {
     if (due_ns <= now_ns_) return;
-    sink_->Pause();
+    producer_.Poll();
     if (const int64_t wait_ns = due_ns - NowNs(); wait_ns > 0) {
       std::this_thread::sleep_for(std::chrono::nanoseconds(std::max(wait_ns, min_sleep_ns_)));
     }
@@ -90,8 +85,8 @@ class Load {
   }
 
   Feed feed_;
-  std::unique_ptr<Sink> sink_;
-  int64_t min_sleep_ns_ = 0;
+  Producer producer_;
+  int64_t min_sleep_ns_;
   int64_t now_ns_ = 0;
   int64_t sent_ = 0;
   int64_t bytes_ = 0;
