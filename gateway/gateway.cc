@@ -214,8 +214,9 @@ absl::Status RunningGateway::Listen() {
   calls_ = std::make_unique<Calls>(*backend_, writers_, audit_);
   publisher_ = std::make_unique<Publisher>(options_, *cluster_, make_topic_);
   const auto status = [this] { return Status(); };
-  absl::Status listening = Keep(
-      GrpcServer::Start({*backend_, *authenticator_, *calls_, *publisher_, audit_, status}), grpc_);
+  absl::Status listening = Keep(GrpcServer::Start({*backend_, *authenticator_, *calls_, *publisher_,
+                                                   audit_, status, sizing_.writers}),
+                                grpc_);
   if (!listening.ok()) return listening;
   const auto on_refused = [this](const std::string& peer, const absl::Status& why) {
     audit_.Write({.rpc = "status.json", .peer = peer, .status = why});

@@ -3,13 +3,20 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 # The services, and calls to other members.
 cc_library(
     name = "grpc",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = [
+        "grpc_peers.cc",
+        "grpc_server.cc",
+    ],
+    hdrs = [
+        "grpc_peers.h",
+        "grpc_server.h",
+    ],
     visibility = [
         "//gateway:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [
+        ":engine",
         "//gateway/access",
         "//gateway/access:grpc_credentials",
         "//gateway/calls",
@@ -22,5 +29,27 @@ cc_library(
         "@conda//:absl",
         "@conda//:grpc",
         "@conda//:grpc_reflection",
+    ],
+)
+
+# The sockets and threads under gRPC's server.
+cc_library(
+    name = "engine",
+    srcs = [
+        "engine.cc",
+        "poller.cc",
+        "poller.h",
+        "sockets.cc",
+    ],
+    hdrs = [
+        "engine.h",
+        "sockets.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//base:mutex",
+        "//base:threads",
+        "@conda//:absl",
+        "@conda//:grpc",
     ],
 )

@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "gateway/access/grpc_credentials.h"
-#include "gateway/grpc/inline_completions.h"
+#include "gateway/grpc/engine.h"
 #include "gateway/planning/discovery.h"
 #include "gateway/planning/symbol_search.h"
 #include "tickgate/internal/v1/relay.grpc.pb.h"
@@ -307,7 +307,8 @@ class RunningServer final : public GrpcServer {
     const Options& options = parts_.backend.options;
     const auto credentials = ListenerCredentials(options.access);
     if (!credentials.ok()) return credentials.status();
-    InlineCompletions::Install();
+    InstallEngine(parts_.pollers);
+
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -315,8 +316,6 @@ class RunningServer final : public GrpcServer {
     builder.RegisterService(&market_data_);
     builder.RegisterService(&relay_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.request_bytes));
-    // A port that is taken must be an error, not quietly shared.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     // Clients may ping often, to notice a dead link. We are more patient with them.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 500);

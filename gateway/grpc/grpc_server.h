@@ -23,6 +23,7 @@ class GrpcServer {
     Publisher& publisher;
     AuditLog& audit;
     std::function<v1::GetStatusResponse()> status;
+    int pollers = 1;  // Threads that read from clients.
   };
 
   // It starts as not serving. Fails, in one line, if the port is taken.
