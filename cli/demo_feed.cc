@@ -40,7 +40,10 @@ absl::StatusOr<std::unique_ptr<DemoFeed>> DemoFeed::Start(const market::Simulato
   if (!broker.ok()) return broker.status();
   feed->broker_ = *std::move(broker);
   if (absl::Status status = CreateTopics(*feed->broker_); !status.ok()) return status;
-  auto producer = kafka::Producer::Create(feed->config(), {.client_id = "tickgate-demo"});
+  // The broker walks all of a partition's batches at each fetch, so they had better be few.
+  kafka::ClientConfig config = feed->config();
+  config.settings.emplace_back("linger.ms", "40");
+  auto producer = kafka::Producer::Create(config, {.client_id = "tickgate-demo"});
   if (!producer.ok()) return producer.status();
   feed->producer_ = *std::move(producer);
   feed->thread_ = std::thread(&DemoFeed::Run, feed.get(), options);

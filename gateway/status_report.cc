@@ -69,7 +69,7 @@ void ReportLanes(dispatch::Lanes& lanes, std::span<const dispatch::Shards::Stats
     lane.set_ring_bytes(own_stats.ring_bytes);
     lane.set_longest_hold_seconds(static_cast<double>(own_stats.longest_hold_ns) / 1e9);
     lane.set_release_seconds(static_cast<double>(stats[i].release_ns) / 1e9);
-    // A shard is the same symbols in every lane.
+    // Shards of the same number are reported as one.
     int index = 0;
     for (const dispatch::Shards::ShardStats& own : stats[i].shards) {
       v1::ShardStatus& shard = i == 0 ? *status.add_shards() : *status.mutable_shards(index++);

@@ -5,7 +5,8 @@
 namespace tickgate::gateway {
 namespace {
 
-constexpr double kShareOfEachThread = 0.2;
+// Below this, spacing would save CPU that nobody needs, at the price of delay.
+constexpr double kShareOfEachThread = 0.6;
 // A write that seems to take longer was interrupted.
 constexpr int64_t kLongestWriteNs = 300'000;
 constexpr int64_t kWindowNs = 25 * kMillisecond;

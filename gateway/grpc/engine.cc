@@ -32,8 +32,8 @@ using engines::SliceBuffer;
 using Task = absl::AnyInvocable<void()>;
 using Callback = absl::AnyInvocable<void(absl::Status)>;
 
-// Input of this size is pings and window updates. More may be a handshake or a request, which
-// would keep the poller from its other sockets.
+// Input up to this size, which is mostly pings and window updates, is handled on the poller's
+// thread. More is a handshake or a request, and might keep the poller from its other sockets.
 constexpr size_t kSmallInputBytes = 96;
 
 thread_local bool keeping = false;
@@ -70,7 +70,12 @@ class Connection {
   bool Read(Callback done, SliceBuffer& buffer) {
     const MutexLock lock(read_mutex_);
     buffer.Clear();
-    return Begin(Receive(buffer), {std::move(done), &buffer}, reading_);
+    const Outcome outcome = Receive(buffer);
+    if (keeping && buffer.Length() > kSmallInputBytes) {
+      Later({std::move(done), &buffer}, absl::OkStatus());
+      return false;
+    }
+    return Begin(outcome, {std::move(done), &buffer}, reading_);
   }
 
   bool Write(Callback done, SliceBuffer& buffer) {
@@ -167,7 +172,7 @@ class Connection {
     readable_ = true;
     ended_ |= ended;
     const Outcome outcome = reading_.done ? Receive(*reading_.buffer) : std::nullopt;
-    if (!outcome || (outcome->ok() && IsWindowProbe(*reading_.buffer))) return;
+    if (!outcome || (outcome->ok() && !ended_ && IsWindowProbe(*reading_.buffer))) return;
     Pending read = std::exchange(reading_, {});
     lock.Unlock();
     if (!outcome->ok() || read.buffer->Length() > kSmallInputBytes) {

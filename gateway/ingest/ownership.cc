@@ -1,5 +1,7 @@
 #include "gateway/ingest/ownership.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -158,7 +160,9 @@ void Ownership::CheckRestored(size_t missing, const absl::Status& why) {
     const MutexLock lock(mutex_);
     restored_ = status;
   }
-  if (status.ok()) parts_.on_change();
+  if (!status.ok()) return;
+  malloc_trim(0);  // Restoring leaves free pages between the rows.
+  parts_.on_change();
 }
 
 void Ownership::Lose(const Partitions& partitions) {
