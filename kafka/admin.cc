@@ -152,11 +152,12 @@ class RdAdmin final : public Admin {
 
   absl::StatusOr<std::vector<int64_t>> LookUp(std::span<const TopicPartition> asked, int64_t query,
                                               absl::Duration timeout) {
-    absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient();
+    const absl::Time deadline = absl::Now() + timeout;
+    absl::StatusOr<std::unique_ptr<RdAdmin>> client = TakeLookUpClient(asked, timeout);
     if (!client.ok()) return client.status();
     // Uncommitted, to see past an open transaction.
-    auto offsets =
-        (*client)->ListOffsets(asked, query, timeout, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);
+    auto offsets = (*client)->ListOffsets(asked, query, deadline - absl::Now(),
+                                          RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);
     // After a failure, the request may still be holding up its connection.
     if (offsets.ok() && std::ranges::count(*offsets, kUnknown) == 0) {
       const MutexLock lock(mutex_);
@@ -265,7 +266,8 @@ class RdAdmin final : public Admin {
     return topics;
   }
 
-  absl::StatusOr<std::unique_ptr<RdAdmin>> TakeLookUpClient() {
+  absl::StatusOr<std::unique_ptr<RdAdmin>> TakeLookUpClient(std::span<const TopicPartition> asked,
+                                                            absl::Duration timeout) {
     MutexLock lock(mutex_);
     if (!for_times_.empty()) {
       std::unique_ptr<RdAdmin> client = std::move(for_times_.back());
@@ -278,7 +280,14 @@ class RdAdmin final : public Admin {
     config.settings.insert(config.settings.begin(),
                            {{"socket.timeout.ms", "60000"}, {"metadata.max.age.ms", "1000"}});
     absl::StatusOr<std::unique_ptr<RdAdmin>> client = Open(config);
-    if (client.ok()) (*client)->cancelled_ = &look_ups_cancelled_;
+    if (!client.ok()) return client;
+    (*client)->cancelled_ = &look_ups_cancelled_;
+    // A client that is still connecting can lose its first request for the leaders, and librdkafka
+    // repeats it only after seconds. So a cheap question with little patience goes first.
+    const absl::Duration longest = std::min(timeout / 4, absl::Milliseconds(400));
+    for (absl::Duration wait = absl::Milliseconds(100); wait <= longest; wait *= 2) {
+      if ((*client)->EndOffsets(asked, wait).ok()) break;
+    }
     return client;
   }
 

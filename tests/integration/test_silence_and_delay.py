@@ -24,8 +24,9 @@ def test_the_last_record_is_timed_by_its_arrival(feed, serve, tmp_path):
         gateway.wait_for([feed.send(live, "AAPL", {"score": 1}, time=stamp)])
         assert then + 540 < gateway.metric(LAST, topic=live) <= time.time()
 
-    gateway.restart()
-    assert gateway.metric(LAST, topic=old) == pytest.approx(then, abs=0.01)
+    for _ in range(10):  # Each asks through a Kafka client that is still connecting.
+        gateway.restart()
+        assert gateway.metric(LAST, topic=old) == pytest.approx(then, abs=0.01)
     report = run_tickgate("status", "--gateway", gateway.address).stdout
     assert re.search(rf"{old} +1\dm(\d+s)? ago\n", report)
 
