@@ -34,8 +34,13 @@ def describe_machine() -> str:
 
 
 def _revision() -> str:
-    command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    def git(*words: str) -> str:
+        command = ["git", "-C", str(ROOT), *words]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    # The results that this run has saved are no change to what it measures.
+    changed = git("diff", "--name-only", "HEAD", "--", ":!bench/results")
+    return git("describe", "--always") + ("-dirty" if changed else "")
 
 
 def _pinned_versions() -> dict[str, str]:

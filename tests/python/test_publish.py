@@ -195,7 +195,8 @@ def test_ctrl_c_warns_of_the_rows_in_doubt():
 def test_a_paused_broker_leaves_the_record_in_doubt(private_kafka, serve):
     with closing(Feed(private_kafka.address)) as feed:
         topic = feed.create("signals.alpha", 10)
-        gateway = serve(*OPEN, "-X", "message.timeout.ms=5000", feed=feed)
+        # Short, so that the pause ends well before the broker loses its session and its partitions.
+        gateway = serve(*OPEN, "-X", "message.timeout.ms=3000", feed=feed)
         with tickgate.connect(gateway.address) as md:
             md.publish(topic, "AAPL", {"n": 0})
             private_kafka.pause()

@@ -166,6 +166,8 @@ class Feed:
     def read(self, topic: str, partitions: int) -> Iterator[Any]:
         """Every committed record that Kafka holds, as librdkafka's messages."""
         settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        # By default, a partition that had no leader may not be looked up again for five minutes.
+        settings["topic.metadata.refresh.interval.ms"] = 1000
         consumer = Consumer({**self._settings, **settings, "enable.partition.eof": True})
         with closing(consumer):
             consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in range(partitions)])
